@@ -1,0 +1,163 @@
+package client
+
+import "time"
+
+// Breaker refuses calls for a while once the provider seems to be down, and then
+// lets probes through to find out whether it is back.
+type Breaker struct {
+	Failures     int           `yaml:"failures" short:"true" min:"1" doc:"Open on this many failures in a row, unless share is set."`
+	Share        float64       `yaml:"share" unit:"share" doc:"Open instead when this share of the replies in the window are failures."`
+	Window       time.Duration `yaml:"window" min:"1ms" doc:"How far back share looks."`
+	MinCalls     int           `yaml:"min_calls" min:"1" doc:"The fewest replies in the window for share to count."`
+	Open         time.Duration `yaml:"open" doc:"How long to stay open before probing."`
+	Probes       int           `yaml:"probes" min:"1" doc:"How many probes go through when half-open. All must succeed for it to close."`
+	ProbeTimeout time.Duration `yaml:"probe_timeout" min:"1ms" doc:"How long a silent probe keeps its place before another may go."`
+	Count429     bool          `yaml:"count_429" doc:"Whether a 429 is a failure. If not, it counts neither way."`
+	On           []string      `yaml:"on" doc:"What counts as a failure, in the words of a retry's on; transient by default."`
+	Except       []string      `yaml:"except" doc:"What to leave out of on, and so count as a success."`
+}
+
+// SetDefaults opens on the 5th failure in a row, for 2 s, and then sends one probe.
+func (c *Breaker) SetDefaults() {
+	*c = Breaker{
+		Failures: 5, Window: 10 * time.Second, MinCalls: 20, Open: 2 * time.Second,
+		Probes: 1, ProbeTimeout: 10 * time.Second, Count429: true,
+	}
+}
+
+// Validate checks the lists of failures.
+func (c *Breaker) Validate() error {
+	_, err := readConditions(c.On, c.Except)
+	return err
+}
+
+func (c *Breaker) plan() plan {
+	on, _ := readConditions(c.On, c.Except) // Validate has passed them
+	return plan{create: func() Layer {
+		b := &breaker{Breaker: c, on: on}
+		if c.Share > 0 {
+			b.recent = new(window)
+		}
+		return b
+	}}
+}
+
+func (c *Breaker) describe() string {
+	var text phrases
+	text.addIf(c.Share == 0, "a breaker that opens for %v on %s in a row", c.Open, count(c.Failures, "failure"))
+	text.addIf(c.Share > 0, "a breaker that opens for %v when %v of %d or more replies in %v fail",
+		c.Open, percent(c.Share), c.MinCalls, c.Window)
+	text.addIf(!c.Count429, "not counting 429")
+	describeConditions(&text, c.On, c.Except)
+	return text.String()
+}
+
+type breakerState uint8
+
+const (
+	closed breakerState = iota
+	open
+	halfOpen
+)
+
+// breaker keeps in a frame's N the generation that admitted it, so that a reply
+// from before the last change of state is not counted. The frame's note is 1
+// while it holds a probe's place.
+type breaker struct {
+	*Breaker
+	on         *conditions
+	state      breakerState
+	generation int
+	until      time.Duration // when open
+	streak     int           // failures when closed, successes when half-open
+	probing    int
+	recent     *window // nil unless it goes by share
+}
+
+func (b *breaker) Start(f *Frame) {
+	if b.state == open {
+		if f.Now() < b.until {
+			f.Reject("it is open")
+			return
+		}
+		b.become(f, halfOpen, Event{Kind: EventBreakerHalfOpen})
+	}
+	if b.state == halfOpen {
+		if b.probing+b.streak >= b.Probes {
+			f.Reject("it is half-open, and waiting for a probe")
+			return
+		}
+		b.probing++
+		f.note = 1
+		f.After(b.ProbeTimeout)
+	}
+	f.N = b.generation
+	f.Call()
+}
+
+func (b *breaker) Reply(f *Frame, r Reply) {
+	b.Cancel(f)
+	if f.N == b.generation {
+		switch {
+		case r.Status == 429 && !b.Count429:
+		case b.on.match(&r):
+			b.failed(f)
+		case r.Failure != Rejected && !r.Degraded: // those say nothing of the provider
+			b.succeeded(f)
+		}
+	}
+	f.Return(r)
+}
+
+// Wake frees the place of a probe that hangs. Its reply still counts, if it comes.
+func (b *breaker) Wake(f *Frame) { b.Cancel(f) }
+
+func (b *breaker) Cancel(f *Frame) {
+	if f.note == 1 && f.N == b.generation {
+		b.probing--
+	}
+	f.note = 0
+}
+
+func (b *breaker) succeeded(f *Frame) {
+	switch {
+	case b.state == halfOpen:
+		if b.streak++; b.streak >= b.Probes {
+			b.become(f, closed, Event{Kind: EventBreakerClose})
+		}
+	case b.recent != nil:
+		b.recent.add(f.Now(), b.Window, tally{all: 1})
+	default:
+		b.streak = 0
+	}
+}
+
+func (b *breaker) failed(f *Frame) {
+	switch {
+	case b.state == halfOpen:
+		b.trip(f, "a probe failed")
+	case b.recent != nil:
+		b.recent.add(f.Now(), b.Window, tally{all: 1, bad: 1})
+		if sum := b.recent.sum; int(sum.all) >= b.MinCalls && float64(sum.bad)/float64(sum.all) >= b.Share {
+			b.trip(f, "too large a share of replies failed")
+		}
+	default:
+		if b.streak++; b.streak >= b.Failures {
+			b.trip(f, "too many failures in a row")
+		}
+	}
+}
+
+func (b *breaker) trip(f *Frame, reason string) {
+	b.until = later(f.Now(), b.Open)
+	b.become(f, open, Event{Kind: EventBreakerOpen, Reason: reason, Wait: b.Open})
+}
+
+func (b *breaker) become(f *Frame, state breakerState, e Event) {
+	b.state, b.streak, b.probing = state, 0, 0
+	b.generation++
+	if b.recent != nil {
+		*b.recent = window{}
+	}
+	f.Emit(e)
+}

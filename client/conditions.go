@@ -1,0 +1,102 @@
+package client
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// conditions is a set of replies, read from a layer's `on` and `except` lists.
+type conditions struct {
+	statuses   [600]bool
+	failures   [Aborted + 1]bool
+	hinted     bool // a 413, 429 or 503 that carries Retry-After
+	inProgress bool // a 409 to a keyed write whose earlier attempt may still run
+}
+
+var conditionWords = []string{
+	"transient", "any", "4xx", "5xx", "timeout", "connect", "broken", "permanent", "rejected", "retry-after", "in-progress",
+}
+
+// readConditions returns the replies that are in on and not in except. An empty
+// on means transient.
+func readConditions(on, except []string) (*conditions, error) {
+	if len(on) == 0 {
+		on = []string{"transient"}
+	}
+	c := new(conditions)
+	for i, word := range slices.Concat(on, except) {
+		key, wanted := "on."+strconv.Itoa(i), true
+		if i >= len(on) {
+			key, wanted = "except."+strconv.Itoa(i-len(on)), false
+		}
+		if !c.set(strings.ToLower(strings.ReplaceAll(word, "_", "-")), wanted) {
+			return nil, errorAt(key, "%q is neither a status from 400 to 599 nor a kind of failure; %s",
+				word, suggest(word, conditionWords))
+		}
+	}
+	return c, nil
+}
+
+func (c *conditions) set(word string, wanted bool) (known bool) {
+	statuses := func(from, to int, only func(int) bool) {
+		for s := from; s <= to; s++ {
+			if only == nil || only(s) {
+				c.statuses[s] = wanted
+			}
+		}
+	}
+	switch word {
+	case "any":
+		for _, part := range []string{"transient", "4xx", "5xx", "permanent"} {
+			c.set(part, wanted)
+		}
+	case "transient":
+		statuses(400, 599, transientStatus)
+		c.failures[TimedOut], c.failures[ConnectFailed], c.failures[Broken] = wanted, wanted, wanted
+		c.inProgress = wanted
+	case "4xx":
+		statuses(400, 499, nil)
+	case "5xx":
+		statuses(500, 599, nil)
+	case "timeout":
+		c.failures[TimedOut] = wanted
+	case "connect":
+		c.failures[ConnectFailed] = wanted
+	case "broken":
+		c.failures[Broken] = wanted
+	case "permanent":
+		c.failures[Permanent] = wanted
+	case "rejected":
+		c.failures[Rejected] = wanted
+	case "retry-after":
+		c.hinted = wanted
+	case "in-progress":
+		c.inProgress = wanted
+	default:
+		s, err := strconv.Atoi(word)
+		if err != nil || s < 400 || s > 599 {
+			return false
+		}
+		c.statuses[s] = wanted
+		c.inProgress = c.inProgress && (wanted || s != 409)
+	}
+	return true
+}
+
+func (c *conditions) match(r *Reply) bool {
+	if r.Failure != 0 {
+		return int(r.Failure) < len(c.failures) && c.failures[r.Failure]
+	}
+	if c.hinted && (r.Status == 413 || r.Status == 429 || r.Status == 503) && r.hintForm() != NoHint {
+		return true
+	}
+	// HTTP treats a status beyond 599 as a server error.
+	return r.Status >= 400 && c.statuses[min(r.Status, 599)]
+}
+
+// describeConditions adds the lists to a description, unless they are the default.
+func describeConditions(text *phrases, on, except []string) {
+	text.addIf(len(on) > 0 && !slices.Equal(on, []string{"transient"}), "on %s", strings.Join(on, "/"))
+	text.addIf(len(except) > 0, "not on %s", strings.Join(except, "/"))
+}

@@ -1,0 +1,297 @@
+package client
+
+import (
+	"time"
+
+	"github.com/herdlab/herdlab/internal/timers"
+)
+
+// Never is the time of something that will not happen.
+const Never = timers.Never
+
+// Engine runs one strategy for any number of instances. Time is a Duration since
+// a start of the driver's choosing; a time earlier than the last counts as the last.
+//
+// Only Advance fires timers. After any method, Next may have moved, even to the
+// present. An Engine is not safe for concurrent use.
+type Engine struct {
+	driver Driver
+	seed   uint64
+	now    time.Duration
+
+	plans     []plan
+	instances []*stack // made on first use
+	stateless *stack   // serves every instance, if no layer keeps state
+
+	top    Frame // the parent of every call's first frame, and of detached ones
+	timers timers.Queue[*Frame]
+	tasks  []task
+	busy   bool
+	calls  int // submitted and not released
+	serial int
+
+	timedOut bool // why the frame now in Cancel is cancelled
+
+	frames   pool[Frame]
+	attempts pool[Attempt]
+}
+
+// stack is the layers of one instance, ending with the wire.
+type stack struct{ layers []Layer }
+
+// plan is one layer's settings, made ready to use.
+type plan struct {
+	name   string
+	shared Layer        // a layer with no state, or else
+	create func() Layer // a maker of one instance's layer
+}
+
+// task is a step put off until the running layer method has returned, so that no
+// layer is re-entered and a long chain of replies needs no deep recursion.
+type task struct {
+	frame  *Frame // has returned reply; or else
+	call   *Call  // is to be started, or aborted if serial is set
+	serial int
+	reply  Reply
+}
+
+// NewEngine returns an engine for s. A strategy that is only a name is resolved
+// with [DefaultShared]. The strategy must not be changed afterwards.
+func NewEngine(s Strategy, seed uint64, d Driver) (*Engine, error) {
+	s, err := s.Resolve(DefaultShared())
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{driver: d, seed: seed}
+	e.top.deadline = Never
+	stateless := true
+	for _, l := range s.Layers {
+		name, policy := l.policy()
+		p := policy.plan()
+		p.name = name
+		stateless = stateless && p.create == nil
+		e.plans = append(e.plans, p)
+	}
+	if stateless {
+		e.stateless = e.newStack()
+	}
+	return e, nil
+}
+
+// Submit starts a call.
+func (e *Engine) Submit(now time.Duration, c *Call) {
+	if c.engine != nil {
+		panic("client: a call was submitted again before its release")
+	}
+	e.calls++
+	e.serial++
+	c.engine, c.stack, c.serial = e, e.stackOf(c.Instance), e.serial
+	c.doubt, c.attempts, c.draws = false, 0, 0
+	e.push().call = c
+	e.settle(now)
+}
+
+// Deliver ends an attempt with the wire's reply. The attempt must not be used
+// afterwards.
+func (e *Engine) Deliver(now time.Duration, a *Attempt, r Reply) {
+	f := a.frame
+	if f == nil {
+		panic("client: an attempt was delivered twice, or after it was dropped")
+	}
+	e.attempts.put(a)
+	if f.call.Write && r.mayHaveCommitted() {
+		f.call.doubt = true
+	}
+	f.Return(r)
+	e.settle(now)
+}
+
+// Abort says that a call's caller has given up. The call finishes at once, as
+// [Aborted]. It does nothing if the call has already finished.
+func (e *Engine) Abort(now time.Duration, c *Call) {
+	if c.engine == e {
+		t := e.push()
+		t.call, t.serial = c, c.serial
+	}
+	e.settle(now)
+}
+
+// Advance fires every timer that is due by now, in order.
+func (e *Engine) Advance(now time.Duration) {
+	e.enter(now)
+	for e.timers.Len() > 0 && e.timers.Next() <= e.now {
+		f := e.timers.Pop()
+		f.layer().Wake(f)
+		e.drain()
+	}
+	e.busy = false
+}
+
+// Next returns when Advance is next needed, or [Never].
+func (e *Engine) Next() time.Duration { return e.timers.Next() }
+
+// Calls returns how many calls have been submitted and not yet released.
+func (e *Engine) Calls() int { return e.calls }
+
+// Close aborts every call and cancels all shared and background work.
+func (e *Engine) Close(now time.Duration) {
+	e.enter(now)
+	for f := e.top.child; f != nil; f = e.top.child {
+		if f.call.root == f {
+			e.abort(f.call)
+		} else {
+			e.cancel(f, false)
+		}
+		e.drain()
+	}
+	e.busy = false
+}
+
+func (e *Engine) enter(now time.Duration) {
+	if e.busy {
+		panic("client: Advance or Close was called from inside the driver")
+	}
+	e.now, e.busy = max(e.now, now), true
+}
+
+// settle runs the queued tasks, unless an outer method will.
+func (e *Engine) settle(now time.Duration) {
+	if !e.busy {
+		e.enter(now)
+		e.drain()
+		e.busy = false
+	}
+}
+
+// push adds an empty task. Tasks are zeroed as they are taken.
+func (e *Engine) push() *task {
+	n := len(e.tasks)
+	if n < cap(e.tasks) {
+		e.tasks = e.tasks[:n+1]
+	} else {
+		e.tasks = append(e.tasks, task{})
+	}
+	return &e.tasks[n]
+}
+
+func (e *Engine) drain() {
+	for next := 0; next < len(e.tasks); {
+		t := e.tasks[next]
+		e.tasks[next] = task{}
+		if next++; next == len(e.tasks) {
+			e.tasks, next = e.tasks[:0], 0
+		}
+		switch {
+		case t.frame != nil:
+			e.passOutwards(t.frame, &t.reply)
+		case t.serial == 0:
+			e.start(t.call)
+		case t.serial == t.call.serial && t.call.root != nil:
+			e.abort(t.call)
+		}
+	}
+}
+
+func (e *Engine) start(c *Call) {
+	f := e.newFrame(c, &e.top)
+	if c.Deadline > 0 {
+		f.deadline = c.Deadline
+	}
+	c.root = f
+	f.layer().Start(f)
+}
+
+// passOutwards gives the reply of a frame that has returned to whoever waits for it.
+func (e *Engine) passOutwards(f *Frame, r *Reply) {
+	if f.phase == orphaned {
+		e.free(f)
+		return
+	}
+	f.unlink()
+	c, outer := f.call, f.parent
+	if c.root == f {
+		c.root = nil
+		e.driver.Finish(c, *r)
+	}
+	e.free(f)
+	if outer != &e.top {
+		outer.layer().Reply(outer, *r)
+	}
+}
+
+func (e *Engine) abort(c *Call) {
+	root := c.root
+	c.root = nil
+	c.frames++ // Release must wait for Finish
+	e.cancel(root, false)
+	e.driver.Finish(c, Reply{Failure: Aborted})
+	e.letGo(c)
+}
+
+// cancel ends f and the frames inside it, innermost first, so that an attempt is
+// dropped before the permit that it held goes to another.
+func (e *Engine) cancel(f *Frame, timedOut bool) {
+	f.unlink()
+	if f.phase == returned {
+		f.phase = orphaned
+		return
+	}
+	f.phase = cancelling
+	f.Stop()
+	for f.child != nil {
+		e.cancel(f.child, timedOut)
+	}
+	e.timedOut = timedOut
+	f.layer().Cancel(f)
+	e.free(f)
+}
+
+func (e *Engine) newFrame(c *Call, parent *Frame) *Frame {
+	f := e.frames.get()
+	f.call, f.parent, f.next, f.deadline, f.phase = c, parent, parent.child, Never, running
+	if f.next != nil {
+		f.next.prev = f
+	}
+	parent.child = f
+	c.frames++
+	return f
+}
+
+func (e *Engine) free(f *Frame) {
+	c := f.call
+	e.frames.put(f)
+	e.letGo(c)
+}
+
+func (e *Engine) letGo(c *Call) {
+	if c.frames--; c.frames == 0 {
+		c.engine, c.stack = nil, nil
+		e.calls--
+		e.driver.Release(c)
+	}
+}
+
+func (e *Engine) stackOf(instance int) *stack {
+	if e.stateless != nil {
+		return e.stateless
+	}
+	if missing := instance + 1 - len(e.instances); missing > 0 {
+		e.instances = append(e.instances, make([]*stack, missing)...)
+	}
+	if e.instances[instance] == nil {
+		e.instances[instance] = e.newStack()
+	}
+	return e.instances[instance]
+}
+
+func (e *Engine) newStack() *stack {
+	layers := make([]Layer, 0, len(e.plans)+1)
+	for _, p := range e.plans {
+		if p.create != nil {
+			layers = append(layers, p.create())
+		} else {
+			layers = append(layers, p.shared)
+		}
+	}
+	return &stack{append(layers, wire{})}
+}

@@ -1,0 +1,80 @@
+package client
+
+import (
+	"cmp"
+	"strings"
+)
+
+// LayerConfig is one entry of a stack. Exactly one of its fields is set.
+type LayerConfig struct {
+	Retry   *Retry   `yaml:"retry" doc:"Try again after a failure."`
+	Timeout *Timeout `yaml:"timeout" doc:"Limit the time that the layers inside may take."`
+	Breaker *Breaker `yaml:"breaker" doc:"Refuse calls for a while once the provider seems to be down."`
+	// Custom is a layer of your own, which only Go can give.
+	Custom *Custom `yaml:"-"`
+}
+
+// policy is what the settings of every layer can do.
+type policy interface {
+	plan() plan
+	describe() string
+}
+
+// each visits the fields that are set.
+func (l LayerConfig) each(visit func(name string, p policy)) {
+	for _, field := range [...]struct {
+		name string
+		set  bool
+		policy
+	}{
+		{"retry", l.Retry != nil, l.Retry},
+		{"timeout", l.Timeout != nil, l.Timeout},
+		{"breaker", l.Breaker != nil, l.Breaker},
+	} {
+		if field.set {
+			visit(field.name, field.policy)
+		}
+	}
+	if l.Custom != nil {
+		visit(l.Custom.describe(), l.Custom)
+	}
+}
+
+func (l LayerConfig) policy() (name string, p policy) {
+	l.each(func(n string, found policy) { name, p = n, found })
+	return name, p
+}
+
+// Name returns the layer's key in YAML, such as "retry", or a custom layer's name.
+func (l LayerConfig) Name() string {
+	name, _ := l.policy()
+	return name
+}
+
+// Validate checks that the entry is exactly one layer.
+func (l *LayerConfig) Validate() error {
+	var names []string
+	l.each(func(name string, _ policy) { names = append(names, name) })
+	switch {
+	case len(names) == 0:
+		return errorAt("", "an entry of layers must name a layer, such as retry or timeout")
+	case len(names) > 1:
+		return errorAt(names[1], "one entry holds %s; start each layer with its own dash, as their order matters",
+			strings.Join(names, " and "))
+	case l.Custom != nil && l.Custom.New == nil:
+		return errorAt("", "the custom layer %q has no New function", names[0])
+	}
+	return nil
+}
+
+// Custom puts a [Layer] of your own in a stack.
+type Custom struct {
+	// Name stands for the layer in events, refusals and descriptions.
+	Name string
+	// New makes the layer for one instance. Runs may call it concurrently.
+	New func() Layer
+}
+
+func (c *Custom) plan() plan { return plan{create: c.New} }
+
+func (c *Custom) describe() string { return cmp.Or(c.Name, "custom") }

@@ -1,0 +1,184 @@
+package client
+
+import "time"
+
+// Unlimited stands for no limit in a count, such as [Retry.Attempts].
+const Unlimited = -1
+
+// Retry tries again after a failure. In Go, start from [Default], since zero is a
+// value in every field.
+type Retry struct {
+	Attempts      int             `yaml:"attempts" short:"true" min:"1" words:"unlimited=-1" doc:"The most attempts, including the first."`
+	Base          time.Duration   `yaml:"base" doc:"The wait before the first retry, before jitter."`
+	Cap           time.Duration   `yaml:"cap" words:"none=9223372036854775807" doc:"The most that a growing wait can reach. It never shortens a Retry-After."`
+	Backoff       string          `yaml:"backoff" enum:"exponential,linear,constant" doc:"How the wait grows from base."`
+	Multiplier    float64         `yaml:"multiplier" min:"1" doc:"The factor by which an exponential wait grows."`
+	Waits         []time.Duration `yaml:"waits" doc:"The waits one by one, in place of base, cap and backoff. The last repeats."`
+	Jitter        string          `yaml:"jitter" enum:"full,none,equal,decorrelated,proportional,downward,additive,polly" doc:"How each wait is made random."`
+	Spread        float64         `yaml:"spread" unit:"share" doc:"How far proportional jitter moves a wait either way, or downward jitter shortens it."`
+	Extra         time.Duration   `yaml:"extra" doc:"The most that additive jitter adds."`
+	MinWait       time.Duration   `yaml:"min_wait" doc:"The shortest wait, after jitter."`
+	ThrottledBase time.Duration   `yaml:"throttled_base" words:"same=0" doc:"The base to use after a 429."`
+
+	On          []string `yaml:"on" doc:"What to retry: statuses such as 409, or transient (the default), any, 4xx, 5xx, timeout, connect, broken, permanent, rejected, retry-after and in-progress."`
+	Except      []string `yaml:"except" doc:"What to leave out of on, in the same words."`
+	Writes      string   `yaml:"writes" enum:"safe,always,unsent" doc:"When to retry a write: safe, if it has an idempotency key or cannot have committed; always; or unsent, only if it never left."`
+	ShouldRetry bool     `yaml:"should_retry" doc:"Let an X-Should-Retry or Stripe-Should-Retry header overrule on and except."`
+
+	RetryAfter    RetryAfter    `yaml:"retry_after" doc:"How to treat the provider's Retry-After."`
+	MaxRetryAfter time.Duration `yaml:"max_retry_after" words:"none=9223372036854775807" doc:"Give up, rather than wait, when Retry-After is longer than this."`
+	Budget        *Budget       `yaml:"budget" doc:"Limit each instance's retries to a share of its calls."`
+}
+
+// SetDefaults makes the layer behave as the backoff+jitter strategy does.
+func (c *Retry) SetDefaults() {
+	shared := DefaultShared()
+	*c = Retry{
+		Attempts: shared.Attempts, Base: shared.Base, Cap: shared.Cap, Backoff: "exponential", Multiplier: 2,
+		Jitter: "full", Spread: 0.2, Extra: time.Second, Writes: "safe", MaxRetryAfter: time.Minute,
+	}
+	c.RetryAfter.SetDefaults()
+}
+
+// Validate checks that the settings agree with each other.
+func (c *Retry) Validate() error {
+	ownCurve := c.Jitter == "decorrelated" || c.Jitter == "polly"
+	if ownCurve && (len(c.Waits) > 0 || c.Backoff != "exponential") {
+		return errorAt("jitter", "%s jitter grows the waits by its own rule, so it cannot go with waits or another backoff", c.Jitter)
+	}
+	if !c.fixedWaits() && c.Cap < c.Base {
+		return errorAt("base", "%v is above the cap of %v; raise cap too", c.Base, c.Cap)
+	}
+	_, err := readConditions(c.On, c.Except)
+	return err
+}
+
+func (c *Retry) plan() plan {
+	on, _ := readConditions(c.On, c.Except) // Validate has passed them
+	if c.Budget == nil {
+		return plan{shared: &retry{Retry: c, on: on}}
+	}
+	return plan{create: func() Layer {
+		return &retry{c, on, &budget{Budget: c.Budget, tokens: c.Budget.Burst}}
+	}}
+}
+
+func (c *Retry) describe() string {
+	var text phrases
+	switch c.Attempts {
+	case 1:
+		return "one attempt"
+	case Unlimited:
+		text.add("unlimited attempts")
+	default:
+		text.add("up to %d attempts", c.Attempts)
+	}
+	c.describeWaits(&text)
+	c.RetryAfter.describe(&text)
+	describeConditions(&text, c.On, c.Except)
+	text.addIf(c.Writes == "always", "even for unkeyed writes")
+	if c.Budget != nil {
+		c.Budget.describe(&text)
+	}
+	return text.String()
+}
+
+// A retry that was refused locally, or that keeps failing in no time at all,
+// waits a little whatever its settings. Otherwise time could never move on.
+const (
+	spinTries = 16
+	spinPause = time.Millisecond
+)
+
+// retry counts a frame's tries in N, and keeps the start of the last in mark.
+type retry struct {
+	*Retry
+	on     *conditions
+	budget *budget // nil if there is none
+}
+
+func (l *retry) Start(f *Frame) {
+	if l.budget != nil {
+		l.budget.begin()
+	}
+	l.Wake(f)
+}
+
+func (l *retry) Wake(f *Frame) {
+	f.N++
+	f.mark = f.Now()
+	f.Call()
+}
+
+func (l *retry) Reply(f *Frame, r Reply) {
+	failed := !r.answered()
+	retryable := failed && l.retryable(f, &r)
+	if l.budget != nil {
+		l.budget.observe(f, &r, retryable)
+	}
+	if failed {
+		p, giveUp := l.decide(f, &r, retryable)
+		if giveUp == "" {
+			l.wait(f, p)
+			return
+		}
+		if retryable || r.Failure != Rejected { // a refusal has told its own story
+			f.Emit(Event{Kind: EventGiveUp, Reason: giveUp})
+		}
+	}
+	l.Cancel(f)
+	f.Return(r)
+}
+
+func (l *retry) Cancel(f *Frame) {
+	if l.budget != nil {
+		l.budget.end(f)
+	}
+}
+
+func (l *retry) retryable(f *Frame, r *Reply) bool {
+	if l.ShouldRetry && r.Advice != 0 {
+		return r.Advice == ShouldRetry
+	}
+	return l.on.match(r) || l.on.inProgress && r.Status == 409 && f.call.doubt && f.keyed()
+}
+
+// decide returns the wait before the next try, or why there will be none.
+func (l *retry) decide(f *Frame, r *Reply, retryable bool) (p pause, giveUp string) {
+	unsent := r.Failure == ConnectFailed || r.Failure == Rejected
+	switch {
+	case !retryable:
+		return p, "this failure is not one to retry"
+	case f.N == l.Attempts:
+		return p, "no attempts are left"
+	case f.usedUp():
+		return p, "the body cannot be sent again"
+	case l.Writes != "always" && !f.SafeToResend():
+		return p, "the write may have committed, and has no idempotency key"
+	case l.Writes == "unsent" && f.call.Write && !unsent:
+		return p, "the write has been sent"
+	}
+	if p, giveUp = l.withHint(f, l.pauseBefore(f, r), r); giveUp != "" {
+		return p, giveUp
+	}
+	if p.total() < spinPause && f.Now() == f.mark && (r.Failure == Rejected || f.N >= spinTries) {
+		p = pause{backoff: spinPause}
+	}
+	if !f.Fits(p.total()) {
+		return p, "the wait would outlast the time that is left"
+	}
+	if l.budget != nil && !l.budget.spend(f, r) {
+		return p, "the retry budget is spent"
+	}
+	return p, ""
+}
+
+func (l *retry) wait(f *Frame, p pause) {
+	total := p.total()
+	f.Emit(Event{Kind: EventWait, Wait: total, Hint: p.hint, Backoff: p.backoff, Jitter: p.jitter})
+	if total == 0 {
+		l.Wake(f)
+	} else {
+		f.After(total)
+	}
+}

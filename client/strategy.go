@@ -1,0 +1,99 @@
+package client
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Strategy is a stack of layers that turns calls into attempts. One with no
+// layers stands for the named strategy of that name; see [Catalogue].
+type Strategy struct {
+	Name      string        `yaml:"name" short:"true" doc:"A named strategy, or with layers, the name of your own."`
+	Instances int           `yaml:"instances" min:"1" max:"10000000" words:"shared=0" doc:"How many client processes share the calls, in place of client.instances."`
+	Layers    []LayerConfig `yaml:"layers" doc:"The stack, outermost layer first."`
+}
+
+// maxLayers is far above any real stack, and bounds the work that one call makes.
+const maxLayers = 64
+
+// Validate checks that the strategy has a name, and layers unless the name is known.
+func (s *Strategy) Validate() error {
+	switch {
+	case s.Name == "":
+		return errorAt("name", "a strategy needs a name")
+	case len(s.Layers) > maxLayers:
+		return errorAt("layers", "%d layers are more than the limit of %d", len(s.Layers), maxLayers)
+	case len(s.Layers) == 0 && findNamed(s.Name) == nil:
+		return errorAt("name", "%q is not a named strategy, and has no layers; %s", s.Name, suggest(s.Name, Names()))
+	}
+	return nil
+}
+
+// Resolve checks the strategy and returns it in full: a name becomes its layers,
+// and Instances is set. Resolving it again changes nothing.
+func (s Strategy) Resolve(shared Shared) (Strategy, error) {
+	if n := findNamed(s.Name); n != nil && len(s.Layers) == 0 {
+		if err := check(&shared); err != nil {
+			return Strategy{}, err
+		}
+		s.Name, s.Layers = n.name, n.layers(shared)
+	}
+	if s.Name == "" && len(s.Layers) > 0 {
+		s.Name = "custom"
+	}
+	s.Instances = cmp.Or(s.Instances, shared.Instances, 1)
+	if err := check(&s); err != nil {
+		return Strategy{}, fmt.Errorf("strategy %q: %w", s.Name, err)
+	}
+	return s, nil
+}
+
+// Normalised returns the query parameters whose values a driver must trim and
+// lower-case when it builds [Call.Share]. The strategy must be resolved.
+func (s Strategy) Normalised() []string {
+	var names []string
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Shares reports whether any layer may read [Call.Share], so that a driver can
+// spare itself building it. The strategy must be resolved.
+func (s Strategy) Shares() bool {
+	return slices.ContainsFunc(s.Layers, func(l LayerConfig) bool {
+		return l.Custom != nil
+	})
+}
+
+// Shared is a scenario's client block: the settings that the basic named
+// strategies have in common, so that they differ in one thing.
+type Shared struct {
+	Instances int           `yaml:"instances" min:"1" max:"10000000" doc:"How many client processes share the calls. Each has its own breaker, budget and cache."`
+	Attempts  int           `yaml:"attempts" min:"1" words:"unlimited=-1" doc:"The most attempts for a call, including the first."`
+	Base      time.Duration `yaml:"base" doc:"The wait before the first retry, which then doubles."`
+	Cap       time.Duration `yaml:"cap" doc:"The most that the doubling wait can reach."`
+	Timeout   time.Duration `yaml:"timeout" words:"none=0" doc:"How long each attempt may take."`
+}
+
+// DefaultShared returns one instance, 4 attempts, a base of 1 s, a cap of 4 s and
+// a timeout of 1 s.
+func DefaultShared() Shared {
+	return Shared{Instances: 1, Attempts: 4, Base: time.Second, Cap: 4 * time.Second, Timeout: time.Second}
+}
+
+// SetDefaults sets s to [DefaultShared].
+func (s *Shared) SetDefaults() { *s = DefaultShared() }
+
+// Default returns a layer's settings as they are in YAML when no key is given:
+//
+//	retry := client.Default[client.Retry]()
+//	retry.Attempts = 3
+func Default[T any, P interface {
+	*T
+	SetDefaults()
+}]() *T {
+	config := new(T)
+	P(config).SetDefaults()
+	return config
+}
