@@ -1,0 +1,305 @@
+// Package fakeprovider is a third-party API on a bad day: limits, a queue,
+// faults and an idempotency ledger.
+//
+// A Provider is a state machine that is told the time. It reads no clock,
+// starts no goroutine and does no I/O, so the simulator and the HTTP server in
+// package server run the same rules. An attempt meets them in this order:
+// network, faults, limits, idempotency, queue, service, commit, response
+// faults, network.
+package fakeprovider
+
+import (
+	"time"
+
+	"github.com/herdlab/herdlab/internal/luck"
+	"github.com/herdlab/herdlab/internal/timers"
+)
+
+// Never is what Next returns when nothing is pending.
+const Never = timers.Never
+
+// SimulatedNetwork is the one-way delay of a simulation whose Config gives none.
+const SimulatedNetwork = 500 * time.Microsecond
+
+// Options connects a Provider to its driver. The callbacks may call Arrive and
+// Abandon, but not Advance.
+type Options struct {
+	// Respond is called when the whole response, or the failure, reaches a
+	// client that has not abandoned the attempt. Done follows at once. An
+	// attempt that meets silence gets no Respond, and waits for Abandon.
+	Respond func(*Attempt)
+	// Done is called exactly once for each Arrive, and never before Respond or
+	// Abandon. From then on the attempt may be reused.
+	Done func(*Attempt)
+	// Dribble, if set, is called when the headers of a dribbled response
+	// arrive, Response.Dribble before Respond.
+	Dribble func(*Attempt)
+
+	// Network is the one-way delay when the Config gives none. If it is above
+	// zero no delay is ever zero, so Arrive never calls back.
+	Network time.Duration
+	// Epoch is the wall-clock time at time 0, for dates in headers.
+	// The default is the start of 2027.
+	Epoch time.Time
+	// MaxPending, if above zero, bounds memory: with that many attempts in
+	// hand, the provider answers further ones with 503.
+	MaxPending int
+}
+
+// Provider applies a Config to attempts. Times are durations since any fixed
+// instant, and must not go back. It is not safe for concurrent use.
+type Provider struct {
+	opts Options
+	seed uint64
+	cfg  Config
+
+	latency, network sampler
+	limits           *limiters
+	retryAfter       *RetryAfter // a copy that responses may point to
+	faults           faults
+	writes           writes
+	literal          Hint // the literal Retry-After that was read last
+
+	now  time.Duration
+	zero time.Duration // where the timeline of faults and windows starts
+
+	// Events at one instant happen in this order, so that a worker or a slot
+	// that comes free is there for an attempt that arrives at that instant.
+	working, leaving, held, coming lane
+
+	queue, rejections list // waiting for a worker
+	busy              int  // workers
+	pending           int  // between Arrive and Done
+	serial            uint64
+}
+
+// New returns a provider whose timeline starts at time 0. The Config must be
+// valid, and must not be changed afterwards.
+func New(cfg Config, seed uint64, opts Options) *Provider {
+	if opts.Epoch.IsZero() {
+		opts.Epoch = time.Date(2027, time.January, 1, 0, 0, 0, 0, time.UTC)
+	}
+	p := &Provider{opts: opts, seed: seed}
+	p.working.due, p.leaving.due, p.held.due, p.coming.due = Never, Never, Never, Never
+	p.configure(cfg)
+	return p
+}
+
+// Arrive takes an attempt that the client sends at now. Events due before now
+// must have been run by Advance.
+func (p *Provider) Arrive(now time.Duration, a *Attempt) {
+	if a.stage != idle {
+		panic("fakeprovider: an attempt was reused before Done")
+	}
+	p.now = now
+	p.pending++
+	p.serial++
+	a.Response, a.Report, a.progress = Response{}, Report{Serial: p.serial}, progress{since: now}
+	if delay := p.crossing(a, forInbound); delay > 0 {
+		p.coming.add(a, inbound, now+delay)
+		return
+	}
+	p.connect(a)
+}
+
+// Abandon says that the client has given up on an attempt. Respond will not be
+// called. Done will be: at once, or when the provider has finished the work.
+// Abandon does nothing to an attempt that has had its response.
+func (p *Provider) Abandon(now time.Duration, a *Attempt) {
+	if a.stage == idle || a.Report.Abandoned {
+		return
+	}
+	p.now = now
+	a.Report.Abandoned = true
+	switch a.stage {
+	case connecting, outbound, dribbling, ignored:
+		p.drop(a)
+	case stalled, throttled, queued, serving:
+		if p.cfg.DropAbandoned || a.at == Never {
+			p.drop(a)
+		}
+	case inbound, idle: // what has been sent still arrives
+	}
+}
+
+// Next returns the time of the next event, or Never.
+func (p *Provider) Next() time.Duration {
+	return min(p.working.due, p.leaving.due, p.held.due, p.coming.due)
+}
+
+// Now returns the provider's time: within a callback, that of the event.
+func (p *Provider) Now() time.Duration { return p.now }
+
+// Pending returns the number of attempts between Arrive and Done.
+func (p *Provider) Pending() int { return p.pending }
+
+// Load returns the number of attempts in service, and waiting for a worker.
+func (p *Provider) Load() (serving, queued int) { return p.busy, p.queue.len + p.rejections.len }
+
+// Advance runs every event that is due at or before now, each at its own time.
+func (p *Provider) Advance(now time.Duration) {
+	for at := p.Next(); at <= now && at != Never; at = p.Next() {
+		p.now = max(p.now, at)
+		switch at {
+		case p.working.due:
+			p.complete(p.working.pop())
+		case p.leaving.due:
+			p.deliver(p.leaving.pop())
+		case p.held.due:
+			p.resume(p.held.pop())
+		default:
+			p.connect(p.coming.pop())
+		}
+	}
+}
+
+// resume carries on with an attempt that was held.
+func (p *Provider) resume(a *Attempt) {
+	switch a.stage {
+	case connecting:
+		p.connect(a)
+	case stalled:
+		p.receive(a)
+	default:
+		p.accept(a)
+	}
+}
+
+// receive applies the faults and the limits.
+func (p *Provider) receive(a *Attempt) {
+	if p.faults.any && p.inject(a) {
+		return
+	}
+	if p.limits != nil && p.limit(a) {
+		return
+	}
+	p.accept(a)
+}
+
+// accept applies idempotency and finds the attempt a worker.
+func (p *Provider) accept(a *Attempt) {
+	switch {
+	case a.Report.Abandoned && p.cfg.DropAbandoned:
+		p.finish(a)
+	case a.Write && p.checkKey(a):
+	default:
+		p.enqueue(a)
+	}
+}
+
+// answer decides an attempt's status and sends the response.
+func (p *Provider) answer(a *Attempt, cause Cause, status int) {
+	a.Report.Cause, a.Response.Status = cause, status
+	if a.damage != nil && (cause == Served || cause == Replayed) {
+		p.damage(a)
+		return
+	}
+	p.send(a)
+}
+
+// send puts a response or a failure on the network.
+func (p *Provider) send(a *Attempt) {
+	p.release(a)
+	if a.Report.Abandoned {
+		p.finish(a)
+	} else if delay := p.crossing(a, forOutbound); delay > 0 {
+		p.leaving.add(a, outbound, p.now+delay)
+	} else {
+		p.deliver(a)
+	}
+}
+
+// ignore leaves an attempt unanswered until its client gives up.
+func (p *Provider) ignore(a *Attempt) {
+	p.release(a)
+	a.stage, a.Response = ignored, Response{}
+	if a.Report.Abandoned {
+		p.finish(a)
+	}
+}
+
+// deliver hands the client what has crossed the network.
+func (p *Provider) deliver(a *Attempt) {
+	r := &a.Response
+	if a.stage != dribbling {
+		r.RetryAfter.received(p.now)
+		r.Quota.received(p.now)
+		if r.Dribble > 0 {
+			p.leaving.add(a, dribbling, p.now+r.Dribble)
+			if p.opts.Dribble != nil {
+				p.opts.Dribble(a)
+			}
+			return
+		}
+	}
+	p.finish(a)
+}
+
+// drop takes an abandoned attempt from wherever it waits.
+func (p *Provider) drop(a *Attempt) {
+	if a.lane != nil {
+		a.lane.remove(a)
+	} else if a.list != nil {
+		a.list.remove(a)
+	}
+	if a.stage == serving {
+		p.freeWorker(a)
+	}
+	p.finish(a)
+}
+
+// release gives back an attempt's concurrency slots and idempotency key.
+func (p *Provider) release(a *Attempt) {
+	if a.slots != nil {
+		a.slots.release(p, a)
+	}
+	if a.holdsKey {
+		p.writes.unlock(a)
+	}
+}
+
+// finish ends an attempt. The callbacks come last, when the provider's state
+// is whole, because they may call back in.
+func (p *Provider) finish(a *Attempt) {
+	p.release(a)
+	p.pending--
+	a.stage = idle
+	r := &a.Report
+	r.Ended = p.now
+	r.Wasted = r.Service > 0 && (r.Abandoned || r.Cause != Served || a.Response.Failure != Intact || a.Response.Status >= 300)
+	if !r.Abandoned && p.opts.Respond != nil {
+		p.opts.Respond(a)
+	}
+	if p.opts.Done != nil {
+		p.opts.Done(a)
+	}
+}
+
+// The purposes of draws. Fault n draws for forFault+2n and the one after.
+const (
+	forInbound uint64 = iota
+	forOutbound
+	forService
+	forReplica
+	forInvalid
+	forUnknown
+	forFault
+)
+
+func (p *Provider) luck(a *Attempt, purpose uint64) luck.Source {
+	return luck.Of(p.seed, a.Luck, uint64(a.Number), purpose)
+}
+
+func (p *Provider) draw(s *sampler, a *Attempt, purpose uint64) time.Duration {
+	if s.constant {
+		return s.Mean
+	}
+	return s.draw(p.luck(a, purpose))
+}
+
+// crossing draws a one-way network delay.
+func (p *Provider) crossing(a *Attempt, purpose uint64) time.Duration {
+	return max(p.draw(&p.network, a, purpose), min(p.opts.Network, time.Microsecond))
+}
+
+func chance(src luck.Source, share float64) bool { return src.Float64() < share }

@@ -1,0 +1,116 @@
+package fakeprovider
+
+import "github.com/herdlab/herdlab/internal/luck"
+
+const (
+	statusOK            = 200
+	statusCreated       = 201
+	statusBadRequest    = 400
+	statusConflict      = 409
+	statusUnprocessable = 422
+	statusTooMany       = 429
+	statusUnavailable   = 503
+	statusGatewayTime   = 504
+)
+
+func (p *Provider) workerFree() bool { return p.cfg.Workers <= 0 || p.busy < p.cfg.Workers }
+
+// enqueue gives an attempt a worker, a place in the queue or a 503.
+func (p *Provider) enqueue(a *Attempt) {
+	switch {
+	case p.workerFree():
+		p.serve(a)
+	case p.cfg.Queue < 0 || p.queue.len < p.cfg.Queue:
+		a.stage = queued
+		p.queue.push(a)
+	default:
+		p.reject(a, QueueFull, statusUnavailable)
+	}
+}
+
+// reject turns an attempt away, after a worker has paid for that if it costs.
+func (p *Provider) reject(a *Attempt, cause Cause, status int) {
+	p.release(a)
+	a.Report.Cause, a.Response.Status = cause, status
+	switch {
+	case p.cfg.RejectionCost == 0 || a.Report.Abandoned && p.cfg.DropAbandoned:
+		p.send(a)
+	case p.workerFree():
+		p.serve(a)
+	default:
+		a.stage = queued
+		p.rejections.push(a)
+	}
+}
+
+// serve starts a worker on an attempt, or on its rejection. It never calls back.
+func (p *Provider) serve(a *Attempt) {
+	p.busy++
+	a.since, a.version = p.now, p.writes.version
+	service := p.cfg.RejectionCost
+	if a.Response.Status == 0 {
+		service = p.draw(&p.latency, a, forService)
+		if a.factor != 0 {
+			service = duration(float64(service)*a.factor) + a.extra
+		}
+		if c := p.cfg.Congestion; c != nil {
+			service = duration(float64(service) * c.factor(p.busy+p.queue.len))
+		}
+	}
+	p.working.add(a, serving, p.now+service)
+}
+
+// freeWorker ends an attempt's service and passes its worker on.
+func (p *Provider) freeWorker(a *Attempt) {
+	a.Report.Service = p.now - a.since
+	p.busy--
+	p.dispatch()
+}
+
+// dispatch gives waiting attempts to free workers, rejections first.
+func (p *Provider) dispatch() {
+	for p.rejections.len+p.queue.len > 0 && p.workerFree() {
+		a := p.rejections.head
+		if a == nil {
+			a = p.queue.head
+		}
+		a.list.remove(a)
+		p.serve(a)
+	}
+}
+
+// complete ends the service of an attempt. A write commits before its worker
+// moves on, so that the next write sees the new version.
+func (p *Provider) complete(a *Attempt) {
+	cause, status := a.Report.Cause, a.Response.Status
+	switch {
+	case status != 0: // a rejection, now paid for
+	case !a.Write:
+		cause, status = Served, statusOK
+		a.Response.Answer = p.verdict(a)
+	case p.cfg.Contention && a.version != p.writes.version:
+		cause, status = Conflict, statusConflict
+	default:
+		cause, status = Served, statusCreated
+		p.commit(a)
+	}
+	p.freeWorker(a)
+	p.answer(a, cause, status)
+}
+
+func (p *Provider) verdict(a *Attempt) Answer {
+	mix := &p.cfg.Answers
+	if mix.Unknown > 0 && chance(p.luck(a, forUnknown), mix.Unknown) {
+		return Unknown
+	}
+	if mix.Invalid > 0 {
+		address := a.Payload
+		if address == 0 {
+			address = a.Luck
+		}
+		if chance(luck.Of(p.seed, address, forInvalid), mix.Invalid) {
+			return Invalid
+		}
+	}
+	return Valid
+}
