@@ -1,0 +1,97 @@
+package settings
+
+import (
+	"reflect"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+var brackets = strings.NewReplacer("[", ".", "]", "")
+
+// override applies "path=value" to the document. In a list, a step of the path
+// is a position from 0, an item's name or kind, or + for a new item at the end.
+func (d *decoder) override(n *yaml.Node, t reflect.Type, text string) error {
+	flag := "--set " + quote(text)
+	path, source, ok := strings.Cut(text, "=")
+	if path = strings.TrimSpace(brackets.Replace(path)); !ok || path == "" {
+		return &Error{Place: flag, Message: "expected path=value, such as client.attempts=3"}
+	}
+	value, err := parse(flag, []byte(source))
+	if err != nil {
+		return err
+	}
+	if value, err = d.expand(value, 0); err != nil {
+		return err
+	}
+	blank := func() *yaml.Node {
+		n := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}
+		d.flags[n] = flag
+		return n
+	}
+	walked := ""
+	for step := range strings.SplitSeq(path, ".") {
+		if t.Kind() == reflect.Pointer {
+			t = t.Elem()
+		}
+		switch shape(t) {
+		case reflect.Slice:
+			d.makeList(n)
+			i := itemIndex(n, step)
+			if step == "+" || i == len(n.Content) {
+				i, n.Content = len(n.Content), append(n.Content, blank())
+			}
+			if i < 0 || i >= len(n.Content) {
+				return d.errorf(blank(), walked, "has no item %s; it has %d, numbered from 0, and + adds one", quote(step), len(n.Content))
+			}
+			n, t = n.Content[i], t.Elem()
+		case reflect.Struct:
+			if err := d.makeMapping(n, t, walked); err != nil {
+				return err
+			}
+			f, ok := fieldNamed(t, step)
+			if !ok {
+				return d.errorf(blank(), walked, "unknown key %s; %s", quote(step), Suggest(step, keysOf(t)))
+			}
+			n, t = entry(n, f.key, blank), f.typ
+		case reflect.Map:
+			if n.Kind != yaml.MappingNode {
+				*n = yaml.Node{Kind: yaml.MappingNode, Line: n.Line}
+			}
+			n, t = entry(n, step, blank), t.Elem()
+		default:
+			return d.errorf(blank(), walked, "is a single value, with no key %s", quote(step))
+		}
+		walked = join(walked, step)
+	}
+	*n = *value
+	d.flags[n] = flag
+	d.inherit(n)
+	return nil
+}
+
+// entry returns the value of key in a mapping, adding a blank one if need be.
+func entry(n *yaml.Node, key string, blank func() *yaml.Node) *yaml.Node {
+	if i := keyIndex(n, key); i >= 0 {
+		return n.Content[i+1]
+	}
+	name, value := blank(), blank()
+	name.Tag, name.Value = "!!str", key
+	n.Content = append(n.Content, name, value)
+	return value
+}
+
+func itemIndex(list *yaml.Node, step string) int {
+	if i, err := strconv.Atoi(step); err == nil {
+		return i
+	}
+	for i, item := range list.Content {
+		for _, key := range []string{"name", "kind", "algorithm"} {
+			if fold(nearest(item, key).Value) == fold(step) {
+				return i
+			}
+		}
+	}
+	return -1
+}
