@@ -1,0 +1,78 @@
+package results
+
+import (
+	"slices"
+	"time"
+)
+
+// layerState follows what outlasts one call: open breakers and the backlog of
+// background re-checks.
+type layerState struct {
+	openSince   map[breakerID]time.Duration
+	backlog     int64
+	lastRecheck time.Duration
+}
+
+type breakerID struct{ instance, depth int }
+
+// Decide notes what a layer of the given instance decided about a call. Report
+// a breaker's changes with a nil call when uncounted traffic caused them, so
+// that its time open ends when it really did.
+func (r *Recorder) Decide(c *Call, instance int, d *Decision) {
+	if c != nil && len(c.trace.Decisions) < maxTraced {
+		c.trace.Decisions = append(c.trace.Decisions, *d)
+	}
+	t, state, breaker := &r.trial, &r.layers, breakerID{instance, d.Depth}
+	if d.Kind == BreakerClosed {
+		if since, open := state.openSince[breaker]; open {
+			t.BreakerOpenSeconds += (d.At - since).Seconds()
+			delete(state.openSince, breaker)
+		}
+	}
+	if c == nil {
+		return
+	}
+	switch d.Kind {
+	case Waited:
+		t.BackoffSeconds += float64(d.Wait) / float64(time.Second)
+	case BreakerOpened:
+		t.BreakerOpenings++
+		if state.openSince == nil {
+			state.openSince = map[breakerID]time.Duration{}
+		}
+		if _, open := state.openSince[breaker]; !open {
+			state.openSince[breaker] = d.At
+		}
+	case CacheHit:
+		t.CacheHits++
+	case DedupeHit:
+		t.DedupeHits++
+	case Hedged:
+		t.Hedges++
+	case RecheckQueued:
+		t.Rechecks++
+		state.backlog++
+		t.Backlog = max(t.Backlog, state.backlog)
+	case RecheckDone:
+		t.RechecksDone++
+		fallthrough
+	case RecheckDropped:
+		state.backlog--
+		state.lastRecheck = d.At
+	}
+}
+
+func (r *Recorder) finishLayers(now time.Duration) {
+	// Sorted, since the order of a floating-point sum must not vary.
+	var open []time.Duration
+	for _, since := range r.layers.openSince {
+		open = append(open, max(now-since, 0))
+	}
+	slices.Sort(open)
+	for _, d := range open {
+		r.trial.BreakerOpenSeconds += d.Seconds()
+	}
+	if r.trial.Rechecks > 0 && r.layers.backlog == 0 {
+		r.trial.Drained = new(r.layers.lastRecheck)
+	}
+}

@@ -1,0 +1,131 @@
+package results
+
+import (
+	"encoding/json"
+	"errors"
+	"iter"
+	"math"
+	"math/bits"
+	"time"
+)
+
+// Histogram counts durations in buckets that are less than 0.4% wide, with a
+// floor of 1 µs. Adding histograms loses nothing. The zero value is empty, and
+// memory follows the range of the values seen, which keeps it cheap enough to
+// have one for every second of every trial.
+type Histogram struct {
+	first  int // the bucket of counts[0]
+	counts []int64
+	total  int64
+}
+
+const (
+	precisionBits = 8
+	// maxBucket holds the longest time.Duration.
+	maxBucket = (64 - 10 - precisionBits + 1) << precisionBits
+)
+
+func bucketOf(d time.Duration) int {
+	micros := uint64(max(d, 0) / time.Microsecond)
+	shift := max(bits.Len64(micros)-precisionBits-1, 0)
+	return shift<<precisionBits + int(micros>>shift)
+}
+
+// middleOf returns the duration that stands for a bucket.
+func middleOf(bucket int) time.Duration {
+	shift := max(bucket>>precisionBits-1, 0)
+	return time.Duration((bucket-shift<<precisionBits)<<shift+1<<shift/2) * time.Microsecond
+}
+
+// Record counts one duration.
+func (h *Histogram) Record(d time.Duration) { h.add(bucketOf(d), 1) }
+
+func (h *Histogram) add(bucket int, n int64) {
+	if bucket < h.first || bucket >= h.first+len(h.counts) {
+		h.widen(bucket)
+	}
+	h.counts[bucket-h.first] += n
+	h.total += n
+}
+
+// widen makes room for bucket, and half as much again on that side.
+func (h *Histogram) widen(bucket int) {
+	if h.counts == nil {
+		h.first = bucket
+	}
+	from, to, spare := h.first, h.first+len(h.counts), len(h.counts)/2
+	if bucket < from {
+		from = max(bucket-spare, 0)
+	} else {
+		to = bucket + 1 + spare
+	}
+	counts := make([]int64, to-from)
+	copy(counts[h.first-from:], h.counts)
+	h.first, h.counts = from, counts
+}
+
+// Add adds the counts of other to h.
+func (h *Histogram) Add(other Histogram) {
+	for i, n := range other.counts {
+		if n != 0 {
+			h.add(other.first+i, n)
+		}
+	}
+}
+
+// Count returns the number of durations recorded.
+func (h Histogram) Count() int64 { return h.total }
+
+// All yields the buckets that are not empty, shortest first, with their counts.
+func (h Histogram) All() iter.Seq2[time.Duration, int64] {
+	return func(yield func(time.Duration, int64) bool) {
+		for i, n := range h.counts {
+			if n != 0 && !yield(middleOf(h.first+i), n) {
+				return
+			}
+		}
+	}
+}
+
+// Quantile returns the least duration that a share q of the values do not
+// exceed, or 0 if there are none.
+func (h Histogram) Quantile(q float64) time.Duration {
+	// The small allowance keeps 0.07 × 100 from rounding up to rank 8.
+	rank := int64(math.Ceil(q*float64(h.total) - 1e-9))
+	for d, n := range h.All() {
+		if rank -= n; rank <= 0 {
+			return d
+		}
+	}
+	return 0
+}
+
+// MarshalJSON writes a flat list of pairs: the distance from the previous
+// bucket that is not empty (from 0 for the first), and the count.
+func (h Histogram) MarshalJSON() ([]byte, error) {
+	pairs, previous := []int64{}, 0
+	for i, n := range h.counts {
+		if n != 0 {
+			pairs = append(pairs, int64(h.first+i-previous), n)
+			previous = h.first + i
+		}
+	}
+	return json.Marshal(pairs)
+}
+
+// UnmarshalJSON reads what MarshalJSON writes.
+func (h *Histogram) UnmarshalJSON(data []byte) error {
+	var pairs []int64
+	if err := json.Unmarshal(data, &pairs); err != nil {
+		return err
+	}
+	*h = Histogram{}
+	for bucket := int64(0); len(pairs) > 0; pairs = pairs[2:] {
+		if len(pairs) < 2 || pairs[0] < 0 || pairs[0] > maxBucket-bucket || pairs[1] < 0 {
+			return errors.New("a latency histogram is damaged")
+		}
+		bucket += pairs[0]
+		h.add(int(bucket), pairs[1])
+	}
+	return nil
+}

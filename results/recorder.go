@@ -1,0 +1,260 @@
+package results
+
+import (
+	"net/http"
+	"slices"
+	"time"
+)
+
+// Recorder makes the record of one trial, in memory that grows with the calls
+// in progress and not with the length of the run.
+//
+// A driver calls Begin, then Send and Receive for each attempt, then End, and
+// Release once nothing more can happen to the call. A driver that cannot tell
+// which call an attempt belongs to passes a nil call to Send, Receive and Work.
+// Uncounted traffic is simply not reported. A Recorder is not safe for
+// concurrent use.
+type Recorder struct {
+	scenario *Scenario
+	options  Options
+	trial    Trial
+	timeline Timeline
+	lag      Histogram
+	samples  samples
+	layers   layerState
+
+	attempts, retries slidingCount
+	lastSent          time.Duration
+
+	open []*Call // begun and not released
+	free []*Call
+}
+
+// Options describe the trial that a Recorder records.
+type Options struct {
+	Seed uint64
+	Sees Sight
+	// Keep, if set, picks by number the calls to keep whole as samples. A few
+	// telling ones are kept in any case.
+	Keep func(number int64) bool
+}
+
+// Call is a Recorder's note of one call, valid from Begin to Release.
+type Call struct {
+	trace Trace
+	slot  int // in Recorder.open
+	ended bool
+	// notBefore is the latest time that a Retry-After has asked for.
+	notBefore time.Duration
+}
+
+// NewRecorder returns a recorder for one trial of s.
+func NewRecorder(s *Scenario, options Options) *Recorder {
+	return &Recorder{scenario: s, options: options, trial: Trial{Seed: options.Seed}, timeline: newTimeline(s)}
+}
+
+// Counts returns the figures so far, for a view of progress.
+func (r *Recorder) Counts() Counts { return r.trial.Counts }
+
+// Open returns how many calls have begun and not been released.
+func (r *Recorder) Open() int { return len(r.open) }
+
+// Begin notes a call, timed from when it was due and not from when it started.
+func (r *Recorder) Begin(number int64, due time.Duration, write bool) *Call {
+	var c *Call
+	if n := len(r.free); n > 0 {
+		c, r.free = r.free[n-1], r.free[:n-1]
+	} else {
+		c = new(Call)
+	}
+	*c = Call{slot: len(r.open), trace: Trace{
+		Number: number, Seed: r.trial.Seed, Write: write, Arrived: due,
+		Attempts: c.trace.Attempts[:0], Decisions: c.trace.Decisions[:0],
+	}}
+	r.open = append(r.open, c)
+	r.trial.Calls++
+	return c
+}
+
+// Lag notes how long after it was due a live driver started a call.
+func (r *Recorder) Lag(lag time.Duration) { r.lag.Record(lag) }
+
+// Sent identifies an attempt to Receive and Commit.
+type Sent struct {
+	// Number counts the call's attempts from 1.
+	Number int
+	At     time.Duration
+}
+
+// Send notes an attempt. Key stands for its idempotency key, or is 0. Attempts
+// must be reported in time order; one that is not counts as simultaneous with
+// the latest.
+func (r *Recorder) Send(c *Call, now time.Duration, key uint64) Sent {
+	r.lastSent = max(r.lastSent, now)
+	t := &r.timeline
+	i := t.index(r.lastSent)
+	r.trial.Attempts++
+	t.Peak[i] = max(t.Peak[i], r.attempts.add(r.lastSent))
+	if c == nil {
+		t.First[i]++
+		return Sent{1, now}
+	}
+	c.trace.Sent++
+	early := now < c.notBefore
+	if c.trace.Sent <= maxTraced {
+		c.trace.Attempts = append(c.trace.Attempts, Attempt{Sent: now, Key: key, Early: early})
+	}
+	if c.trace.Sent == 1 {
+		t.First[i]++
+		return Sent{1, now}
+	}
+	r.trial.Retries++
+	t.Retries[i]++
+	t.RetryPeak[i] = max(t.RetryPeak[i], r.retries.add(r.lastSent))
+	if c.trace.Sent == 2 {
+		r.trial.CallsRetried++
+	}
+	if early {
+		r.trial.EarlyRetries++
+		t.Early[i]++
+	}
+	return Sent{c.trace.Sent, now}
+}
+
+// Receive notes how an attempt ended for the client.
+func (r *Recorder) Receive(c *Call, sent Sent, now time.Duration, answer Answer) {
+	switch {
+	case answer.OK(), answer.Failure == Cancelled:
+	case answer.Status == http.StatusTooManyRequests:
+		i := r.timeline.index(sent.At)
+		r.timeline.Throttled[i]++
+		r.trial.Throttled++
+		if answer.Hinted {
+			r.trial.Hinted++
+		}
+	default:
+		i := r.timeline.index(sent.At)
+		r.timeline.Failures[i]++
+		r.trial.Failures++
+	}
+	if c == nil {
+		return
+	}
+	if answer.Hinted && !answer.OK() {
+		c.notBefore = max(c.notBefore, now+min(answer.RetryAfter, 1<<62))
+	}
+	if sent.Number <= maxTraced {
+		a := &c.trace.Attempts[sent.Number-1]
+		a.Ended, a.Answer = now, answer
+	}
+}
+
+// Commit marks in the call's trace that an attempt's write took effect.
+func (r *Recorder) Commit(c *Call, attempt int) {
+	if attempt >= 1 && attempt <= len(c.trace.Attempts) {
+		c.trace.Attempts[attempt-1].Committed = true
+	}
+}
+
+// Work is what the provider did for one attempt.
+type Work struct {
+	Service time.Duration
+	// Wasted says that nobody used the answer.
+	Wasted bool
+	// Duplicate marks a commit beyond the first for its call.
+	Committed, Duplicate bool
+}
+
+// Work notes the provider's side of an attempt, which may outlast its call.
+func (r *Recorder) Work(w Work) {
+	seconds := float64(w.Service) / float64(time.Second)
+	r.trial.ServiceSeconds += seconds
+	if w.Wasted {
+		r.trial.WastedSeconds += seconds
+	}
+	if w.Committed {
+		r.trial.Commits++
+	}
+	if w.Duplicate {
+		r.trial.Duplicates++
+	}
+}
+
+// judge turns a real answer that came after the deadline into Late.
+func (r *Recorder) judge(outcome Outcome, took time.Duration) Outcome {
+	if outcome == OK && took > r.scenario.Deadline {
+		return Late
+	}
+	return outcome
+}
+
+// End gives a call its outcome. Pass OK for any real answer: the Recorder
+// applies the deadline.
+func (r *Recorder) End(c *Call, now time.Duration, outcome Outcome) {
+	if c.ended {
+		panic("results: a call ended twice")
+	}
+	took := now - c.trace.Arrived
+	outcome = r.judge(outcome, took)
+	c.ended, c.trace.Ended, c.trace.Outcome = true, now, outcome
+	i := r.timeline.index(c.trace.Arrived)
+	r.timeline.Outcomes[outcome][i]++
+	r.trial.Outcomes[outcome]++
+	r.trial.EndingSeconds[outcome] += float64(took) / float64(time.Second)
+	if outcome == OK || outcome == Late {
+		r.timeline.Latency[i/LatencySteps].Record(took)
+		r.trial.LastAnswer = max(r.trial.LastAnswer, now)
+	}
+}
+
+// Release says that a call that has ended will have no more attempts.
+func (r *Recorder) Release(c *Call) {
+	if !c.ended {
+		panic("results: a call was released before it ended")
+	}
+	i := r.timeline.index(c.trace.Arrived)
+	r.timeline.Spent[i] += int64(c.trace.Sent)
+	r.samples.offer(&c.trace, r.options.Keep)
+
+	last := r.open[len(r.open)-1]
+	r.open[c.slot], last.slot = last, c.slot
+	r.open = r.open[:len(r.open)-1]
+	r.free = append(r.free, c)
+}
+
+// Bystander notes one whole call of another tenant.
+func (r *Recorder) Bystander(name string, took time.Duration, outcome Outcome) {
+	b := bystander(&r.trial.Bystanders, name)
+	b.Calls++
+	if r.judge(outcome, took) == OK {
+		b.OK++
+	}
+}
+
+// Finish ends the calls that are still open as Unfinished, and returns a
+// Strategy that holds this one trial. The Recorder must not be used afterwards.
+func (r *Recorder) Finish(now time.Duration) *Strategy {
+	for len(r.open) > 0 {
+		c := r.open[len(r.open)-1]
+		if !c.ended {
+			r.End(c, max(now, c.trace.Arrived), Unfinished)
+		}
+		r.Release(c)
+	}
+	r.finishLayers(now)
+	s := &Strategy{Sees: r.options.Sees, Timeline: r.timeline, Samples: r.samples.list()}
+	for _, h := range r.timeline.Latency {
+		s.Latency.Add(h)
+	}
+	t := r.trial
+	if r.timeline.Len() > 0 {
+		t.Peak, t.RetryPeak = slices.Max(r.timeline.Peak), slices.Max(r.timeline.RetryPeak)
+	}
+	t.P50, t.P95, t.P99 = s.Latency.Quantile(0.5), s.Latency.Quantile(0.95), s.Latency.Quantile(0.99)
+	t.Recovery = r.timeline.Recovery(r.scenario)
+	if r.lag.Count() > 0 {
+		t.Lag = &Lag{P99: r.lag.Quantile(0.99), Max: r.lag.Quantile(1)}
+	}
+	s.Trials = []Trial{t}
+	return s
+}

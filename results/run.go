@@ -1,0 +1,108 @@
+// Package results is what a run records: the schema of run.json, the Recorder
+// that every driver feeds, and reading and writing.
+//
+// A saved run holds counts, never conclusions. Every report is a pure function
+// of it. Times are integer nanoseconds since the scenario's start.
+package results
+
+import "time"
+
+// Format is the version of run.json that this package writes.
+const Format = 1
+
+// Engine names the driver that made a run.
+type Engine string
+
+// The drivers.
+const (
+	Sim      Engine = "sim"
+	Live     Engine = "run"
+	Herdtest Engine = "herdtest"
+	Serve    Engine = "serve"
+	Rehearse Engine = "rehearse"
+)
+
+// Run is everything recorded about one scenario.
+type Run struct {
+	Format  int    `json:"format"`
+	Version string `json:"version,omitempty"` // of herdlab
+	Engine  Engine `json:"engine"`
+	// Command reproduces the run. It holds no secrets.
+	Command string `json:"command,omitempty"`
+	// Started is zero in virtual time.
+	Started  time.Time `json:"started,omitzero"`
+	Scenario Scenario  `json:"scenario"`
+	Seeds    []uint64  `json:"seeds"`
+	// Invalid holds the reasons why the harness did not deliver the scenario.
+	Invalid []string `json:"invalid,omitempty"`
+	// Partial marks a run that was interrupted.
+	Partial bool `json:"partial,omitempty"`
+	// Notes are things that a reader should know, and that leave the run valid.
+	Notes []string `json:"notes,omitempty"`
+	// Expect holds the expectations that the run is judged by, as written.
+	Expect []string `json:"expect,omitempty"`
+	// Omitted names the scenario's strategies that this run left out.
+	Omitted    []string    `json:"omitted,omitempty"`
+	Strategies []*Strategy `json:"strategies"`
+}
+
+// Valid reports whether the run's numbers can be relied on.
+func (r *Run) Valid() bool { return len(r.Invalid) == 0 && !r.Partial }
+
+// Strategy returns the strategy with the given name, or nil.
+func (r *Run) Strategy(name string) *Strategy {
+	for _, s := range r.Strategies {
+		if s.Name == name {
+			return s
+		}
+	}
+	return nil
+}
+
+// Scenario is what a report needs to know of the scenario that was run.
+type Scenario struct {
+	Name     string        `json:"name"`
+	About    string        `json:"about,omitempty"`
+	Duration time.Duration `json:"duration"`
+	Deadline time.Duration `json:"deadline"`
+	// Source is the whole scenario as YAML, with every override applied.
+	Source string `json:"source,omitempty"`
+	// World lists by path the settings that every strategy faces, such as
+	// traffic and provider, where they differ from the defaults.
+	World map[string]string `json:"world,omitempty"`
+	// Assumptions describe the traffic and the provider in plain words.
+	Assumptions []string   `json:"assumptions,omitempty"`
+	Windows     []Window   `json:"windows,omitempty"`
+	Capacities  []Capacity `json:"capacities,omitempty"`
+}
+
+// Window is a stretch of time in which a fault or a burst disturbs the run.
+type Window struct {
+	Kind  string        `json:"kind"` // Burst, or a fault's kind
+	Label string        `json:"label"`
+	From  time.Duration `json:"from"`
+	To    time.Duration `json:"to"`
+}
+
+// Burst is the Kind of a Window of extra traffic.
+const Burst = "burst"
+
+// Capacity is a sustained rate that the provider can take.
+type Capacity struct {
+	Label string  `json:"label"`
+	Rate  float64 `json:"rate"` // attempts per second
+}
+
+// Disturbance returns when the first window starts and the last one ends. It
+// reports false if there is none, or if no calls arrive after the last: then
+// there is nothing to recover from.
+func (s *Scenario) Disturbance() (from, to time.Duration, ok bool) {
+	from = s.Duration
+	for _, w := range s.Windows {
+		from, to = min(from, w.From), max(to, w.To)
+	}
+	return from, to, len(s.Windows) > 0 && to < s.Duration
+}
+
+// Horizon is the latest time at which a counted call can end.
+func (s *Scenario) Horizon() time.Duration { return s.Duration + s.Deadline }

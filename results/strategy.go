@@ -1,0 +1,164 @@
+package results
+
+import (
+	"slices"
+	"time"
+)
+
+// Strategy is what was recorded for one strategy, over all seeds.
+type Strategy struct {
+	Name  string `json:"name"`
+	About string `json:"about,omitempty"`
+	// Settings lists the stack's settings by path, where it is known.
+	Settings map[string]string `json:"settings,omitempty"`
+	Sees     Sight             `json:"sees"`
+	// Trials holds one entry for each seed that ran, in order.
+	Trials []Trial `json:"trials"`
+	// Timeline and Latency are sums over the trials.
+	Timeline Timeline  `json:"timeline"`
+	Latency  Histogram `json:"latency"`
+	// Samples are some whole calls of the first trial, in order of number.
+	Samples []Trace `json:"samples,omitempty"`
+}
+
+// Sight says what a driver could observe. A figure that rests on something it
+// could not is reported as null, never as 0.
+type Sight struct {
+	Calls    bool `json:"calls"`    // arrivals, outcomes and latency
+	Attempts bool `json:"attempts"` // requests on the wire and their answers
+	Joined   bool `json:"joined"`   // which call each attempt belongs to, and so which are retries
+	Layers   bool `json:"layers"`   // decisions inside the client: waits, breakers, caches
+	Provider bool `json:"provider"` // service time and commits
+}
+
+// SeesAll is the sight of a driver that owns both ends.
+var SeesAll = Sight{true, true, true, true, true}
+
+// Add appends the trials of other, which ran the same strategy on later seeds.
+// It may keep parts of other, which must not be used afterwards.
+func (s *Strategy) Add(other *Strategy) {
+	if len(s.Trials) == 0 {
+		s.Sees, s.Samples = other.Sees, other.Samples
+	}
+	s.Trials = append(s.Trials, other.Trials...)
+	s.Timeline.Add(&other.Timeline)
+	s.Latency.Add(other.Latency)
+}
+
+// Trial is one strategy's record on one seed. The seed is the sampling unit.
+type Trial struct {
+	Seed uint64 `json:"seed"`
+	Counts
+	// Peak and RetryPeak are the most attempts and retries in any PeakWindow.
+	Peak      int64 `json:"peak"`
+	RetryPeak int64 `json:"retry_peak"`
+	// P50, P95 and P99 are over the calls with a real answer, and 0 without any.
+	// They serve to compare seeds; a headline figure comes from Strategy.Latency.
+	P50 time.Duration `json:"p50"`
+	P95 time.Duration `json:"p95"`
+	P99 time.Duration `json:"p99"`
+	// Recovery is nil if success never came back, or if the scenario has no
+	// Disturbance.
+	Recovery *time.Duration `json:"recovery"`
+	// LastAnswer is when the last real answer came.
+	LastAnswer time.Duration `json:"last_answer"`
+	// Backlog is the most background re-checks that waited at once. Drained is
+	// when the last one ended, and nil if there were none or some never did.
+	Backlog int64          `json:"backlog,omitempty"`
+	Drained *time.Duration `json:"drained,omitempty"`
+	// Lag is how late a live driver started calls.
+	Lag        *Lag        `json:"lag,omitempty"`
+	Bystanders []Bystander `json:"bystanders,omitempty"`
+}
+
+// Lag is the time from a call's scheduled arrival to its real start.
+type Lag struct {
+	P99 time.Duration `json:"p99"`
+	Max time.Duration `json:"max"`
+}
+
+// Bystander is another tenant of the provider, with its own fixed strategy.
+// Its calls and attempts are in no other figure.
+type Bystander struct {
+	Name  string `json:"name"`
+	Calls int64  `json:"calls"`
+	OK    int64  `json:"ok"`
+}
+
+func bystander(list *[]Bystander, name string) *Bystander {
+	i := slices.IndexFunc(*list, func(b Bystander) bool { return b.Name == name })
+	if i < 0 {
+		i, *list = len(*list), append(*list, Bystander{Name: name})
+	}
+	return &(*list)[i]
+}
+
+// Counts are the figures of a trial that can be added up. Times that are summed
+// over calls are in seconds, since nanoseconds could overflow.
+type Counts struct {
+	Calls    int64             `json:"calls"`
+	Attempts int64             `json:"attempts"`
+	Outcomes PerOutcome[int64] `json:"outcomes"`
+	// EndingSeconds sums the time from arrival to the ending, for each outcome.
+	EndingSeconds PerOutcome[float64] `json:"ending_seconds"`
+
+	Retries      int64 `json:"retries"`
+	CallsRetried int64 `json:"calls_retried"`
+	EarlyRetries int64 `json:"early_retries"`
+	// Throttled counts attempts answered 429, and Failures all others that got no
+	// real answer. Hinted counts the 429s that carried Retry-After.
+	Throttled int64 `json:"throttled"`
+	Hinted    int64 `json:"hinted"`
+	Failures  int64 `json:"failures"`
+
+	BackoffSeconds     float64 `json:"backoff_seconds"`
+	BreakerOpenings    int64   `json:"breaker_openings"`
+	BreakerOpenSeconds float64 `json:"breaker_open_seconds"` // summed over instances
+	CacheHits          int64   `json:"cache_hits"`
+	DedupeHits         int64   `json:"dedupe_hits"`
+	Hedges             int64   `json:"hedges"`
+	Rechecks           int64   `json:"rechecks"`
+	RechecksDone       int64   `json:"rechecks_done"`
+
+	ServiceSeconds float64 `json:"service_seconds"`
+	WastedSeconds  float64 `json:"wasted_seconds"`
+	Commits        int64   `json:"commits"`
+	Duplicates     int64   `json:"duplicates"`
+}
+
+// Add adds o to c.
+func (c *Counts) Add(o *Counts) {
+	c.Calls += o.Calls
+	c.Attempts += o.Attempts
+	for i := range c.Outcomes {
+		c.Outcomes[i] += o.Outcomes[i]
+		c.EndingSeconds[i] += o.EndingSeconds[i]
+	}
+	c.Retries += o.Retries
+	c.CallsRetried += o.CallsRetried
+	c.EarlyRetries += o.EarlyRetries
+	c.Throttled += o.Throttled
+	c.Hinted += o.Hinted
+	c.Failures += o.Failures
+	c.BackoffSeconds += o.BackoffSeconds
+	c.BreakerOpenings += o.BreakerOpenings
+	c.BreakerOpenSeconds += o.BreakerOpenSeconds
+	c.CacheHits += o.CacheHits
+	c.DedupeHits += o.DedupeHits
+	c.Hedges += o.Hedges
+	c.Rechecks += o.Rechecks
+	c.RechecksDone += o.RechecksDone
+	c.ServiceSeconds += o.ServiceSeconds
+	c.WastedSeconds += o.WastedSeconds
+	c.Commits += o.Commits
+	c.Duplicates += o.Duplicates
+}
+
+// Total returns the sum of the trials' counts.
+func (s *Strategy) Total() Counts {
+	var total Counts
+	for i := range s.Trials {
+		total.Add(&s.Trials[i].Counts)
+	}
+	return total
+}

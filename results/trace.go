@@ -1,0 +1,98 @@
+package results
+
+import "time"
+
+// maxTraced is the most attempts, and the most decisions, that a trace holds.
+const maxTraced = 100
+
+// Trace is the story of one call.
+type Trace struct {
+	// Number counts the trial's calls from 1, in order of arrival.
+	Number  int64         `json:"number"`
+	Seed    uint64        `json:"seed"`
+	Write   bool          `json:"write,omitempty"`
+	Arrived time.Duration `json:"arrived"`
+	Ended   time.Duration `json:"ended"`
+	Outcome Outcome       `json:"outcome"`
+	// Sent counts the call's attempts. Attempts holds the first hundred.
+	Sent      int        `json:"sent"`
+	Attempts  []Attempt  `json:"attempts,omitempty"`
+	Decisions []Decision `json:"decisions,omitempty"`
+}
+
+// Attempt is one request on the wire.
+type Attempt struct {
+	Sent  time.Duration `json:"sent"`
+	Ended time.Duration `json:"ended"`
+	Answer
+	// Key stands for the idempotency key, and is 0 without one. It is never the
+	// key itself.
+	Key uint64 `json:"key,omitempty,string"`
+	// Early marks a retry sent before a Retry-After that the call had received.
+	Early bool `json:"early,omitempty"`
+	// Committed marks a write that took effect, whatever the client saw.
+	Committed bool `json:"committed,omitempty"`
+}
+
+// Answer is how an attempt ended: with a Status or a Failure. An attempt that
+// has neither was still open when the run ended.
+type Answer struct {
+	Status  int     `json:"status,omitempty"`
+	Failure Failure `json:"failure,omitempty"`
+	// RetryAfter is what the response asked for, if Hinted.
+	RetryAfter time.Duration `json:"retry_after,omitempty"`
+	Hinted     bool          `json:"hinted,omitempty"`
+}
+
+// OK reports whether the answer is a real one.
+func (a Answer) OK() bool { return a.Failure == "" && a.Status > 0 && a.Status < 400 }
+
+// Failure says why an attempt has no whole response.
+type Failure string
+
+// The failures.
+const (
+	TimedOut  Failure = "timeout"   // the client stopped waiting
+	Refused   Failure = "refused"   // no connection, so nothing was sent
+	Broken    Failure = "broken"    // the connection was reset or the body cut
+	Cancelled Failure = "cancelled" // no longer needed, as when a hedge has won
+)
+
+// Decision is one thing that a layer of the client chose to do.
+type Decision struct {
+	At     time.Duration `json:"at"`
+	Kind   DecisionKind  `json:"kind"`
+	Layer  string        `json:"layer,omitempty"`
+	Reason string        `json:"reason,omitempty"`
+	// Depth is the layer's place in its stack, from 0 for the outermost.
+	Depth int `json:"depth,omitempty"`
+	// Wait is the length of time that the decision is about. For Waited it is
+	// Hint, from Retry-After, plus Jitter plus the fixed backoff.
+	Wait   time.Duration `json:"wait,omitempty"`
+	Hint   time.Duration `json:"hint,omitempty"`
+	Jitter time.Duration `json:"jitter,omitempty"`
+}
+
+// DecisionKind names a Decision.
+type DecisionKind string
+
+// The decisions that the Recorder counts. Layers report others too.
+const (
+	Waited         DecisionKind = "wait"
+	BreakerOpened  DecisionKind = "breaker-open"
+	BreakerProbing DecisionKind = "breaker-half-open"
+	BreakerClosed  DecisionKind = "breaker-close"
+	CacheHit       DecisionKind = "cache-hit"
+	DedupeHit      DecisionKind = "dedupe-hit"
+	Hedged         DecisionKind = "hedge"
+	RecheckQueued  DecisionKind = "recheck-queued"
+	RecheckDone    DecisionKind = "recheck-done"
+	RecheckDropped DecisionKind = "recheck-dropped"
+)
+
+func (t *Trace) clone() Trace {
+	c := *t
+	c.Attempts = append([]Attempt(nil), t.Attempts...)
+	c.Decisions = append([]Decision(nil), t.Decisions...)
+	return c
+}
