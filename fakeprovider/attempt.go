@@ -71,6 +71,8 @@ type Response struct {
 	Failure Failure
 	// Answer is set on a successful read.
 	Answer Answer
+	// Signup numbers the commit that a successful write made or replays, from 1.
+	Signup uint64
 	// Replayed marks the stored result of an earlier write with the same key.
 	Replayed bool
 	// Dribble is how long the body takes to arrive after the headers.

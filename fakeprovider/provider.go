@@ -68,6 +68,7 @@ type Provider struct {
 	working, leaving, held, coming lane
 
 	queue, rejections list // waiting for a worker
+	unanswered        list // waiting for Abandon
 	busy              int  // workers
 	pending           int  // between Arrive and Done
 	serial            uint64
@@ -119,6 +120,25 @@ func (p *Provider) Abandon(now time.Duration, a *Attempt) {
 			p.drop(a)
 		}
 	case inbound, idle: // what has been sent still arrives
+	}
+}
+
+// Stop abandons every attempt in hand and drops it at once, so that each has
+// had its Done. The callbacks must not send more meanwhile.
+func (p *Provider) Stop(now time.Duration) {
+	p.now = now
+	for _, l := range []*list{&p.queue, &p.rejections, &p.unanswered} {
+		for l.head != nil {
+			l.head.Report.Abandoned = true
+			p.drop(l.head)
+		}
+	}
+	for _, l := range []*lane{&p.working, &p.leaving, &p.held, &p.coming} {
+		for !l.empty() {
+			a := l.pop()
+			a.Report.Abandoned = true
+			p.drop(a)
+		}
 	}
 }
 
@@ -215,6 +235,8 @@ func (p *Provider) ignore(a *Attempt) {
 	a.stage, a.Response = ignored, Response{}
 	if a.Report.Abandoned {
 		p.finish(a)
+	} else {
+		p.unanswered.push(a)
 	}
 }
 

@@ -30,8 +30,8 @@ type writes struct {
 }
 
 type record struct {
-	payload   uint64
-	committed time.Duration
+	payload, signup uint64
+	committed       time.Duration
 }
 
 func scopedKey(a *Attempt) uint64 { return a.IdempotencyKey ^ a.APIKey*0x9e3779b97f4a7c15 }
@@ -49,8 +49,8 @@ func (p *Provider) checkKey(a *Attempt) (answered bool) {
 	}
 	key := scopedKey(a)
 	payload, running := w.running[key]
+	r, ok := w.records.get(key)
 	if !running {
-		r, ok := w.records.get(key)
 		if !ok || p.now-r.committed >= cfg.TTL {
 			if w.running == nil {
 				w.running = map[uint64]uint64{}
@@ -66,7 +66,7 @@ func (p *Provider) checkKey(a *Attempt) (answered bool) {
 	case running:
 		p.answer(a, KeyInUse, statusConflict)
 	default:
-		a.Response.Replayed = true
+		a.Response.Replayed, a.Response.Signup = true, r.signup
 		p.answer(a, Replayed, statusCreated)
 	}
 	return true
@@ -80,9 +80,9 @@ func (w *writes) unlock(a *Attempt) {
 func (p *Provider) commit(a *Attempt) {
 	w := &p.writes
 	w.version++
-	a.Report.Committed = true
+	a.Report.Committed, a.Response.Signup = true, w.version
 	if a.holdsKey {
-		w.records.put(scopedKey(a), record{a.Payload, p.now})
+		w.records.put(scopedKey(a), record{a.Payload, w.version, p.now})
 	}
 	if call := a.call(); call != 0 {
 		_, a.Report.Duplicate = w.ledger.get(call)

@@ -1,0 +1,89 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"github.com/herdlab/herdlab/fakeprovider"
+)
+
+// event is what the core tells the goroutine that handles an attempt.
+type event uint8
+
+const (
+	headersDue event = iota // of a dribbled response; finished follows
+	finished
+	clientLeft // not sent by the core, but returned by await
+)
+
+// exchange is an attempt shared between a handler and the core. Only one that
+// the handler saw finish is pooled again; the core may outlive the others' handlers.
+type exchange struct {
+	fakeprovider.Attempt
+	events   chan event // has room for all, so the core never waits
+	tag      any
+	received time.Duration
+	email    string
+	scratch  []byte
+}
+
+func newExchange() *exchange {
+	x := &exchange{events: make(chan event, 2)}
+	x.Data = x
+	return x
+}
+
+func exchangeOf(a *fakeprovider.Attempt) *exchange { return a.Data.(*exchange) }
+
+// arrive hands an attempt to the core, unless the server is closed. One that
+// did not identify itself takes its luck from the order of arrival.
+func (s *Server) arrive(x *exchange, identified bool) bool {
+	now := s.lock()
+	defer s.unlock(now)
+	if s.closed {
+		return false
+	}
+	s.counts.Attempts++
+	if !identified {
+		x.Luck, x.Number = s.counts.Attempts, 1
+	}
+	x.received = now
+	s.core.Arrive(now, &x.Attempt)
+	return true
+}
+
+func (s *Server) done(a *fakeprovider.Attempt) {
+	x := exchangeOf(a)
+	if s.opts.Observe != nil {
+		s.opts.Observe(Observation{a, x.tag, s.epoch.Add(x.received), s.epoch.Add(a.Report.Ended), s.closed})
+	}
+	x.events <- finished
+}
+
+// await returns the next event. If the client leaves first, the caller must call leave.
+func (x *exchange) await(ctx context.Context) event {
+	select {
+	case e := <-x.events:
+		return e
+	default: // asking a context for its channel allocates one
+	}
+	select {
+	case e := <-x.events:
+		return e
+	case <-ctx.Done():
+		return clientLeft
+	}
+}
+
+// leave abandons an attempt, and reports whether it has been served so far.
+func (s *Server) leave(x *exchange) (served bool) {
+	now := s.lock()
+	defer s.unlock(now)
+	s.core.Abandon(now, &x.Attempt)
+	return x.Report.Cause == fakeprovider.Served
+}
+
+func (s *Server) recycle(x *exchange) {
+	x.tag, x.email = nil, ""
+	s.exchanges.Put(x)
+}

@@ -1,0 +1,213 @@
+package server
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/herdlab/herdlab/fakeprovider"
+)
+
+// ListenOptions adjusts a Listener. The zero value is ready to use.
+type ListenOptions struct {
+	// ReadTimeout is how long a request may take to arrive, 30 s by default.
+	// On a new connection it counts from the moment of connecting, so a driver
+	// that dials ahead should make it longer than its run.
+	ReadTimeout time.Duration
+	// IdleTimeout is how long a connection is kept between requests, 2 minutes by default.
+	IdleTimeout time.Duration
+	// MaxConns is how many connections are kept, 50,000 by default. Beyond it
+	// an idle one is closed, or failing that the new one, which is an error.
+	MaxConns int
+	// NoKeepAlive closes each connection after one response.
+	NoKeepAlive bool
+	// TLS, if set, serves HTTPS.
+	TLS *tls.Config
+	// Handler, if set, is served in place of the Server, which it should wrap.
+	Handler http.Handler
+	// OnError, if set, is told of each failure of the listener's own, such as
+	// running out of file descriptors, which clients would take for an outage.
+	// It must not call Close.
+	OnError func(error)
+}
+
+// Listener serves a Server on a TCP port that it owns. During a refused or
+// unreachable outage the port really takes no connections: idle ones are
+// closed, and busy ones once they have had their response.
+type Listener struct {
+	server  *Server
+	opts    ListenOptions
+	addr    *net.TCPAddr
+	http    *http.Server
+	conns   connections
+	stop    chan struct{}
+	running sync.WaitGroup
+
+	// Only Listen, then watch, then Close touch these.
+	socket *net.TCPListener // nil while refusing
+	mode   fakeprovider.Mode
+
+	closing sync.Once
+	mu      sync.Mutex
+	err     error
+}
+
+// Listen serves on addr, such as "127.0.0.1:0", until Close.
+func (s *Server) Listen(addr string, opts ListenOptions) (*Listener, error) {
+	for _, fault := range s.Config().Faults {
+		if fault.Mode == fakeprovider.Unreachable && errCannotIgnore != nil {
+			return nil, errCannotIgnore
+		}
+	}
+	wanted, err := net.ResolveTCPAddr("tcp", addr)
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on %s: %w", addr, err)
+	}
+	l := &Listener{server: s, opts: opts, addr: wanted, stop: make(chan struct{})}
+	l.conns.limit, l.conns.all = cmp.Or(opts.MaxConns, 50_000), map[*conn]struct{}{}
+	l.http = &http.Server{
+		Handler:           cmp.Or(opts.Handler, http.Handler(s)),
+		ReadTimeout:       cmp.Or(opts.ReadTimeout, 30*time.Second),
+		ReadHeaderTimeout: cmp.Or(opts.ReadTimeout, 30*time.Second),
+		IdleTimeout:       cmp.Or(opts.IdleTimeout, 2*time.Minute),
+		MaxHeaderBytes:    64 << 10,
+		ConnState:         l.conns.track,
+		ErrorLog:          log.New(io.Discard, "", 0), // clients' broken handshakes are not our errors
+	}
+	l.http.SetKeepAlivesEnabled(!opts.NoKeepAlive)
+	if l.socket, err = listen(wanted); err != nil {
+		return nil, err
+	}
+	l.addr = l.socket.Addr().(*net.TCPAddr)
+	l.serve()
+	l.become(s.Port())
+	l.running.Go(l.watch)
+	return l, nil
+}
+
+// Addr returns the host and port.
+func (l *Listener) Addr() string { return l.addr.String() }
+
+// URL returns the base URL, with no slash at the end.
+func (l *Listener) URL() string {
+	if l.opts.TLS != nil {
+		return "https://" + l.Addr()
+	}
+	return "http://" + l.Addr()
+}
+
+// Err returns the first failure of the listener's own, or nil.
+func (l *Listener) Err() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.err
+}
+
+func (l *Listener) fail(err error) {
+	l.mu.Lock()
+	l.err = cmp.Or(l.err, err)
+	l.mu.Unlock()
+	if l.opts.OnError != nil {
+		l.opts.OnError(err)
+	}
+}
+
+// Close closes the Server, the port and every connection at once, and returns Err.
+func (l *Listener) Close() error {
+	l.closing.Do(func() {
+		close(l.stop)
+		l.server.Close()
+		_ = l.http.Close() // the only errors are from sockets that an outage had closed
+		l.running.Wait()
+	})
+	return l.Err()
+}
+
+func listen(addr *net.TCPAddr) (*net.TCPListener, error) { return net.ListenTCP("tcp", addr) }
+
+func (l *Listener) serve() {
+	var socket net.Listener = acceptor{l.socket, l}
+	if l.opts.TLS != nil {
+		socket = tls.NewListener(socket, l.opts.TLS)
+	}
+	// The acceptor reports every error but that of a closed socket.
+	l.running.Go(func() { _ = l.http.Serve(socket) })
+}
+
+// watch keeps the port in step with the timeline.
+func (l *Listener) watch() {
+	for {
+		began := time.Now()
+		mode, lasts, changed := l.server.port()
+		if !l.become(mode) {
+			lasts = min(lasts, 100*time.Millisecond)
+		}
+		select {
+		case <-time.After(lasts - time.Since(began)):
+		case <-changed:
+		case <-l.stop:
+			return
+		}
+	}
+}
+
+// become opens, closes or deafens the port. It returns false if the port is
+// taken, and should be asked for again.
+func (l *Listener) become(mode fakeprovider.Mode) bool {
+	if mode == l.mode {
+		return true
+	}
+	reopen := l.socket == nil
+	if reopen {
+		socket, err := listen(l.addr)
+		if err != nil {
+			l.fail(fmt.Errorf("cannot reopen the provider's port after an outage: %w", err))
+			return false
+		}
+		l.socket = socket
+	}
+	if mode == fakeprovider.Refused {
+		_ = l.socket.Close()
+		l.socket = nil
+	} else if deaf := mode == fakeprovider.Unreachable; deaf || l.mode == fakeprovider.Unreachable {
+		if err := ignoreConnects(l.socket, deaf); err != nil && !errors.Is(err, net.ErrClosed) {
+			l.fail(fmt.Errorf("cannot make the provider unreachable: %w", err))
+		}
+	}
+	l.mode = mode
+	l.conns.setDown(mode != "")
+	if reopen {
+		l.serve()
+	}
+	return true
+}
+
+// acceptor counts a socket's connections and reports its errors.
+type acceptor struct {
+	*net.TCPListener
+	owner *Listener
+}
+
+func (a acceptor) Accept() (net.Conn, error) {
+	for {
+		tcp, err := a.AcceptTCP()
+		if err != nil {
+			if !errors.Is(err, net.ErrClosed) {
+				a.owner.fail(fmt.Errorf("the provider cannot accept connections: %w", err))
+			}
+			return nil, err // net/http tries again if the error may pass
+		}
+		if c := a.owner.conns.add(tcp); c != nil {
+			return c, nil
+		}
+		_ = tcp.Close()
+		a.owner.fail(fmt.Errorf("the provider has reached its limit of %d connections", a.owner.conns.limit))
+	}
+}
