@@ -29,6 +29,9 @@ func (r *Recorder) Decide(c *Call, instance int, d *Decision) {
 			delete(state.openSince, breaker)
 		}
 	}
+	if d.Kind == BreakerProbing {
+		r.detectors.flood.breakers++
+	}
 	if c == nil {
 		return
 	}

@@ -23,6 +23,8 @@ type Recorder struct {
 	samples  samples
 	layers   layerState
 
+	detectors detectors
+
 	attempts, retries slidingCount
 	lastSent          time.Duration
 
@@ -34,6 +36,9 @@ type Recorder struct {
 type Options struct {
 	Seed uint64
 	Sees Sight
+	// Instances is how many client processes share the calls, if that is known.
+	// Each may send its own probes when its breaker is half-open.
+	Instances int
 	// Keep, if set, picks by number the calls to keep whole as samples. A few
 	// telling ones are kept in any case.
 	Keep func(number int64) bool
@@ -50,7 +55,9 @@ type Call struct {
 
 // NewRecorder returns a recorder for one trial of s.
 func NewRecorder(s *Scenario, options Options) *Recorder {
-	return &Recorder{scenario: s, options: options, trial: Trial{Seed: options.Seed}, timeline: newTimeline(s)}
+	r := &Recorder{scenario: s, options: options, trial: Trial{Seed: options.Seed}, timeline: newTimeline(s)}
+	r.detectors.closing = newClosing(s)
+	return r
 }
 
 // Counts returns the figures so far, for a view of progress.
@@ -94,6 +101,7 @@ func (r *Recorder) Send(c *Call, now time.Duration, key uint64) Sent {
 	t := &r.timeline
 	i := t.index(r.lastSent)
 	r.trial.Attempts++
+	r.detectors.flood.sent(now)
 	t.Peak[i] = max(t.Peak[i], r.attempts.add(r.lastSent))
 	if c == nil {
 		t.First[i]++
@@ -110,7 +118,9 @@ func (r *Recorder) Send(c *Call, now time.Duration, key uint64) Sent {
 	}
 	r.trial.Retries++
 	t.Retries[i]++
-	t.RetryPeak[i] = max(t.RetryPeak[i], r.retries.add(r.lastSent))
+	recent := r.retries.add(r.lastSent)
+	t.RetryPeak[i] = max(t.RetryPeak[i], recent)
+	r.detectors.crest.see(c, recent)
 	if c.trace.Sent == 2 {
 		r.trial.CallsRetried++
 	}
@@ -123,8 +133,10 @@ func (r *Recorder) Send(c *Call, now time.Duration, key uint64) Sent {
 
 // Receive notes how an attempt ended for the client.
 func (r *Recorder) Receive(c *Call, sent Sent, now time.Duration, answer Answer) {
+	ok := answer.OK()
+	r.detectors.flood.answered(c, sent, ok, &r.options)
 	switch {
-	case answer.OK(), answer.Failure == Cancelled:
+	case ok, answer.Failure == Cancelled:
 	case answer.Status == http.StatusTooManyRequests:
 		i := r.timeline.index(sent.At)
 		r.timeline.Throttled[i]++
@@ -140,7 +152,7 @@ func (r *Recorder) Receive(c *Call, sent Sent, now time.Duration, answer Answer)
 	if c == nil {
 		return
 	}
-	if answer.Hinted && !answer.OK() {
+	if answer.Hinted && !ok {
 		c.notBefore = max(c.notBefore, now+min(answer.RetryAfter, 1<<62))
 	}
 	if sent.Number <= maxTraced {
@@ -204,6 +216,8 @@ func (r *Recorder) End(c *Call, now time.Duration, outcome Outcome) {
 	if outcome == OK || outcome == Late {
 		r.timeline.Latency[i/LatencySteps].Record(took)
 		r.trial.LastAnswer = max(r.trial.LastAnswer, now)
+	} else if c.trace.Sent == 0 && outcome <= Failed && r.options.Sees.Joined {
+		r.detectors.flood.refused(c.trace.Arrived)
 	}
 }
 
@@ -215,6 +229,7 @@ func (r *Recorder) Release(c *Call) {
 	i := r.timeline.index(c.trace.Arrived)
 	r.timeline.Spent[i] += int64(c.trace.Sent)
 	r.samples.offer(&c.trace, r.options.Keep)
+	r.detectors.release(c, r.options.Sees)
 
 	last := r.open[len(r.open)-1]
 	r.open[c.slot], last.slot = last, c.slot
@@ -256,5 +271,6 @@ func (r *Recorder) Finish(now time.Duration) *Strategy {
 		t.Lag = &Lag{P99: r.lag.Quantile(0.99), Max: r.lag.Quantile(1)}
 	}
 	s.Trials = []Trial{t}
+	r.finishEvidence(s)
 	return s
 }

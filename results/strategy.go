@@ -19,6 +19,8 @@ type Strategy struct {
 	Latency  Histogram `json:"latency"`
 	// Samples are some whole calls of the first trial, in order of number.
 	Samples []Trace `json:"samples,omitempty"`
+	// Evidence has one entry for each kind of finding that any trial showed.
+	Evidence []Evidence `json:"evidence,omitempty"`
 }
 
 // Sight says what a driver could observe. A figure that rests on something it
@@ -43,6 +45,7 @@ func (s *Strategy) Add(other *Strategy) {
 	s.Trials = append(s.Trials, other.Trials...)
 	s.Timeline.Add(&other.Timeline)
 	s.Latency.Add(other.Latency)
+	s.addEvidence(other.Evidence...)
 }
 
 // Trial is one strategy's record on one seed. The seed is the sampling unit.

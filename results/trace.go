@@ -47,6 +47,9 @@ type Answer struct {
 // OK reports whether the answer is a real one.
 func (a Answer) OK() bool { return a.Failure == "" && a.Status > 0 && a.Status < 400 }
 
+// Open reports whether there is no answer yet.
+func (a Answer) Open() bool { return a.Status == 0 && a.Failure == "" }
+
 // Failure says why an attempt has no whole response.
 type Failure string
 
