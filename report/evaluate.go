@@ -1,0 +1,216 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/herdlab/herdlab/report/render"
+	"github.com/herdlab/herdlab/results"
+)
+
+// Status is how a check came out.
+type Status string
+
+// The statuses.
+const (
+	Passed  Status = "pass"
+	Failed  Status = "fail"
+	Skipped Status = "skipped"
+)
+
+// Result is how one strategy fared against one expectation.
+type Result struct {
+	// Expectation is the condition, without the strategy's name.
+	Expectation string `json:"expectation"`
+	Strategy    string `json:"strategy"`
+	Status      Status `json:"status"`
+	// Value and Bound are what was compared: for many windows, in the worst.
+	Value Value `json:"value"`
+	Bound Value `json:"bound"`
+	// Detail says what was found, in words.
+	Detail string `json:"detail"`
+}
+
+func (r Result) name() string {
+	if r.Strategy == "" {
+		return r.Expectation
+	}
+	return r.Strategy + ": " + r.Expectation
+}
+
+func (r Result) String() string { return r.name() + ": " + r.Detail }
+
+// Shortfall is 0 for a pass or a skip. For a failure it is the distance from
+// the bound as a share of the larger of value and bound, so at most 1, which is
+// also the shortfall of a missing value. A search can use it to find the nearest miss.
+func (r Result) Shortfall() float64 {
+	if r.Status != Failed {
+		return 0
+	}
+	if !r.Value.Known() || !r.Bound.Known() {
+		return 1
+	}
+	const least = 1e-9
+	value, bound := r.Value.Number, r.Bound.Number
+	return min(max(math.Abs(value-bound)/max(value, bound, least), least), 1)
+}
+
+// Evaluate judges a run by the expectations that it holds.
+func Evaluate(run *results.Run) []Result {
+	var all []Result
+	for _, text := range run.Expect {
+		if e, err := ParseExpectation(text); err != nil {
+			all = append(all, Result{Expectation: text, Status: Failed, Detail: err.Error()})
+		} else {
+			all = append(all, e.Evaluate(run)...)
+		}
+	}
+	return all
+}
+
+// Evaluate returns a result for each strategy that the expectation is about,
+// and always at least one. A missing figure, or a run that is not valid, fails.
+func (e *Expectation) Evaluate(run *results.Run) []Result {
+	var names []string
+	for _, s := range run.Strategies {
+		if e.Strategy == "" && s.Name != e.Other {
+			names = append(names, s.Name)
+		}
+	}
+	if len(names) == 0 {
+		names = []string{e.Strategy}
+	}
+	var all []Result
+	for _, name := range names {
+		all = append(all, e.evaluate(run, name))
+	}
+	return all
+}
+
+func (e *Expectation) evaluate(run *results.Run, name string) Result {
+	r := Result{Expectation: e.Condition, Strategy: name, Status: Failed}
+	needed := []string{name}
+	if e.Other != "" {
+		needed = append(needed, e.Other)
+	}
+	for _, n := range needed {
+		switch {
+		case run.Strategy(n) != nil:
+			continue
+		case n == "" && len(run.Omitted) > 0:
+			r.Status, r.Detail = Skipped, "the strategies to compare were left out of this run"
+		case n == "":
+			r.Detail = "the run has no strategy to judge"
+		case slices.Contains(run.Omitted, n):
+			r.Status, r.Detail = Skipped, n+" was left out of this run"
+		default:
+			r.Detail = "the run has no strategy named " + n
+		}
+		return r
+	}
+
+	found := e.measure(run, run.Strategy(name), run.Strategy(e.Other))
+	r.Value, r.Bound, r.Detail = found.value, found.bound, e.describe(found)
+	if !run.Valid() {
+		r.Detail = "the run is not valid, so nothing passes (" + r.Detail + ")"
+	} else if e.holds(found) {
+		r.Status = Passed
+	}
+	return r
+}
+
+// measurement is a metric and its bound, over the whole run or in one window.
+type measurement struct {
+	value, other, bound Value
+	from, to            time.Duration
+}
+
+func (e *Expectation) measureWith(of func(*results.Strategy) Value, s, other *results.Strategy) measurement {
+	m := measurement{value: of(s), bound: known(e.Amount)}
+	if e.Other != "" {
+		m.other = of(other)
+		m.bound = Value{e.Amount + e.Factor*m.other.Number, m.other.State}
+	}
+	return m
+}
+
+func (e *Expectation) measure(run *results.Run, s, other *results.Strategy) measurement {
+	if !e.windowed() {
+		return e.measureWith(func(s *results.Strategy) Value { return e.Metric.Of(&run.Scenario, s) }, s, other)
+	}
+	within := func(from, to time.Duration) measurement {
+		from, to = e.Metric.widen(s, from, to)
+		m := e.measureWith(func(s *results.Strategy) Value { return e.Metric.Within(s, from, to) }, s, other)
+		m.from, m.to = from, to
+		return m
+	}
+	from, to := e.Metric.widen(s, e.From, e.end(run.Scenario.Duration))
+	if e.Every == 0 {
+		return within(from, to)
+	}
+	// Windows slide, so that a collapse cannot hide across the edge of two. One
+	// in which no call was due has nothing to judge; one whose calls all failed has.
+	_, length := e.Metric.widen(s, 0, e.Every)
+	worst := within(from, min(from+length, to))
+	idle := func(m measurement) bool {
+		return m.value.State == NotApplicable && spanOf(s, m.from, m.to).calls() == 0
+	}
+	recorded := time.Duration(s.Timeline.Len()) * s.Timeline.Step
+	for from += e.Metric.grain(s); from+length <= to && from < recorded; from += e.Metric.grain(s) {
+		if m := within(from, from+length); !idle(m) && (idle(worst) || e.slack(m) < e.slack(worst)) {
+			worst = m
+		}
+	}
+	return worst
+}
+
+// slack is how far a measurement is on the right side of its bound.
+func (e *Expectation) slack(m measurement) float64 {
+	if !m.value.Known() || !m.bound.Known() {
+		return math.Inf(-1)
+	}
+	// Rounded as JSON is, so that a mean of twenty 0.95s is not below 0.95.
+	gap := render.Round(m.value.Number, 12) - render.Round(m.bound.Number, 12)
+	switch e.Operator {
+	case ">", ">=":
+		return gap
+	case "<", "<=":
+		return -gap
+	case "==":
+		return -math.Abs(gap)
+	}
+	return math.Abs(gap)
+}
+
+func (e *Expectation) holds(m measurement) bool {
+	slack := e.slack(m)
+	return slack > 0 || slack == 0 && slices.Contains([]string{"<=", ">=", "=="}, e.Operator)
+}
+
+func (e *Expectation) describe(m measurement) string {
+	var text string
+	switch value := e.Metric.Format(m.value); {
+	case m.value.State == Unseen:
+		text = "this kind of run cannot observe " + e.Metric.Name
+	case m.value.State == NotApplicable:
+		text = "there was no " + e.Metric.Name + " to measure"
+	case m.value.State == Never:
+		text = e.Metric.Name + " was never reached"
+	case !e.holds(m) && value == e.Metric.Format(m.bound) && m.value != m.bound:
+		text = fmt.Sprintf("%s was %s (%s)", e.Metric.Name, value, render.Exact(m.value.Number))
+	default:
+		text = e.Metric.Name + " was " + value
+	}
+	if e.Other != "" {
+		text += fmt.Sprintf(", against %s for %s", e.Metric.Format(m.other), e.Other)
+	}
+	if e.Every != 0 {
+		text += " in the worst window,"
+	}
+	if e.windowed() {
+		text += fmt.Sprintf(" from %s to %s", render.Duration(m.from), render.Duration(m.to))
+	}
+	return text
+}
