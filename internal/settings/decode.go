@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -31,6 +32,16 @@ func Decode(filename string, data []byte, pointer any, overrides ...string) erro
 		}
 	}
 	return d.value(root, v, field{}, "")
+}
+
+// Value reads one value, such as a flag's, as Decode would. Its errors leave
+// the place to the caller.
+func Value(text string, pointer any) error {
+	err := Decode("", []byte(text), pointer)
+	if e, ok := errors.AsType[*Error](err); ok {
+		e.Place = ""
+	}
+	return err
 }
 
 type decoder struct {

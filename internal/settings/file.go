@@ -16,13 +16,16 @@ const MaxFileSize = 1 << 20
 
 // ReadFile reads a settings file, and no more of it than Decode accepts plus
 // one byte, so that Decode can refuse a larger one.
-func ReadFile(path string) ([]byte, error) {
+func ReadFile(path string) ([]byte, error) { return ReadAtMost(path, MaxFileSize+1) }
+
+// ReadAtMost reads the start of a file, which may be a pipe.
+func ReadAtMost(path string, size int64) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, MaxFileSize+1))
+	return io.ReadAll(io.LimitReader(file, size))
 }
 
 // parse returns the one YAML document in data; a null node if there is none.

@@ -99,6 +99,9 @@ func (f field) bounds() (least, most string) {
 
 func checkBounds(t reflect.Type, f field, x float64) error {
 	bound := func(text string) float64 {
+		if d, err := time.ParseDuration(text); err == nil {
+			return float64(d) // which may be past MaxDuration
+		}
 		b, err := parseQuantity(t, f, text)
 		if err != nil {
 			panic("settings: bad bound on " + f.key + ": " + err.Error())

@@ -1,0 +1,41 @@
+# demo, build, test and bench need only Go. lint and e2e need the tools that .ci/run installs.
+
+MODULES := . docs/examples
+TESTFLAGS ?=
+
+# each runs a command in every Go module.
+each = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
+
+.PHONY: demo build test e2e soak bench lint docs clean
+
+demo: build
+	bin/herdlab run
+
+build:
+	CGO_ENABLED=0 go build -o bin/herdlab ./cmd/herdlab
+
+test:
+	$(call each,go test $(TESTFLAGS) ./...)
+
+# Tests that need more than Go, or put load on real sockets: one package at a time.
+e2e:
+	$(call each,go test -tags e2e -run '^TestE2E' -p 1 -count 1 ./...)
+
+soak:
+	$(call each,go test -tags e2e$(comma)soak -run '^TestSoak' -p 1 -count 1 -timeout 2h -v ./...)
+
+bench:
+	$(call each,go test -run '^$$' -bench . -p 1 -timeout 1h ./...)
+
+lint:
+	$(call each,go vet -tags e2e$(comma)soak$(comma)bench ./... && golangci-lint run ./...)
+	npm run --silent lint
+
+# Rewrites the pages that are made from the code.
+docs:
+	go test ./scenarios -run TestReference -update
+
+clean:
+	rm -rf bin dist
+
+comma := ,

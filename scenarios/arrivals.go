@@ -1,0 +1,168 @@
+package scenarios
+
+import (
+	"time"
+
+	"github.com/herdlab/herdlab/internal/luck"
+	"github.com/herdlab/herdlab/internal/timers"
+)
+
+// Never is the time of the next arrival when there is none.
+const Never = timers.Never
+
+// minLoopGap keeps a closed-loop client whose calls are refused at once from
+// calling for ever at one instant.
+const minLoopGap = time.Millisecond
+
+// Labels that keep the traffic's random draws apart from all others.
+const (
+	pacingDraws = 0x7472616666696300 + iota
+	callDraws
+	repeatDraws
+	thinkDraws
+)
+
+// Arrivals yields a scenario's calls in order, without holding them all. Every
+// strategy gets the same ones for a seed, but for the timing of closed loops.
+// It is not safe for concurrent use.
+type Arrivals struct {
+	scenario *Scenario
+	seed     uint64
+	queue    timers.Queue[*source]
+	number   int64
+}
+
+// source is an open-loop stream, one closed-loop client, or a stream's repeats.
+type source struct {
+	timer  timers.Handle
+	stream *Stream
+	index  uint64 // of the stream
+	tenant int
+	client uint64
+	made   uint64
+	pace   pacer // nil for a closed-loop client and for repeats
+
+	repeats *source
+	pending []Arrival // in a source of repeats
+}
+
+// Arrivals returns the calls of the trial with the given seed.
+func (s *Scenario) Arrivals(seed uint64) *Arrivals {
+	a := &Arrivals{scenario: s, seed: seed}
+	bystanders := 0
+	for i := range s.Traffic {
+		t := &s.Traffic[i]
+		stream := source{stream: t, index: uint64(i)}
+		if t.Bystander != nil {
+			bystanders++
+			stream.tenant = bystanders
+		}
+		if t.Repeats != nil {
+			stream.repeats = new(source)
+		}
+		if t.Clients == nil {
+			stream.pace = t.pacer(s, luck.Of(seed, pacingDraws, stream.index))
+			a.schedule(&stream, stream.pace())
+			continue
+		}
+		for n := range uint64(*t.Clients) {
+			client := stream
+			client.client = n
+			a.schedule(&client, t.From)
+		}
+	}
+	return a
+}
+
+func (a *Arrivals) schedule(from *source, at time.Duration) {
+	if at < a.scenario.Horizon() {
+		a.queue.Set(&from.timer, at, from)
+	}
+}
+
+// Next returns when the next call is due, or Never. Done may bring it forward.
+func (a *Arrivals) Next() time.Duration { return a.queue.Next() }
+
+// Pop returns the next call. There must be one.
+func (a *Arrivals) Pop() Arrival {
+	at := a.queue.Next()
+	from := a.queue.Pop()
+	var call Arrival
+	if len(from.pending) > 0 {
+		if call, from.pending = from.pending[0], from.pending[1:]; len(from.pending) > 0 {
+			a.schedule(from, from.pending[0].At)
+		}
+	} else {
+		call = a.draw(from, at)
+	}
+	call.Counted = at < a.scenario.Duration
+	if call.Counted && call.Tenant == 0 {
+		a.number++
+		call.Number = a.number
+	}
+	return call
+}
+
+func (a *Arrivals) draw(from *source, at time.Duration) Arrival {
+	t := from.stream
+	from.made++
+	// Each property takes its draw whether it is used or not, so that changing
+	// one setting leaves the others' luck alone.
+	dice := luck.Of(a.seed, callDraws, from.index<<32|from.client, from.made)
+	call := Arrival{
+		At: at, Tenant: from.tenant, stream: t,
+		Luck: dice.Uint64() | 1, caller: dice.Uint64(), address: dice.Uint64() | 1, Write: dice.Float64() < t.Writes,
+	}
+	if t.Addresses > 0 {
+		call.address = 1 + call.address>>1%uint64(t.Addresses)
+	}
+	if from.pace == nil {
+		call.caller = from.client
+	}
+	if t.Repeats != nil {
+		a.repeat(from.repeats, call)
+	}
+	if from.pace != nil {
+		a.schedule(from, from.pace())
+	} else {
+		call.loop = from
+	}
+	return call
+}
+
+func (a *Arrivals) repeat(repeats *source, call Arrival) {
+	r := call.stream.Repeats
+	dice := luck.Of(call.Luck, repeatDraws)
+	if dice.Float64() >= r.Share {
+		return
+	}
+	call.At, call.Luck = call.At+r.After, dice.Uint64()|1
+	if dice.Float64() < r.Respelt {
+		call.spelling = uint8(1 + dice.IntN(2))
+	}
+	if repeats.pending = append(repeats.pending, call); len(repeats.pending) == 1 {
+		a.schedule(repeats, call.At)
+	}
+}
+
+// Done says that a call has ended, so that its closed-loop client, if it has
+// one, can make its next.
+func (a *Arrivals) Done(call *Arrival, now time.Duration) {
+	if call.loop == nil {
+		return
+	}
+	dice := luck.Of(call.Luck, thinkDraws)
+	if at := max(now+call.stream.Think.Draw(dice.Uint64()), call.At+minLoopGap); at < call.stream.stop(a.scenario) {
+		a.schedule(call.loop, at)
+	}
+}
+
+// ClosedLoop reports whether any arrival waits for Done.
+func (s *Scenario) ClosedLoop() bool {
+	for i := range s.Traffic {
+		if s.Traffic[i].Clients != nil {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,148 @@
+package scenarios
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/herdlab/herdlab/internal/settings"
+	"github.com/herdlab/herdlab/results"
+)
+
+// NewRun returns the record of a run of s, with no strategies yet.
+func (s *Scenario) NewRun(engine results.Engine, seeds []uint64) *results.Run {
+	run := &results.Run{Format: results.Format, Engine: engine, Scenario: s.Record(), Seeds: seeds, Expect: s.Expect, Omitted: s.omitted}
+	run.Scenario.Source = string(s.YAML())
+	for i := range s.Provider.Faults {
+		if f := &s.Provider.Faults[i]; f.From >= s.Duration {
+			run.Notes = append(run.Notes, fmt.Sprintf("The %s starts at %s, when calls have stopped arriving.", f.Label(), span(f.From)))
+		}
+	}
+	return run
+}
+
+// Seeds returns count seeds, from first on.
+func Seeds(first uint64, count int) []uint64 {
+	seeds := make([]uint64, count)
+	for i := range seeds {
+		seeds[i] = first + uint64(i)
+	}
+	return seeds
+}
+
+// Record returns what a report needs to know of s, but for its Source.
+func (s *Scenario) Record() results.Scenario {
+	r := results.Scenario{Name: s.Name, About: s.About, Duration: s.Duration, Deadline: s.Deadline, World: s.world()}
+	for i := range s.Traffic {
+		r.Assumptions = append(r.Assumptions, s.Traffic[i].describe(s.Duration))
+		r.Windows = append(r.Windows, s.Traffic[i].windows(s.Duration)...)
+	}
+	r.Assumptions = append(r.Assumptions, s.Provider.Describe()...)
+	r.Assumptions = append(r.Assumptions, fmt.Sprintf("A call succeeds if it has a real answer within %s.", span(s.Deadline)))
+	for _, w := range s.Provider.Windows(s.Duration) {
+		// A fault that is on throughout is the provider's nature, not a disturbance.
+		if w.From > 0 || w.To < s.Duration {
+			r.Windows = append(r.Windows, results.Window{Kind: string(w.Kind), Label: w.Label, From: w.From, To: w.To})
+		}
+	}
+	slices.SortStableFunc(r.Windows, func(a, b results.Window) int { return cmp.Compare(a.From, b.From) })
+	for _, c := range s.Provider.Capacities() {
+		if c.Overall {
+			r.Capacities = append(r.Capacities, results.Capacity{Label: c.Label, Rate: c.PerSecond})
+		}
+	}
+	return r
+}
+
+// world lists the settings that every strategy faces.
+func (s *Scenario) world() map[string]string {
+	var world Scenario
+	world.SetDefaults()
+	world.Duration, world.Deadline, world.Traffic, world.Provider = s.Duration, s.Deadline, s.Traffic, s.Provider
+	values := settings.Flatten(&world)
+	for path := range values {
+		if strings.HasSuffix(path, ".replay.file") {
+			delete(values, path) // its checksum says whether it is the same traffic
+		}
+	}
+	return values
+}
+
+// windows returns the stream's bursts, or the stream itself if it is a spike:
+// one that starts late and stops early.
+func (t *Stream) windows(duration time.Duration) []results.Window {
+	const most = 200
+	if t.Burst == nil {
+		if t.From == 0 || t.end(duration) == duration {
+			return nil
+		}
+		return []results.Window{{Kind: results.Burst, Label: cmp.Or(t.Name, "spike"), From: t.From, To: *t.To}}
+	}
+	n := time.Duration(t.bursts(duration))
+	first := results.Window{Kind: results.Burst, Label: cmp.Or(t.Name, fmt.Sprintf("burst of %d", *t.Burst)), From: t.At, To: t.At + t.Over}
+	if n > most {
+		first.To += (n - 1) * t.Every
+		n = 1
+	}
+	var windows []results.Window
+	for range n {
+		windows = append(windows, first)
+		first.From, first.To = first.From+t.Every, first.To+t.Every
+	}
+	return windows
+}
+
+var span = settings.FormatDuration
+
+// describe says in one sentence what calls the stream makes.
+func (t *Stream) describe(duration time.Duration) string {
+	text := t.describeShape()
+	switch end := t.end(duration); {
+	case t.Burst != nil && t.Every == 0:
+	case t.From > 0:
+		text += fmt.Sprintf(", from %s to %s", span(t.From), span(end))
+	default:
+		text += ", until " + span(end)
+	}
+	if t.Writes > 0 {
+		text += fmt.Sprintf("; %s are writes", settings.FormatShare(t.Writes))
+	}
+	if t.Repeats != nil {
+		text += fmt.Sprintf("; %s are repeated after %s", settings.FormatShare(t.Repeats.Share), span(t.Repeats.After))
+	}
+	if t.Addresses > 0 {
+		text += fmt.Sprintf("; they ask about %d addresses", t.Addresses)
+	}
+	if t.Bystander != nil {
+		text += fmt.Sprintf("; they come from the bystander %s, which uses %s", t.Name, t.Bystander.Name)
+	}
+	return text + "."
+}
+
+func (t *Stream) describeShape() string {
+	switch {
+	case t.Burst != nil:
+		text := fmt.Sprintf("A burst of %d calls arrives at %s", *t.Burst, span(t.At))
+		if t.Over > 0 {
+			text += ", over " + span(t.Over)
+		}
+		if t.Every > 0 {
+			text += ", and again every " + span(t.Every)
+		}
+		return text
+	case t.Clients != nil:
+		return fmt.Sprintf("%d callers each make one call at a time, with a mean pause of %s", *t.Clients, span(t.Think.Average()))
+	case t.Replay != nil:
+		return "Calls arrive as in " + t.Replay.describe()
+	}
+	text := map[bool]string{true: "Calls arrive evenly at ", false: "Calls arrive at random at "}[t.Pacing == "even"] + settings.FormatRate(*t.Rate)
+	if t.RampTo != nil {
+		text += ", moving to " + settings.FormatRate(*t.RampTo)
+	}
+	if t.Wave != nil {
+		text += fmt.Sprintf(", swinging by %s every %s", settings.FormatShare(t.Wave.Swing), span(t.Wave.Period))
+	}
+	return text
+}

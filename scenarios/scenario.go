@@ -1,0 +1,130 @@
+// Package scenarios describes a bad day: the traffic, the provider that it
+// meets, and the strategies to compare. It reads scenario files, holds the
+// built-in ones, and turns traffic into arrivals. The packages below it are the
+// drivers, which are the ways to run a scenario.
+package scenarios
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/herdlab/herdlab/client"
+	"github.com/herdlab/herdlab/fakeprovider"
+	"github.com/herdlab/herdlab/internal/settings"
+)
+
+// Limits on a scenario, far above what a rehearsal needs.
+const (
+	maxStreams    = 1000
+	maxStrategies = 200
+	maxCalls      = 1e9 // in one trial
+)
+
+// Scenario is the content of a scenario file. Get one from Load or Parse. After
+// changing one in Go, call Check. Drivers only read it, so they may share it.
+type Scenario struct {
+	Name       string              `yaml:"name" doc:"Its name in reports; by default the file's."`
+	About      string              `yaml:"about" doc:"One sentence on what it shows."`
+	Duration   time.Duration       `yaml:"duration" required:"true" min:"1ms" doc:"How long calls arrive for."`
+	Deadline   time.Duration       `yaml:"deadline" min:"1ms" doc:"A real answer that takes longer than this counts as late."`
+	Traffic    []Stream            `yaml:"traffic" required:"true" doc:"Streams of calls, added together, such as {rate: 30/s}."`
+	Provider   fakeprovider.Config `yaml:"provider" doc:"The API that the calls go to."`
+	Client     client.Shared       `yaml:"client" doc:"Settings that the named strategies share, so that they differ in one thing."`
+	Strategies []client.Strategy   `yaml:"strategies" doc:"The strategies to compare: names, or stacks of your own."`
+	Expect     []string            `yaml:"expect" colon:"true" doc:"What must hold for the run to pass, such as success >= 99%."`
+
+	omitted []string // strategies that Choose left out
+}
+
+// SetDefaults gives s a healthy provider and the five basic strategies.
+func (s *Scenario) SetDefaults() {
+	s.Deadline = 10 * time.Second
+	s.Provider = fakeprovider.DefaultConfig()
+	s.Client = client.DefaultShared()
+	s.Strategies = client.Basic()
+}
+
+// Check reports the first fault in a scenario that was made or changed in Go.
+func (s *Scenario) Check() error { return settings.Check(s) }
+
+// Validate checks how the scenario's parts fit together. Check calls it, after
+// checking each part.
+func (s *Scenario) Validate() error {
+	switch {
+	case len(s.Traffic) == 0 || len(s.Traffic) > maxStreams:
+		return settings.Errorf("traffic", "needs from 1 to %d streams, such as {rate: 30/s}", maxStreams)
+	case len(s.Strategies) == 0 || len(s.Strategies) > maxStrategies:
+		return settings.Errorf("strategies", "needs from 1 to %d strategies; leave the key out for the basic five", maxStrategies)
+	case !slices.ContainsFunc(s.Traffic, func(t Stream) bool { return t.Bystander == nil }):
+		return settings.Errorf("traffic", "every stream is a bystander, so the strategies would get no calls")
+	}
+	for i := range s.Traffic {
+		if key, problem := s.Traffic[i].fits(s.Duration); problem != "" {
+			return settings.Errorf(fmt.Sprintf("traffic.%d.%s", i, key), "%s", problem)
+		}
+	}
+	if calls := s.ExpectedCalls(); calls > maxCalls {
+		return settings.Errorf("traffic", "makes about %.3g calls, more than the limit of a billion", calls)
+	}
+	names := map[string]bool{}
+	for i, strategy := range s.Strategies {
+		stack, err := strategy.Resolve(s.Client)
+		if err == nil && names[strings.ToLower(stack.Name)] {
+			err = fmt.Errorf("two strategies are named %q", stack.Name)
+		}
+		if err != nil {
+			return settings.Errorf("strategies."+strconv.Itoa(i), "%v", err)
+		}
+		names[strings.ToLower(stack.Name)] = true
+	}
+	return nil
+}
+
+// Stacks returns the scenario's strategies with their layers written out.
+func (s *Scenario) Stacks() []client.Strategy {
+	stacks := make([]client.Strategy, len(s.Strategies))
+	for i, strategy := range s.Strategies {
+		stacks[i] = s.resolve(strategy)
+	}
+	return stacks
+}
+
+func (s *Scenario) resolve(strategy client.Strategy) client.Strategy {
+	stack, err := strategy.Resolve(s.Client)
+	if err != nil {
+		panic("scenarios: the scenario was not checked: " + err.Error())
+	}
+	return stack
+}
+
+// Tenants returns the strategy of each Arrival.Tenant: first the one under
+// test, then those of the bystander streams.
+func (s *Scenario) Tenants(underTest client.Strategy) []client.Strategy {
+	tenants := []client.Strategy{s.resolve(underTest)}
+	for i := range s.Traffic {
+		if strategy := s.Traffic[i].Bystander; strategy != nil {
+			tenants = append(tenants, s.resolve(*strategy))
+		}
+	}
+	return tenants
+}
+
+// Horizon is when a run ends at the latest: calls still in progress when
+// arrivals end get one more deadline.
+func (s *Scenario) Horizon() time.Duration { return s.Duration + s.Deadline }
+
+// ExpectedCalls returns the mean number of calls in one trial, with those of
+// bystanders. It counts one call for each closed-loop client.
+func (s *Scenario) ExpectedCalls() float64 {
+	var calls float64
+	for i := range s.Traffic {
+		calls += s.Traffic[i].expectedCalls(s.Duration)
+	}
+	return calls
+}
+
+// YAML returns the scenario as a file that Parse reads back.
+func (s *Scenario) YAML() []byte { return settings.Encode(s) }

@@ -1,0 +1,118 @@
+package sim
+
+import (
+	"github.com/herdlab/herdlab/client"
+	"github.com/herdlab/herdlab/fakeprovider"
+	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/scenarios"
+)
+
+// This file joins the client engines to the provider: trial is their
+// client.Driver, and the provider's callbacks.
+
+type call struct {
+	client.Call
+	entry scenarios.Entry
+}
+
+// attempt lives from Send until the provider is done, which can be long after
+// the client has dropped it and its call has been reused.
+type attempt struct {
+	fakeprovider.Attempt
+	waiting *client.Attempt
+	call    *call
+	sent    results.Sent
+	judged  bool
+}
+
+func (t *trial) submit() {
+	c := t.freeCalls.get()
+	c.entry.Arrival = t.arrivals.Pop()
+	arrival, tenant := &c.entry.Arrival, &t.tenants[c.entry.Tenant]
+	c.Luck, c.Instance, c.Write, c.Share, c.Data = arrival.Luck, arrival.Instance(tenant.instances), arrival.Write, "", c
+	if tenant.shares {
+		c.Share = arrival.ShareKey(tenant.normalised)
+	}
+	t.calls++
+	t.tally.Begin(&c.entry)
+	tenant.engine.Submit(t.now, &c.Call)
+}
+
+func (t *trial) Send(sent *client.Attempt) {
+	c, a := sent.Call.Data.(*call), t.freeAttempts.get()
+	a.Request = c.entry.Request()
+	a.Number, a.IdempotencyKey, a.ConnectTimeout = sent.Number, sent.Key, sent.Connect
+	a.Data, sent.Data = a, a
+	a.waiting, a.call, a.judged = sent, c, c.entry.Number != 0
+	a.sent = t.tally.Send(&c.entry, t.now, sent.Key)
+	t.attempts++
+	t.provider.Arrive(t.now, &a.Attempt)
+}
+
+func (t *trial) Drop(dropped *client.Attempt, timedOut bool) {
+	a := dropped.Data.(*attempt)
+	answer := results.Answer{Failure: results.Cancelled}
+	if timedOut {
+		answer.Failure = results.TimedOut
+	}
+	t.tally.Receive(&a.call.entry, a.sent, t.now, answer)
+	t.provider.Abandon(t.now, &a.Attempt)
+}
+
+func (t *trial) Finish(finished *client.Call, reply client.Reply) {
+	c := finished.Data.(*call)
+	t.tally.End(&c.entry, t.now, scenarios.OutcomeOf(&reply))
+	t.arrivals.Done(&c.entry.Arrival, t.now)
+}
+
+func (t *trial) Release(released *client.Call) {
+	c := released.Data.(*call)
+	t.tally.Release(&c.entry)
+	t.freeCalls.put(c)
+}
+
+func (t *trial) Event(event client.Event) {
+	t.tally.Event(&event.Call.Data.(*call).entry, &event)
+}
+
+func (t *trial) respond(answered *fakeprovider.Attempt) {
+	a := answered.Data.(*attempt)
+	reply := replyTo(&a.Response)
+	t.tally.Receive(&a.call.entry, a.sent, t.now, scenarios.AnswerOf(&reply))
+	t.work(a) // now, while the call is still there to be marked with a commit
+	t.tenants[a.call.entry.Tenant].engine.Deliver(t.now, a.waiting, reply)
+}
+
+func (t *trial) done(finished *fakeprovider.Attempt) {
+	a := finished.Data.(*attempt)
+	t.work(a)
+	t.freeAttempts.put(a)
+}
+
+func (t *trial) work(a *attempt) {
+	if !a.judged {
+		return
+	}
+	a.judged = false
+	entry := &a.call.entry
+	if entry.Luck != a.Luck {
+		entry = nil
+	}
+	t.tally.Work(entry, a.Number, &a.Report)
+}
+
+// replyTo returns what a client would read from the response's status and headers.
+func replyTo(r *fakeprovider.Response) client.Reply {
+	switch r.Failure {
+	case fakeprovider.ConnRefused, fakeprovider.ConnTimeout:
+		return client.Reply{Failure: client.ConnectFailed}
+	case fakeprovider.ConnReset, fakeprovider.BodyTruncated:
+		return client.Reply{Failure: client.Broken}
+	}
+	reply := client.Reply{Status: r.Status, Unknown: r.Answer == fakeprovider.Unknown}
+	if r.RetryAfter.Valid {
+		reply.Hint, reply.RetryAfter = client.HintSeconds, r.RetryAfter.Wait
+	}
+	reply.HasQuota, reply.Remaining, reply.Reset = r.Quota.Valid, r.Quota.Remaining, r.Quota.Reset
+	return reply
+}
