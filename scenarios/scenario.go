@@ -14,6 +14,7 @@ import (
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/fakeprovider"
 	"github.com/herdlab/herdlab/internal/settings"
+	"github.com/herdlab/herdlab/report"
 )
 
 // Limits on a scenario, far above what a rehearsal needs.
@@ -69,16 +70,21 @@ func (s *Scenario) Validate() error {
 	if calls := s.ExpectedCalls(); calls > maxCalls {
 		return settings.Errorf("traffic", "makes about %.3g calls, more than the limit of a billion", calls)
 	}
-	names := map[string]bool{}
+	var names []string
 	for i, strategy := range s.Strategies {
 		stack, err := strategy.Resolve(s.Client)
-		if err == nil && names[strings.ToLower(stack.Name)] {
+		if err == nil && slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, stack.Name) }) {
 			err = fmt.Errorf("two strategies are named %q", stack.Name)
 		}
 		if err != nil {
 			return settings.Errorf("strategies."+strconv.Itoa(i), "%v", err)
 		}
-		names[strings.ToLower(stack.Name)] = true
+		names = append(names, stack.Name)
+	}
+	for i, text := range s.Expect {
+		if err := report.CheckExpectation(text, append(names, s.omitted...), s.Duration); err != nil {
+			return settings.Errorf("expect."+strconv.Itoa(i), "%v", err)
+		}
 	}
 	return nil
 }

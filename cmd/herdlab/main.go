@@ -1,0 +1,46 @@
+// Herdlab shows what a retry policy does to you, and to your provider, on a bad day.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+// The exit statuses.
+const (
+	exitFailed  = 1 // an expectation, a baseline or an audit check failed
+	exitUsage   = 2 // bad usage or input
+	exitInvalid = 3 // the harness could not deliver the scenario, or was interrupted
+)
+
+// exitError gives an error its exit status. Any other error is exitUsage.
+type exitError struct {
+	status int
+	error
+}
+
+func exitf(status int, format string, args ...any) error {
+	return exitError{status, fmt.Errorf(format, args...)}
+}
+
+func main() { os.Exit(execute()) }
+
+func execute() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
+
+	err := rootCommand().ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, "herdlab:", err)
+	if exit, ok := errors.AsType[exitError](err); ok {
+		return exit.status
+	}
+	return exitUsage
+}

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/herdlab/herdlab/internal/settings"
+)
+
+// release is set by the linker in a release build.
+var release string
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); release == "" && ok && info.Main.Version != "(devel)" {
+		release = info.Main.Version
+	}
+	if release == "" {
+		return "devel"
+	}
+	return release
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "herdlab",
+		Short: "See what a retry policy does to you, and to your provider, on a bad day",
+		Long: `herdlab sends bursty traffic through client strategies to a fake provider that
+throttles, stalls and fails, and reports which strategy makes a thundering herd.
+
+Exit status: 0 fine; 1 an expectation, baseline or audit check failed;
+2 bad usage or input; 3 the run is invalid or was interrupted.`,
+		Example: `  herdlab run                       compare five strategies over real HTTP
+  herdlab sim metastable            another scenario, in virtual time
+  herdlab init flaky > mine.yaml    start a scenario of your own`,
+		Version:       version(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(explainFlagError)
+	cobra.EnableCommandSorting = false
+	root.AddCommand(
+		runCommand(),
+
+		simCommand(),
+
+		listCommand(),
+		initCommand(),
+	)
+	return root
+}
+
+// explainFlagError adds the nearest valid spelling to an unknown flag.
+func explainFlagError(cmd *cobra.Command, err error) error {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok {
+		return err
+	}
+	var names []string
+	cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
+	word := unknown.GetSpecifiedName()
+	if letters := unknown.GetSpecifiedShortnames(); letters != "" {
+		word, _, _ = strings.Cut(letters, "=")
+	}
+	return fmt.Errorf("%w; %s", err, settings.Suggest(word, names))
+}
