@@ -50,18 +50,6 @@ const (
 	SignupsPath  = "/v1/signups"
 )
 
-// KeyOf returns the fingerprint (FNV-1a) of a name or payload, or 0 if it is empty.
-func KeyOf[T string | []byte](text T) uint64 {
-	if len(text) == 0 {
-		return 0
-	}
-	h := uint64(14695981039346656037)
-	for i := range len(text) {
-		h = (h ^ uint64(text[i])) * 1099511628211
-	}
-	return h
-}
-
 // Response is what the client learns from an attempt.
 type Response struct {
 	// Status is the HTTP status, or 0 if no headers arrive.

@@ -51,9 +51,12 @@ func newAllowance(l *Limit, s Size, name string, dialect Dialect) *allowance {
 // cell rate algorithm), which needs no refilling and no fractions.
 type counter struct {
 	until time.Duration   // from then on the counter is as good as fresh, unless slots are held
-	used  int             // in the fixed window, or slots held
-	log   []time.Duration // admissions in the sliding window, oldest first
+	used  int             // in the window, or slots held
+	log   []time.Duration // admissions, oldest first; the last used are in the sliding window
 }
+
+// oldest returns the first admission that is still in the sliding window.
+func (c *counter) oldest() time.Duration { return c.log[len(c.log)-c.used] }
 
 // reading is what a counter says about an attempt.
 type reading struct {
@@ -76,10 +79,10 @@ func (al *allowance) wait(c *counter, now, zero time.Duration) time.Duration {
 			return c.until - now
 		}
 	case slidingWindow:
-		for len(c.log) > 0 && c.log[0]+al.window <= now {
-			c.log = c.log[1:]
+		for c.used > 0 && c.oldest()+al.window <= now {
+			c.used--
 		}
-		if len(c.log) >= al.size {
+		if c.used >= al.size {
 			return al.read(c, now).reset
 		}
 	case concurrency:
@@ -98,7 +101,11 @@ func (al *allowance) take(c *counter, now time.Duration) (hold time.Duration) {
 		c.until = now + backlog + al.interval
 		return max(0, backlog-al.grace)
 	case slidingWindow:
+		if len(c.log) == cap(c.log) && c.used <= len(c.log)/2 {
+			c.log = append(c.log[:0], c.log[len(c.log)-c.used:]...)
+		}
 		c.log, c.until = append(c.log, now), now+al.window
+		c.used++
 	case fixedWindow, concurrency:
 		c.used++
 	}
@@ -114,10 +121,10 @@ func (al *allowance) read(c *counter, now time.Duration) reading {
 	case fixedWindow:
 		return reading{al.size - c.used, c.until - now}
 	case slidingWindow:
-		if len(c.log) == 0 {
+		if c.used == 0 {
 			return reading{al.size, al.window}
 		}
-		return reading{al.size - len(c.log), c.log[0] + al.window - now}
+		return reading{al.size - c.used, c.oldest() + al.window - now}
 	default:
 		return reading{al.size - c.used, time.Second}
 	}

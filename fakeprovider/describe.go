@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/herdlab/herdlab/internal/settings"
 )
 
 // Describe returns a few plain sentences that say what the provider does.
@@ -23,15 +25,18 @@ func (c *Config) Describe() []string {
 		say("Latency grows by %s%% for each attempt in hand beyond %d, up to %s times.", number(g.Growth*100), g.Above, number(g.Max))
 	}
 	if c.RejectionCost > 0 {
-		say("Each rejection takes a worker %v.", c.RejectionCost)
+		say("Each rejection takes a worker %v.", span(c.RejectionCost))
 	}
 	if c.DropAbandoned {
 		say("Work stops when its client gives up.")
 	} else if c.Workers > 0 {
 		say("Work goes on after its client has given up.")
 	}
-	if c.Answers != (Answers{}) {
-		say("%s%% of addresses are invalid, and %s%% of answers are unknown.", number(c.Answers.Invalid*100), number(c.Answers.Unknown*100))
+	if c.Answers.Invalid > 0 {
+		say("%s%% of addresses are invalid.", number(c.Answers.Invalid*100))
+	}
+	if c.Answers.Unknown > 0 {
+		say("%s%% of answers are unknown.", number(c.Answers.Unknown*100))
 	}
 	if keys := c.Idempotency.Keys; keys == KeysRequired || keys == KeysIgnored {
 		say("An Idempotency-Key on a write is %s.", keys)
@@ -45,17 +50,19 @@ func (c *Config) Describe() []string {
 func (d *Delay) describe() string {
 	switch d.Dist {
 	case Exponential:
-		return fmt.Sprintf("%v on average (exponential)", d.Mean)
+		return fmt.Sprintf("%v on average (exponential)", span(d.Mean))
 	case Lognormal:
-		return fmt.Sprintf("%v at the median and %v at p99 (lognormal)", d.P50, d.P99)
+		return fmt.Sprintf("%v at the median and %v at p99 (lognormal)", span(d.P50), span(d.P99))
 	case Normal:
-		return fmt.Sprintf("%v ± %v (normal)", d.Mean, d.SD)
+		return fmt.Sprintf("%v ± %v (normal)", span(d.Mean), span(d.SD))
 	case Uniform:
-		return fmt.Sprintf("%v to %v (uniform)", d.Min, d.Max)
+		return fmt.Sprintf("%v to %v (uniform)", span(d.Min), span(d.Max))
 	default:
-		return d.Mean.String()
+		return span(d.Mean)
 	}
 }
+
+func span(d time.Duration) string { return settings.FormatDuration(d) }
 
 func count(n int, noun string) string {
 	if n == 1 {
@@ -82,7 +89,7 @@ func (l *Limit) describeSize(s Size) string {
 	case LeakyBucket:
 		return fmt.Sprintf("%s/s with a burst of %d", number(s.Rate), l.atOnce(s)-1)
 	case FixedWindow, SlidingWindow:
-		return fmt.Sprintf("%s in %v", count(*s.Limit, "attempt"), s.Window)
+		return fmt.Sprintf("%s in %v", count(*s.Limit, "attempt"), span(s.Window))
 	case Concurrency:
 		return count(*s.Limit, "attempt") + " at once"
 	default:
@@ -132,19 +139,19 @@ func (r *RetryAfter) describe(computed string) string {
 	case r.Wait == Computed:
 		return " with " + computed + form
 	}
-	return fmt.Sprintf(" with a Retry-After of %v%s", ceilSecond(r.Wait), form)
+	return fmt.Sprintf(" with a Retry-After of %v%s", span(ceilSecond(r.Wait)), form)
 }
 
 func (c *Config) describeFault(f *Fault) string {
 	var parts []string
 	switch {
 	case f.To != nil:
-		parts = append(parts, fmt.Sprintf("from %v to %v", f.From, *f.To))
+		parts = append(parts, fmt.Sprintf("from %v to %v", span(f.From), span(*f.To)))
 	case f.From > 0:
-		parts = append(parts, fmt.Sprintf("from %v on", f.From))
+		parts = append(parts, fmt.Sprintf("from %v on", span(f.From)))
 	}
 	if f.Every > 0 {
-		parts = append(parts, fmt.Sprintf("for %v in every %v", f.For, f.Every))
+		parts = append(parts, fmt.Sprintf("for %v in every %v", span(f.For), span(f.Every)))
 	}
 	text := strings.Join(append(parts, f.describeTargets()+" "+c.describeEffect(f)+"."), ", ")
 	return strings.ToUpper(text[:1]) + text[1:]
@@ -159,6 +166,8 @@ func (f *Fault) describeTargets() string {
 	}
 	text := noun + "s"
 	switch {
+	case f.First != nil && f.After == 0 && *f.First != 1:
+		text = "the first " + count(*f.First, noun)
 	case f.First != nil:
 		text = fmt.Sprintf("%ss %d to %d", noun, f.After+1, f.After+*f.First)
 	case f.After > 0:
@@ -191,7 +200,7 @@ func (c *Config) describeEffect(f *Fault) string {
 	case Truncate:
 		return "get only half of their body"
 	case Dribble:
-		return fmt.Sprintf("get their body over %v", f.Over)
+		return fmt.Sprintf("get their body over %v", span(f.Over))
 	case LostResponse:
 		return "are carried out but " + c.describeFailure(f)
 	default:
@@ -212,7 +221,7 @@ func (c *Config) describeFailure(f *Fault) string {
 	default:
 	}
 	text := fmt.Sprintf("get %d", f.status())
-	computed := fmt.Sprintf("a Retry-After of %v", time.Second)
+	computed := "a Retry-After of 1s"
 	if f.Kind == Outage && (f.To != nil || f.Every > 0) {
 		computed = "a Retry-After that points at the end"
 	}

@@ -44,10 +44,10 @@ type Fault struct {
 	Kind Kind   `yaml:"kind" required:"true" enum:"outage,status,stall,slowdown,truncate,dribble,lost-response" doc:"What goes wrong."`
 	Name string `yaml:"name" doc:"Its label in reports."`
 
-	From  time.Duration  `yaml:"from" max:"87600h" doc:"When it starts."`
-	To    *time.Duration `yaml:"to" max:"87600h" doc:"When it ends; by default it never does."`
-	Every time.Duration  `yaml:"every" max:"87600h" doc:"Makes it flap: it comes back this often between from and to."`
-	For   time.Duration  `yaml:"for" max:"87600h" doc:"With every: how long it lasts each time."`
+	From  time.Duration  `yaml:"from" doc:"When it starts."`
+	To    *time.Duration `yaml:"to" doc:"When it ends; by default it never does."`
+	Every time.Duration  `yaml:"every" doc:"Makes it flap: it comes back this often between from and to."`
+	For   time.Duration  `yaml:"for" doc:"With every: how long it lasts each time."`
 
 	Share *float64 `yaml:"share" unit:"share" doc:"The share that it strikes; by default all."`
 	Per   Unit     `yaml:"per" enum:"attempt,call" doc:"Draw the share for each attempt, or once for each call so that no retry can help."`
@@ -58,7 +58,7 @@ type Fault struct {
 	Mode       Mode          `yaml:"mode" enum:"auto,status,refused,unreachable,reset,silent" doc:"How an outage or a lost response looks. By default an outage is a status and a lost response is a reset."`
 	Status     int           `yaml:"status" words:"auto=0" min:"200" max:"599" doc:"The status to send: by default 503 for an outage and 504 for a lost response."`
 	RetryAfter *RetryAfter   `yaml:"retry_after" doc:"The Retry-After sent with the status. By default a 429 follows the provider's setting and other statuses have none."`
-	Factor     float64       `yaml:"factor" max:"1000000" doc:"Slowdown: multiplies the service time."`
+	Factor     float64       `yaml:"factor" min:"0.001" max:"1000000" doc:"Slowdown: multiplies the service time."`
 	Extra      *Delay        `yaml:"extra" doc:"Slowdown: added to the service time; a duration or a distribution."`
 	Over       time.Duration `yaml:"over" max:"24h" doc:"Dribble: how long the body takes to arrive."`
 }

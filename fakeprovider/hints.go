@@ -1,6 +1,7 @@
 package fakeprovider
 
 import (
+	"slices"
 	"strconv"
 	"time"
 )
@@ -22,15 +23,14 @@ const (
 	DateAsctime Form = "asctime"
 )
 
-var dateLayouts = map[Form]string{
-	Date:        "Mon, 02 Jan 2006 15:04:05 GMT",
-	DateRFC850:  "Monday, 02-Jan-06 15:04:05 GMT",
-	DateAsctime: time.ANSIC,
-}
+var (
+	forms   = [...]Form{Seconds, Date, DateRFC850, DateAsctime}
+	layouts = [...]string{"", "Mon, 02 Jan 2006 15:04:05 GMT", "Monday, 02-Jan-06 15:04:05 GMT", time.ANSIC}
+)
 
 // RetryAfter configures the Retry-After header.
 type RetryAfter struct {
-	Wait    time.Duration `yaml:"wait" short:"true" words:"computed=-1,none=-2" max:"87600h" doc:"A duration, none, or computed: until the limit would admit a request or the outage ends, and otherwise 1s. It is rounded up to a whole second."`
+	Wait    time.Duration `yaml:"wait" short:"true" words:"computed=-1,none=-2" doc:"A duration, none, or computed: until the limit would admit a request or the outage ends, and otherwise 1s. It is rounded up to a whole second."`
 	Form    Form          `yaml:"form" enum:"seconds,date,rfc850,asctime" doc:"Write it as seconds, as an HTTP date, or in one of the two obsolete date formats."`
 	Literal string        `yaml:"literal" doc:"Send exactly this text instead, such as -1, 1.5 or soon."`
 }
@@ -45,7 +45,7 @@ type Hint struct {
 	Valid bool
 	Wait  time.Duration
 
-	dated bool
+	form  uint8         // index in forms
 	until time.Duration // the instant that a date names
 	from  *RetryAfter   // nil if there is no header
 }
@@ -59,20 +59,25 @@ func (h *Hint) Literal() string {
 	return h.from.Literal
 }
 
+// Form returns how a Valid header is written.
+func (h *Hint) Form() Form { return forms[h.form] }
+
 // Text returns the header's value, or "" if there is none. The epoch is the
 // provider's Options.Epoch.
 func (h *Hint) Text(epoch time.Time) string {
 	switch {
 	case h.from == nil || h.from.Literal != "":
 		return h.Literal()
-	case h.dated:
-		return epoch.Add(h.until).UTC().Format(dateLayouts[h.from.Form])
+	case h.dated():
+		return epoch.Add(h.until).UTC().Format(layouts[h.form])
 	}
 	return wholeSeconds(h.Wait)
 }
 
+func (h *Hint) dated() bool { return h.form != 0 }
+
 func (h *Hint) received(now time.Duration) {
-	if h.dated {
+	if h.dated() {
 		h.Wait = max(0, h.until-now)
 	}
 }
@@ -91,7 +96,7 @@ func (p *Provider) hint(cfg *RetryAfter, computed time.Duration) Hint {
 	if cfg.Form == Seconds || cfg.Form == "" {
 		return Hint{Valid: true, Wait: ceilSecond(wait), from: cfg}
 	}
-	return Hint{Valid: true, dated: true, until: p.ceilWallSecond(p.now + wait), from: cfg}
+	return Hint{Valid: true, form: uint8(slices.Index(forms[:], cfg.Form)), until: p.ceilWallSecond(p.now + wait), from: cfg}
 }
 
 func (p *Provider) literalHint(cfg *RetryAfter) Hint {
@@ -107,9 +112,9 @@ func readHint(cfg *RetryAfter, epoch time.Time) Hint {
 		seconds, _ := strconv.ParseFloat(cfg.Literal, 64) // too many digits give +Inf, which is capped
 		return Hint{Valid: true, Wait: duration(seconds * 1e9), from: cfg}
 	}
-	for _, layout := range dateLayouts {
-		if date, err := time.Parse(layout, cfg.Literal); err == nil {
-			return Hint{Valid: true, dated: true, until: min(max(date.Sub(epoch), 0), longest), from: cfg}
+	for form := uint8(1); int(form) < len(forms); form++ {
+		if date, err := time.Parse(layouts[form], cfg.Literal); err == nil {
+			return Hint{Valid: true, form: form, until: min(max(date.Sub(epoch), 0), longest), from: cfg}
 		}
 	}
 	return Hint{from: cfg}

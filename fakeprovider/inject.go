@@ -108,7 +108,7 @@ func (p *Provider) connect(a *Attempt) {
 			return
 		}
 	}
-	a.Report.Reached, a.Report.Arrived = true, p.now
+	a.Report.Reached, a.Report.Arrived, a.Report.Cause = true, p.now, Dropped
 	if p.opts.MaxPending > 0 && p.pending > p.opts.MaxPending {
 		p.answer(a, QueueFull, statusUnavailable)
 		return

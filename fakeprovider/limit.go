@@ -83,13 +83,13 @@ type Size struct {
 	Rate   float64       `yaml:"rate" unit:"rate" max:"10000000/s" doc:"Buckets: the sustained rate."`
 	Burst  *int          `yaml:"burst" max:"1000000000" doc:"Token bucket: its capacity, by default one second of the rate. Leaky bucket: how many attempts may wait, by default 0."`
 	Limit  *int          `yaml:"limit" max:"1000000000" doc:"Windows: attempts in one window. Concurrency: attempts in progress at once."`
-	Window time.Duration `yaml:"window" max:"8784h" doc:"Windows: the length of the window."`
+	Window time.Duration `yaml:"window" doc:"Windows: the length of the window."`
 }
 
 // Tier gives some keys of a limit another size.
 type Tier struct {
-	Name string   `yaml:"name" doc:"Its name in reports and in the IETF headers."`
-	Keys []string `yaml:"keys" required:"true" doc:"The IP addresses, API keys, users or endpoint paths in this tier."`
+	Name string `yaml:"name" doc:"Its name in reports and in the IETF headers."`
+	Keys []Key  `yaml:"keys" required:"true" doc:"The IP addresses, API keys, users or endpoint paths in this tier."`
 	Size
 }
 

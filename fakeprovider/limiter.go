@@ -50,7 +50,7 @@ func newLimiters(cfg *Config) *limiters {
 			for _, tier := range limit.Tiers {
 				al := newAllowance(&limit, tier.over(limit.Size), cmp.Or(tier.Name, name), cfg.Headers)
 				for _, key := range tier.Keys {
-					l.tiers[KeyOf(key)] = al
+					l.tiers[key.fingerprint()] = al
 				}
 			}
 		}
@@ -119,7 +119,10 @@ func (l *limiter) newCounter() *counter {
 		return new(counter)
 	}
 	c := l.spare[n]
-	l.spare, *c = l.spare[:n], counter{}
+	l.spare, *c = l.spare[:n], counter{log: c.log[:0]}
+	if cap(c.log) > 16 { // or in time every counter would have the busiest key's
+		c.log = nil
+	}
 	return c
 }
 
