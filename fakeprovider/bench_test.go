@@ -45,7 +45,7 @@ var workloads = []struct {
 	{name: "flaky", yaml: "faults: [{kind: status, status: 503, share: 20%}]"},
 	{name: "queue", yaml: "workers: 3, latency: {dist: exponential, mean: 8ms}"},
 	{name: "keyed", yaml: "latency: {dist: lognormal, p50: 20ms, p99: 200ms}, network: {dist: normal, mean: 10ms, sd: 2ms}, limits: [{rate: 1/s, per: ip}, {algorithm: concurrency, limit: 50}]"},
-	{name: "sliding", yaml: "limits: [{algorithm: sliding-window, limit: 200, window: 1s}, {algorithm: sliding-window, limit: 1, window: 1s, per: ip}]"},
+	{name: "sliding", yaml: "limits: [{algorithm: sliding-window, limit: 400, window: 1s}, {algorithm: sliding-window, limit: 1, window: 1s, per: ip}]"},
 	{name: "writes", yaml: "faults: [{kind: lost-response, share: 10%}]", writes: true},
 }
 

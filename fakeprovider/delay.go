@@ -65,6 +65,12 @@ func (d *Delay) Average() time.Duration {
 	return d.Mean
 }
 
+// Draw returns the duration that the given random bits pick.
+func (d *Delay) Draw(bits uint64) time.Duration {
+	s := newSampler(*d)
+	return s.draw(luck.Source(bits))
+}
+
 // sampler is a Delay with what every draw needs worked out beforehand.
 type sampler struct {
 	Delay

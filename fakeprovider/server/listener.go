@@ -9,6 +9,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"os"
 	"sync"
 	"time"
 
@@ -42,17 +43,18 @@ type ListenOptions struct {
 // unreachable outage the port really takes no connections: idle ones are
 // closed, and busy ones once they have had their response.
 type Listener struct {
-	server  *Server
-	opts    ListenOptions
-	addr    *net.TCPAddr
-	http    *http.Server
-	conns   connections
-	stop    chan struct{}
-	running sync.WaitGroup
+	server              *Server
+	opts                ListenOptions
+	addr                *net.TCPAddr
+	http                *http.Server
+	conns               connections
+	stop                chan struct{}
+	watching, accepting sync.WaitGroup
 
 	// Only Listen, then watch, then Close touch these.
-	socket *net.TCPListener // nil while refusing
-	mode   fakeprovider.Mode
+	socket  *net.TCPListener // nil while refusing
+	mode    fakeprovider.Mode
+	unblock func() error // set while unreachable
 
 	closing sync.Once
 	mu      sync.Mutex
@@ -62,8 +64,8 @@ type Listener struct {
 // Listen serves on addr, such as "127.0.0.1:0", until Close.
 func (s *Server) Listen(addr string, opts ListenOptions) (*Listener, error) {
 	for _, fault := range s.Config().Faults {
-		if fault.Mode == fakeprovider.Unreachable && errCannotIgnore != nil {
-			return nil, errCannotIgnore
+		if fault.Mode == fakeprovider.Unreachable && errCannotBlock != nil {
+			return nil, errCannotBlock
 		}
 	}
 	wanted, err := net.ResolveTCPAddr("tcp", addr)
@@ -82,13 +84,13 @@ func (s *Server) Listen(addr string, opts ListenOptions) (*Listener, error) {
 		ErrorLog:          log.New(io.Discard, "", 0), // clients' broken handshakes are not our errors
 	}
 	l.http.SetKeepAlivesEnabled(!opts.NoKeepAlive)
-	if l.socket, err = listen(wanted); err != nil {
+	if l.socket, err = net.ListenTCP("tcp", wanted); err != nil {
 		return nil, err
 	}
 	l.addr = l.socket.Addr().(*net.TCPAddr)
-	l.serve()
+	l.accept()
 	l.become(s.Port())
-	l.running.Go(l.watch)
+	l.watching.Go(l.watch)
 	return l, nil
 }
 
@@ -123,22 +125,15 @@ func (l *Listener) fail(err error) {
 func (l *Listener) Close() error {
 	l.closing.Do(func() {
 		close(l.stop)
+		l.watching.Wait()
+		if l.socket != nil {
+			_ = l.stopAccepting()
+			_ = l.socket.Close()
+		}
 		l.server.Close()
-		_ = l.http.Close() // the only errors are from sockets that an outage had closed
-		l.running.Wait()
+		_ = l.http.Close()
 	})
 	return l.Err()
-}
-
-func listen(addr *net.TCPAddr) (*net.TCPListener, error) { return net.ListenTCP("tcp", addr) }
-
-func (l *Listener) serve() {
-	var socket net.Listener = acceptor{l.socket, l}
-	if l.opts.TLS != nil {
-		socket = tls.NewListener(socket, l.opts.TLS)
-	}
-	// The acceptor reports every error but that of a closed socket.
-	l.running.Go(func() { _ = l.http.Serve(socket) })
 }
 
 // watch keeps the port in step with the timeline.
@@ -158,35 +153,56 @@ func (l *Listener) watch() {
 	}
 }
 
-// become opens, closes or deafens the port. It returns false if the port is
+// become opens, closes or blocks the port. It returns false if the port is
 // taken, and should be asked for again.
 func (l *Listener) become(mode fakeprovider.Mode) bool {
 	if mode == l.mode {
 		return true
 	}
-	reopen := l.socket == nil
-	if reopen {
-		socket, err := listen(l.addr)
+	if l.socket == nil {
+		socket, err := net.ListenTCP("tcp", l.addr)
 		if err != nil {
 			l.fail(fmt.Errorf("cannot reopen the provider's port after an outage: %w", err))
 			return false
 		}
 		l.socket = socket
 	}
-	if mode == fakeprovider.Refused {
+	err := l.stopAccepting()
+	l.mode = mode
+	switch mode {
+	case fakeprovider.Refused:
 		_ = l.socket.Close()
 		l.socket = nil
-	} else if deaf := mode == fakeprovider.Unreachable; deaf || l.mode == fakeprovider.Unreachable {
-		if err := ignoreConnects(l.socket, deaf); err != nil && !errors.Is(err, net.ErrClosed) {
-			l.fail(fmt.Errorf("cannot make the provider unreachable: %w", err))
-		}
+	case fakeprovider.Unreachable:
+		l.unblock, err = block(l.socket)
+	default:
 	}
-	l.mode = mode
-	l.conns.setDown(mode != "")
-	if reopen {
-		l.serve()
+	if l.conns.setDown(mode != ""); mode == "" {
+		l.accept()
+	}
+	if err != nil {
+		l.fail(fmt.Errorf("cannot start or end an unreachable outage: %w", err))
 	}
 	return true
+}
+
+func (l *Listener) accept() {
+	_ = l.socket.SetDeadline(time.Time{})
+	var socket net.Listener = acceptor{l.socket, l}
+	if l.opts.TLS != nil {
+		socket = tls.NewListener(socket, l.opts.TLS)
+	}
+	l.accepting.Go(func() { _ = l.http.Serve(socket) }) // the acceptor reports the errors
+}
+
+// stopAccepting leaves the socket open and unblocked, with nothing accepting from it.
+func (l *Listener) stopAccepting() (err error) {
+	_ = l.socket.SetDeadline(time.Unix(1, 0))
+	l.accepting.Wait()
+	if l.unblock != nil {
+		err, l.unblock = l.unblock(), nil
+	}
+	return err
 }
 
 // acceptor counts a socket's connections and reports its errors.
@@ -195,13 +211,17 @@ type acceptor struct {
 	owner *Listener
 }
 
+// Close leaves the socket open, for it is the Listener's.
+func (acceptor) Close() error { return nil }
+
 func (a acceptor) Accept() (net.Conn, error) {
 	for {
 		tcp, err := a.AcceptTCP()
+		if errors.Is(err, os.ErrDeadlineExceeded) { // from stopAccepting
+			return nil, net.ErrClosed
+		}
 		if err != nil {
-			if !errors.Is(err, net.ErrClosed) {
-				a.owner.fail(fmt.Errorf("the provider cannot accept connections: %w", err))
-			}
+			a.owner.fail(fmt.Errorf("the provider cannot accept connections: %w", err))
 			return nil, err // net/http tries again if the error may pass
 		}
 		if c := a.owner.conns.add(tcp); c != nil {

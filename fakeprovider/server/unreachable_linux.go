@@ -2,28 +2,41 @@ package server
 
 import (
 	"cmp"
+	"math"
 	"net"
-
-	"golang.org/x/sys/unix"
+	"os"
+	"syscall"
+	"time"
 )
 
-var errCannotIgnore error
+var errCannotBlock error
 
-// ignoreConnects makes the kernel drop, or take again, every packet for a
-// listening socket. A client's connect then hangs as it does on a dead host.
-func ignoreConnects(socket *net.TCPListener, ignore bool) error {
+// block makes connects to a socket hang, as they do on a dead host, until
+// unblock is called. Nothing may accept from the socket meanwhile. Linux drops
+// a SYN that finds the accept queue full, so block cuts the queue to one place
+// and takes that place.
+func block(socket *net.TCPListener) (unblock func() error, err error) {
+	if err := setBacklog(socket, 0); err != nil {
+		return nil, err
+	}
+	plug, err := net.DialTimeout("tcp", socket.Addr().String(), 100*time.Millisecond)
+	if os.IsTimeout(err) { // a client took the place first
+		err = nil
+	}
+	return func() error {
+		if plug != nil {
+			_ = plug.Close()
+		}
+		return setBacklog(socket, math.MaxUint16) // the kernel cuts it to somaxconn
+	}, err
+}
+
+func setBacklog(socket *net.TCPListener, n int) error {
 	raw, err := socket.SyscallConn()
 	if err != nil {
 		return err
 	}
-	var optErr error
-	err = raw.Control(func(fd uintptr) {
-		if !ignore {
-			optErr = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_DETACH_FILTER, 0)
-			return
-		}
-		keepNothing := unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: 0}
-		optErr = unix.SetsockoptSockFprog(int(fd), unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: 1, Filter: &keepNothing})
-	})
-	return cmp.Or(err, optErr)
+	var listenErr error
+	err = raw.Control(func(fd uintptr) { listenErr = syscall.Listen(int(fd), n) })
+	return cmp.Or(err, listenErr)
 }

@@ -7,6 +7,6 @@ import (
 	"net"
 )
 
-var errCannotIgnore = errors.New("an outage with mode: unreachable needs Linux to run over real sockets; simulate it, or use mode: silent")
+var errCannotBlock = errors.New("an outage with mode: unreachable needs Linux to run over real sockets; simulate it, or use mode: silent")
 
-func ignoreConnects(*net.TCPListener, bool) error { return errCannotIgnore }
+func block(*net.TCPListener) (unblock func() error, err error) { return nil, errCannotBlock }
