@@ -2,7 +2,9 @@ package fakeprovider_test
 
 import (
 	"fmt"
+	"os"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -114,4 +116,21 @@ Work goes on after its client has given up.
 5% of addresses are invalid.
 An Idempotency-Key on a write is required.
 A write fails with 409 if another commits while it runs.`)
+}
+
+func TestManualsExamplesLoad(t *testing.T) {
+	page, err := os.ReadFile("../docs/provider.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	examples := regexp.MustCompile("(?s)```yaml\r?\n(.*?)```").FindAllSubmatch(page, -1)
+	equal(t, "there are examples", len(examples) > 0, true)
+	for _, example := range examples {
+		var scenario struct {
+			Provider fp.Config `yaml:"provider" doc:"The provider."`
+		}
+		if err := settings.Decode("provider.md", example[1], &scenario); err != nil {
+			t.Errorf("%v\n%s", err, example[1])
+		}
+	}
 }

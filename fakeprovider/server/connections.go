@@ -5,20 +5,50 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // connections knows which of a Listener's connections are idle.
 type connections struct {
-	limit int
-	down  atomic.Bool // the port takes no connections
+	limit        int
+	writeTimeout time.Duration
+	down         atomic.Bool // the port takes no connections
 
 	mu  sync.Mutex
 	all map[*conn]struct{}
 }
 
+// conn is a connection whose writes time out. http.Server.WriteTimeout will
+// not do: it counts the time for which the provider holds an attempt.
 type conn struct {
-	*net.TCPConn
-	busy atomic.Bool // a request's headers have arrived, and its response has not left
+	socket
+	owner   *connections
+	busy    atomic.Bool // a request's headers have arrived, and its response has not left
+	renewed time.Time   // the write deadline
+}
+
+// socket is a *net.TCPConn without ReadFrom, which would go round Write.
+type socket interface {
+	net.Conn
+	CloseWrite() error
+	SetLinger(seconds int) error
+}
+
+// Write waits between one and two timeouts, so that few writes pay for a new deadline.
+func (c *conn) Write(p []byte) (int, error) {
+	if timeout := c.owner.writeTimeout; time.Since(c.renewed) > timeout {
+		c.renewed = time.Now()
+		_ = c.socket.SetWriteDeadline(c.renewed.Add(2 * timeout))
+	}
+	return c.socket.Write(p)
+}
+
+// SetWriteDeadline does not let net/http clear the deadline after each response.
+func (c *conn) SetWriteDeadline(t time.Time) error {
+	if t.IsZero() {
+		return nil
+	}
+	return c.socket.SetWriteDeadline(t)
 }
 
 // add returns nil if there is no room.
@@ -28,7 +58,7 @@ func (cs *connections) add(tcp *net.TCPConn) *conn {
 	if len(cs.all) >= cs.limit && !cs.evict() {
 		return nil
 	}
-	c := &conn{TCPConn: tcp}
+	c := &conn{socket: tcp, owner: cs}
 	cs.all[c] = struct{}{}
 	return c
 }

@@ -50,7 +50,6 @@ func (s *Server) stray(w http.ResponseWriter, status int, detail string) {
 	s.mu.Unlock()
 	w.Header().Set(RequestIDHeader, "stray-"+strconv.FormatUint(n, 10))
 	w.Header()["Content-Type"] = problemType
-	limitWrite(w, 0)
 	w.WriteHeader(status)
 	_, _ = w.Write(appendProblem(nil, status, detail))
 }
@@ -156,7 +155,6 @@ func (e *endpoint) writeHead(w http.ResponseWriter, r *http.Request, x *exchange
 	if res.Failure != fakeprovider.Intact || res.Dribble > 0 {
 		h.Set("Content-Length", strconv.Itoa(len(x.scratch)))
 	}
-	limitWrite(w, res.Dribble)
 	w.WriteHeader(status)
 	return x.scratch
 }
@@ -166,18 +164,9 @@ func (e *endpoint) serveUnheard(r *http.Request) {
 	if e.success == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), writeTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), time.Minute)
 	defer cancel()
 	e.success.ServeHTTP(&memoryWriter{header: http.Header{}, discard: true}, r.WithContext(ctx))
-}
-
-// writeTimeout is how long a client that does not read can hold a response up.
-const writeTimeout = 30 * time.Second
-
-func limitWrite(w http.ResponseWriter, dribble time.Duration) {
-	if d, ok := w.(interface{ SetWriteDeadline(time.Time) error }); ok {
-		_ = d.SetWriteDeadline(time.Now().Add(dribble + writeTimeout))
-	}
 }
 
 // abort ends an exchange with no response: on a socket, with a TCP reset.

@@ -22,6 +22,8 @@ type ListenOptions struct {
 	// On a new connection it counts from the moment of connecting, so a driver
 	// that dials ahead should make it longer than its run.
 	ReadTimeout time.Duration
+	// WriteTimeout is how long a client may stop reading its response, 30 s by default.
+	WriteTimeout time.Duration
 	// IdleTimeout is how long a connection is kept between requests, 2 minutes by default.
 	IdleTimeout time.Duration
 	// MaxConns is how many connections are kept, 50,000 by default. Beyond it
@@ -74,14 +76,14 @@ func (s *Server) Listen(addr string, opts ListenOptions) (*Listener, error) {
 	}
 	l := &Listener{server: s, opts: opts, addr: wanted, stop: make(chan struct{})}
 	l.conns.limit, l.conns.all = cmp.Or(opts.MaxConns, 50_000), map[*conn]struct{}{}
+	l.conns.writeTimeout = cmp.Or(opts.WriteTimeout, 30*time.Second)
 	l.http = &http.Server{
-		Handler:           cmp.Or(opts.Handler, http.Handler(s)),
-		ReadTimeout:       cmp.Or(opts.ReadTimeout, 30*time.Second),
-		ReadHeaderTimeout: cmp.Or(opts.ReadTimeout, 30*time.Second),
-		IdleTimeout:       cmp.Or(opts.IdleTimeout, 2*time.Minute),
-		MaxHeaderBytes:    64 << 10,
-		ConnState:         l.conns.track,
-		ErrorLog:          log.New(io.Discard, "", 0), // clients' broken handshakes are not our errors
+		Handler:        cmp.Or(opts.Handler, http.Handler(s)),
+		ReadTimeout:    cmp.Or(opts.ReadTimeout, 30*time.Second),
+		IdleTimeout:    cmp.Or(opts.IdleTimeout, 2*time.Minute),
+		MaxHeaderBytes: 64 << 10,
+		ConnState:      l.conns.track,
+		ErrorLog:       log.New(io.Discard, "", 0), // clients' broken handshakes are not our errors
 	}
 	l.http.SetKeepAlivesEnabled(!opts.NoKeepAlive)
 	if l.socket, err = net.ListenTCP("tcp", wanted); err != nil {
@@ -188,11 +190,11 @@ func (l *Listener) become(mode fakeprovider.Mode) bool {
 
 func (l *Listener) accept() {
 	_ = l.socket.SetDeadline(time.Time{})
-	var socket net.Listener = acceptor{l.socket, l}
+	var source net.Listener = acceptor{l.socket, l}
 	if l.opts.TLS != nil {
-		socket = tls.NewListener(socket, l.opts.TLS)
+		source = tls.NewListener(source, l.opts.TLS)
 	}
-	l.accepting.Go(func() { _ = l.http.Serve(socket) }) // the acceptor reports the errors
+	l.accepting.Go(func() { _ = l.http.Serve(source) }) // the acceptor reports the errors
 }
 
 // stopAccepting leaves the socket open and unblocked, with nothing accepting from it.

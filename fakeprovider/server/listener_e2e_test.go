@@ -131,7 +131,7 @@ func TestE2EResetOverTLS(t *testing.T) {
 }
 
 func TestE2ESlowConnectionsAreClosedButSlowAnswersAreNot(t *testing.T) {
-	c, l := onSocket(t, "latency: 1500ms", server.ListenOptions{ReadTimeout: time.Second, IdleTimeout: 100 * ms})
+	c, l := onSocket(t, "latency: 1500ms", server.ListenOptions{ReadTimeout: time.Second, WriteTimeout: 500 * ms, IdleTimeout: 100 * ms})
 	conns := map[string]net.Conn{
 		"mute":      dial(t, l, ""),
 		"slow head": dial(t, l, "GET / HT"),
@@ -143,6 +143,25 @@ func TestE2ESlowConnectionsAreClosedButSlowAnswersAreNot(t *testing.T) {
 		expectClosed(t, name, conn)
 	}
 	equal(t, "counts", c.Counts(), server.Counts{Attempts: 2, Strays: 1})
+}
+
+func TestE2EClientThatNeverReadsIsCutOff(t *testing.T) {
+	cutOff := make(chan struct{})
+	_, l := onSocket(t, "", server.ListenOptions{WriteTimeout: 100 * ms, Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		chunk := make([]byte, 1<<20)
+		for range 1000 {
+			if _, err := w.Write(chunk); err != nil {
+				close(cutOff)
+				return
+			}
+		}
+	})})
+	dial(t, l, rawGet)
+	select {
+	case <-cutOff:
+	case <-time.After(15 * time.Second):
+		t.Error("the write is still blocked")
+	}
 }
 
 func TestE2EConnectionLimit(t *testing.T) {
