@@ -28,6 +28,7 @@ func TestBadConfigsNameTheKey(t *testing.T) {
 		"latency: {dist: uniform, min: 2s, max: 1s}":   "no less than min",
 		"workers: 0":                                                        "workers",
 		`retry_after: {literal: "1\r\nX: y"}`:                               "one line",
+		"limits: [{limit: 5, window: 1s}]":                                  "goes with algorithm: fixed-window",
 		"limits: [{burst: 5}]":                                              "needs a rate",
 		"limits: [{rate: 5/s, burst: 0}]":                                   "admits nothing",
 		"limits: [{rate: 1/24h, burst: 1000000}]":                           "20 years",

@@ -68,7 +68,7 @@ func (d *Delay) Validate() error {
 		return settings.Errorf("mean", "an exponential distribution needs a mean above zero")
 	case dist == Normal && d.Mean == 0 && d.SD == 0:
 		return settings.Errorf("mean", "a normal distribution needs mean and sd")
-	case dist == Lognormal && d.P50 == 0:
+	case dist == Lognormal && (d.P50 == 0 || d.P99 == 0):
 		return settings.Errorf("p50", "a lognormal distribution needs p50 and p99 above zero")
 	case dist == Lognormal && d.P99 < d.P50:
 		return settings.Errorf("p99", "p99 must be at least p50, which is %v", d.P50)
@@ -124,6 +124,8 @@ func (l *Limit) checkSize(s Size, path string) error {
 	err := onlyKeys(what, allowed, given{path + "rate", s.Rate != 0}, given{path + "burst", s.Burst != nil},
 		given{path + "limit", s.Limit != nil}, given{path + "window", s.Window != 0})
 	switch {
+	case l.bucket() && s.Rate == 0 && s.Limit != nil:
+		return settings.Errorf(path+"limit", "limit goes with algorithm: fixed-window, sliding-window or concurrency; a bucket takes rate and burst")
 	case err != nil:
 		return err
 	case !l.bucket() && s.Limit == nil:

@@ -28,7 +28,7 @@ func BenchmarkCPUPerRequest(b *testing.B) {
 			bare := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 				time.Sleep(c.latency)
 				w.Header().Set("Content-Type", "application/json")
-				w.Write(body)
+				_, _ = w.Write(body)
 			}))
 			defer bare.Close()
 			ours, err := server.New(load(b, c.yaml), server.Options{}).Listen("127.0.0.1:0", server.ListenOptions{})

@@ -55,7 +55,8 @@ type Route struct {
 	Path string
 	// Success, if set, writes the response to an attempt that the provider
 	// served, and may be a proxy. It is also called when a fault then cuts,
-	// slows or loses that response.
+	// slows or loses that response, and for a replayed write, but not for an
+	// attempt whose client left before its service ended.
 	Success http.Handler
 }
 

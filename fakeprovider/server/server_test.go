@@ -307,7 +307,7 @@ func TestOwnRouteIsServedUnderFaults(t *testing.T) {
 		body, _ := io.ReadAll(r.Body)
 		bodies = append(bodies, string(body))
 		w.WriteHeader(http.StatusAccepted)
-		w.Write(body)
+		_, _ = w.Write(body)
 	})
 	const yaml = "faults: [{kind: outage, first: 1}, {kind: lost-response, first: 2}, {kind: truncate, first: 3}, {kind: dribble, over: 1s, first: 4}]"
 	inBubble(t, yaml, server.Options{Routes: []server.Route{{Path: "/v2/{id}", Success: echo}}}, func(t *testing.T, c *caller) {
