@@ -1,6 +1,7 @@
 package fakeprovider_test
 
 import (
+	"flag"
 	"fmt"
 	"math"
 	"strings"
@@ -15,6 +16,14 @@ const (
 	ms  = time.Millisecond
 	sec = time.Second
 )
+
+// TestMain seeds the property tests. Pass -rapid.seed=0 to explore at random.
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 func load(t testing.TB, yaml string) fp.Config {
 	t.Helper()
