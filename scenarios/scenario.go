@@ -13,6 +13,7 @@ import (
 
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/fakeprovider"
+	"github.com/herdlab/herdlab/fakeprovider/server/facade"
 	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/report"
 )
@@ -33,6 +34,7 @@ type Scenario struct {
 	Deadline   time.Duration       `yaml:"deadline" min:"1ms" doc:"A real answer that takes longer than this counts as late."`
 	Traffic    []Stream            `yaml:"traffic" required:"true" doc:"Streams of calls, added together, such as {rate: 30/s}."`
 	Provider   fakeprovider.Config `yaml:"provider" doc:"The API that the calls go to."`
+	API        facade.Config       `yaml:"api" doc:"How the provider looks to a real client, under serve and rehearse: routes, the API key header and TLS."`
 	Client     client.Shared       `yaml:"client" doc:"Settings that the named strategies share, so that they differ in one thing."`
 	Strategies []client.Strategy   `yaml:"strategies" doc:"The strategies to compare: names, or stacks of your own."`
 	Expect     []string            `yaml:"expect" colon:"true" doc:"What must hold for the run to pass, such as success >= 99%."`

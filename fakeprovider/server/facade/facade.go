@@ -1,0 +1,57 @@
+// Package facade makes the fake provider look like a real one: its routes, the
+// header that carries its API key, and TLS. Config is the api block of a scenario file.
+package facade
+
+import (
+	"path/filepath"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/herdlab/herdlab/internal/settings"
+)
+
+// Config is how the provider looks to a real client. The zero value answers
+// every path over plain HTTP.
+type Config struct {
+	Routes    []Route `yaml:"routes" doc:"Endpoints with their own responses, tried in order. Limits and faults apply to them all."`
+	AnyPath   *bool   `yaml:"any_path" doc:"Answer paths that no route has, in place of 404. By default it is on if there are no routes."`
+	KeyHeader string  `yaml:"key_header" doc:"The header that carries the API key. By default it is X-Api-Key, or else Authorization."`
+	MaxBody   int     `yaml:"max_body_mib" words:"auto=0" min:"1" max:"256" doc:"The largest request body in MiB, by default 16. A larger one gets 413."`
+	TLS       *TLS    `yaml:"tls" doc:"Serve HTTPS. With no keys, herdlab makes a certificate for loopback."`
+}
+
+// Validate checks what the tags cannot.
+func (c *Config) Validate() error {
+	switch {
+	case c.KeyHeader != "" && !httpguts.ValidHeaderFieldName(c.KeyHeader):
+		return settings.Errorf("key_header", "must be a header's name alone, such as X-Api-Key")
+	case len(c.Routes) > 1000:
+		return settings.Errorf("routes", "has more than the limit of 1000 routes")
+	}
+	return nil
+}
+
+// AnswersAnyPath reports whether a path with no route gets an answer.
+func (c *Config) AnswersAnyPath() bool {
+	if c.AnyPath != nil {
+		return *c.AnyPath
+	}
+	return len(c.Routes) == 0
+}
+
+// Locate makes the names of files relative to dir, the scenario file's folder.
+// A second call changes nothing.
+func (c *Config) Locate(dir string) {
+	var files []*string
+	if c.TLS != nil {
+		files = append(files, &c.TLS.Cert, &c.TLS.Key)
+	}
+	for i := range c.Routes {
+		files = append(files, &c.Routes[i].BodyFile)
+	}
+	for _, file := range files {
+		if *file != "" && !filepath.IsAbs(*file) {
+			*file, _ = filepath.Abs(filepath.Join(dir, *file)) // without a working folder, nothing opens
+		}
+	}
+}

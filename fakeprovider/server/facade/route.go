@@ -1,0 +1,156 @@
+package facade
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"html"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gorilla/mux"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/herdlab/herdlab/internal/settings"
+)
+
+// Route is one endpoint, and its response to an attempt that no limit or fault stops.
+// Its headers and body may hold credentials, so they are never written back.
+type Route struct {
+	Method   string            `yaml:"method" enum:"GET,HEAD,POST,PUT,PATCH,DELETE,OPTIONS" doc:"The method that it answers; by default all."`
+	Path     string            `yaml:"path" short:"true" required:"true" doc:"Its path, with {name} for one segment and {name:.*} for the rest, such as /v2/users/{id}."`
+	Status   int               `yaml:"status" words:"auto=0" min:"200" max:"599" doc:"The status of its response, by default 200."`
+	Headers  map[string]string `yaml:"headers" secret:"true" doc:"The headers of its response."`
+	Body     string            `yaml:"body" secret:"true" doc:"The body of its response, in quotes. {{path.NAME}} and {{query.NAME}} repeat a part of the request."`
+	BodyFile string            `yaml:"body_file" secret:"true" doc:"A file to send as the body, relative to the scenario file."`
+	Harmless bool              `yaml:"harmless" doc:"Repeating a request does no harm, as with a search by POST, so it is never a duplicate write."`
+}
+
+const maxBodyFile = 16 << 20
+
+var placeholder = regexp.MustCompile(`\{\{\s*(path|query)\.([^{}\s]+)\s*\}\}`)
+
+// Validate checks what the tags cannot. Its messages quote no header's value and no body.
+func (r *Route) Validate() error {
+	if !strings.HasPrefix(r.Path, "/") {
+		return settings.Errorf("path", "must start with /, as in /v2/users/{id}; the method has its own key")
+	}
+	variables, err := pathVariables(r.Path)
+	switch {
+	case err != nil:
+		return settings.Errorf("path", "is not a path such as /v2/users/{id}: %v", err)
+	case strings.Contains(r.Path, "?") && !strings.Contains(r.Path, ":"):
+		return settings.Errorf("path", "must have no query: a route answers any")
+	case r.Body != "" && r.BodyFile != "":
+		return settings.Errorf("body_file", "cannot be given with body")
+	case r.Body+r.BodyFile != "" && (r.Status == http.StatusNoContent || r.Status == http.StatusNotModified):
+		return settings.Errorf("status", "a %d has no body", r.Status)
+	}
+	for name, value := range r.Headers {
+		switch {
+		case !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value):
+			return settings.Errorf("headers."+name, "is not a valid header")
+		case strings.EqualFold(name, "Content-Length") || strings.EqualFold(name, "Transfer-Encoding"):
+			return settings.Errorf("headers."+name, "follows from the body; leave it out")
+		}
+	}
+	for _, m := range placeholder.FindAllStringSubmatch(r.Body, -1) {
+		if m[1] == "path" && !slices.Contains(variables, m[2]) {
+			return settings.Errorf("body", "uses %s, but the path has no {%s}", m[0], m[2])
+		}
+	}
+	return nil
+}
+
+func pathVariables(path string) (names []string, err error) {
+	defer func() {
+		if recover() != nil { // how mux reports this
+			err = errors.New("write a group as (?:…)")
+		}
+	}()
+	return mux.NewRouter().Path(path).GetVarNames()
+}
+
+// Response is a Route's response, ready to send.
+type Response struct {
+	Status int
+	Header http.Header
+	// pieces are the body's text around the fields.
+	pieces [][]byte
+	fields []field
+	escape func(string) string
+}
+
+// field is a part of the request that the body repeats.
+type field struct{ source, name string }
+
+// Response reads the route's file, if it has one.
+func (r *Route) Response() (*Response, error) {
+	res := &Response{Status: cmp.Or(r.Status, http.StatusOK), Header: http.Header{}}
+	body := []byte(r.Body)
+	if r.BodyFile != "" {
+		var err error
+		if body, err = settings.ReadAtMost(r.BodyFile, maxBodyFile+1); err != nil {
+			return nil, fmt.Errorf("the body_file of the route %q: %w", r.Path, err)
+		}
+		if len(body) > maxBodyFile {
+			return nil, fmt.Errorf("%s is larger than the limit of %d MiB for a body", r.BodyFile, maxBodyFile>>20)
+		}
+	}
+	from := 0
+	for _, m := range placeholder.FindAllSubmatchIndex(body, -1) {
+		res.pieces = append(res.pieces, body[from:m[0]])
+		res.fields, from = append(res.fields, field{string(body[m[2]:m[3]]), string(body[m[4]:m[5]])}), m[1]
+	}
+	res.pieces = append(res.pieces, body[from:])
+
+	for name, value := range r.Headers {
+		res.Header.Set(name, value)
+	}
+	if len(body) > 0 && res.Header.Get("Content-Type") == "" {
+		res.Header.Set("Content-Type", "text/plain; charset=utf-8")
+		if json.Valid(placeholder.ReplaceAll(body, []byte("0"))) {
+			res.Header.Set("Content-Type", "application/json")
+		}
+	}
+	if len(body) > 0 && len(res.fields) == 0 {
+		res.Header.Set("Content-Length", strconv.Itoa(len(body)))
+	}
+	res.escape = escaper(res.Header.Get("Content-Type"))
+	return res, nil
+}
+
+// escaper returns what keeps a client's text as text in a body of the given type.
+func escaper(contentType string) func(string) string {
+	switch kind := strings.ToLower(contentType); {
+	case strings.Contains(kind, "json"):
+		return func(text string) string {
+			quoted, _ := json.Marshal(text) // a string always marshals
+			return string(quoted[1 : len(quoted)-1])
+		}
+	case strings.Contains(kind, "html"), strings.Contains(kind, "xml"):
+		return html.EscapeString
+	}
+	return func(text string) string { return text }
+}
+
+// ServeHTTP sends the response.
+func (res *Response) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	for name, values := range res.Header {
+		header[name] = values
+	}
+	w.WriteHeader(res.Status)
+	_, _ = w.Write(res.pieces[0])
+	for i, f := range res.fields {
+		value := mux.Vars(r)[f.name]
+		if f.source == "query" {
+			value = r.URL.Query().Get(f.name)
+		}
+		_, _ = w.Write(append([]byte(res.escape(value)), res.pieces[i+1]...))
+	}
+}

@@ -1,0 +1,161 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/spf13/pflag"
+)
+
+// fakeNetwork gives every name the same addresses, and connects to nothing.
+func fakeNetwork(dialled *[]string, allow []string, addresses ...string) Rules {
+	return Rules{
+		AllowHosts: allow,
+		Lookup: func(context.Context, string) (ips []netip.Addr, _ error) {
+			for _, a := range addresses {
+				ips = append(ips, netip.MustParseAddr(a))
+			}
+			return ips, nil
+		},
+		Dial: func(_ context.Context, _, address string) (net.Conn, error) {
+			*dialled = append(*dialled, address)
+			return nil, errors.New("fake dialer")
+		},
+	}
+}
+
+func TestHosts(t *testing.T) {
+	for _, c := range []struct{ url, allow, resolves, dialled, message string }{
+		{"http://127.0.0.1:81", "", "", "127.0.0.1:81", "fake dialer"},
+		{"http://[::1]:81", "", "", "[::1]:81", "fake dialer"},
+		{"http://LocalHost.:81", "", "192.0.2.1 127.0.0.1", "127.0.0.1:81", "not loopback"},
+		{"http://app.localhost", "", "192.0.2.1", "", "leads to 192.0.2.1"},
+		{"https://api.test", "", "127.0.0.1", "", "--allow-host api.test"},
+		{"http://localhost.api.test", "", "192.0.2.1", "", "--allow-host"},
+		{"http://127.0.0.1@api.test", "", "192.0.2.1", "", "--allow-host api.test"},
+		{"https://api.test", "API.test", "192.0.2.1 192.0.2.2", "192.0.2.1:443 192.0.2.2:443", "fake dialer"},
+		{"https://api.test", "api.test:443", "192.0.2.1", "192.0.2.1:443", "fake dialer"},
+		{"https://api.test", "api.test:8443", "192.0.2.1", "", "--allow-host"},
+		{"https://eu.api.test", "api.test", "192.0.2.1", "", "--allow-host eu.api.test"},
+		{"http://[2001:db8::1]", "2001:db8::1", "", "[2001:db8::1]:80", "fake dialer"},
+		{"localhost:81", "", "", "", "starts with http://"},
+		{"http://ann:hunter2@bad host", "", "", "", "starts with http://"},
+		{"http://localhost:99999", "", "", "", "65535"},
+	} {
+		var dialled []string
+		target, err := fakeNetwork(&dialled, strings.Fields(c.allow), strings.Fields(c.resolves)...).Target(c.url)
+		if err == nil {
+			_, err = target.Client().Get(c.url)
+		}
+		if got := strings.Join(dialled, " "); got != c.dialled || !strings.Contains(err.Error(), c.message) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s with %q: dialled %q with error %q, want %q and %q", c.url, c.allow, got, err, c.dialled, c.message)
+		}
+	}
+}
+
+func TestClientReachesOnlyItsTarget(t *testing.T) {
+	var dialled []string
+	t.Setenv("HTTP_PROXY", "http://proxy.test:3128")
+	target, _ := fakeNetwork(&dialled, []string{"api.test", "other.test"}, "192.0.2.1").Target("http://api.test")
+	_, _ = target.Client().Get("http://api.test")
+	_, err := target.Client().Get("http://other.test")
+	if !slices.Equal(dialled, []string{"192.0.2.1:80"}) || !strings.Contains(err.Error(), "will not connect") {
+		t.Errorf("dialled %q, with error %v", dialled, err)
+	}
+}
+
+func TestRedirectIsNotFollowed(t *testing.T) {
+	app := httptest.NewServer(http.RedirectHandler("/next", http.StatusFound))
+	defer app.Close()
+	target, _ := Rules{}.Target(app.URL)
+	res, err := target.Client().Get(app.URL)
+	if err != nil || res.StatusCode != http.StatusFound {
+		t.Fatal(res, err)
+	}
+	res.Body.Close()
+}
+
+func TestRate(t *testing.T) {
+	rules := fakeNetwork(new([]string), []string{"api.test"})
+	remote, _ := rules.Target("http://api.test")
+	local, _ := rules.Target("http://localhost")
+	if remote.CheckRate(200) != nil || local.CheckRate(1e9) != nil || !strings.Contains(fmt.Sprint(remote.CheckRate(200.5)), "--max-rate 201/s") {
+		t.Error("the cap is not 200/s, for other hosts only")
+	}
+	if peak := Peak(slices.Values([]time.Duration{0, 900e6, 1000e6, 1100e6, 1200e6, 5000e6})); peak != 4 {
+		t.Errorf("peak %v, want 4", peak)
+	}
+	synctest.Test(t, func(t *testing.T) {
+		admitted := 0
+		for range 3000 {
+			if remote.Admit() == nil && local.Admit() == nil {
+				admitted++
+			}
+			time.Sleep(time.Millisecond)
+		}
+		if admitted != 600 {
+			t.Errorf("admitted %d in 3 s", admitted)
+		}
+	})
+}
+
+func TestFlags(t *testing.T) {
+	for text, want := range map[string]float64{"500": 500, "6000/min": 100, "0": 0, "fast": 0} {
+		var rules Rules
+		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+		rules.AddFlags(flags)
+		if err := flags.Set("max-rate", text); (err != nil) != (want == 0) || rules.MaxRate != want {
+			t.Errorf("%s: %v, %v", text, rules.MaxRate, err)
+		}
+	}
+}
+
+func TestRedaction(t *testing.T) {
+	failed := &url.Error{Op: "Get", URL: "http://h.test/?k=a b", Err: errors.New("EOF")}
+	for _, c := range [][2]string{
+		{URL("https://ann:pw@h.test:8/v1/sign-up?key=pw&e={id}&pw&cHc=#pw"), "https://REDACTED@h.test:8/v1/sign-up?key=REDACTED&e={id}&REDACTED&REDACTED"},
+		{URL("https://h.test/bot12345:AAHdqTcvCH1vG/sendMessage"), "https://h.test/REDACTED/sendMessage"},
+		{URL("https://h.test/users/ann@b.test/{id}/"), "https://h.test/users/REDACTED/{id}/"},
+		{URL("https://ann:p/w@h.test/x"), "https://REDACTED@h.test/x"},
+		{URL("https://ann:p#w@h.test/x"), "https://REDACTED"},
+		{URL("http://[::1]:80"), "http://[::1]:80"},
+		{Header("X-Anything: pw"), "X-Anything: REDACTED"},
+		{Header("content-type: text/plain"), "content-type: text/plain"},
+		{Header("X-Call: {id}"), "X-Call: {id}"},
+		{Header("Bearer pw"), "REDACTED"},
+		{Body(`{"password":"pw"}`), "REDACTED"},
+		{Setting("api.routes.0.body=pw"), "api.routes.0.body=REDACTED"},
+		{Setting("provider.limits.0={tiers: [{keys: [pw]}]}"), "provider.limits.0=REDACTED"},
+		{Setting("provider.latency=5ms"), "provider.latency=5ms"},
+		{Error(fmt.Errorf("app: %w", failed)), "app: EOF"},
+		{Text(`see "http://h.test/?k=pw" now`), `see "http://h.test/?k=REDACTED" now`},
+	} {
+		if c[0] != c[1] {
+			t.Errorf("got %s, want %s", c[0], c[1])
+		}
+	}
+}
+
+func FuzzURL(f *testing.F) {
+	f.Add("ann", "/v1/x", "key")
+	f.Add("a@b", "/@/?", "a=b&c")
+	f.Fuzz(func(t *testing.T, user, path, name string) {
+		const secret = "s3cr3tT0k3n"
+		URL(user + path + name)
+		u := url.URL{Scheme: "https", User: url.UserPassword(user, secret), Host: "h.test", Path: "/" + path, RawQuery: url.Values{name: {secret}}.Encode()}
+		if got := URL(u.String()); strings.Contains(got, secret) && !strings.Contains(path+name, secret) {
+			t.Errorf("%s gave %s", &u, got)
+		}
+	})
+}
