@@ -34,6 +34,8 @@ type Engine struct {
 
 	frames   pool[Frame]
 	attempts pool[Attempt]
+	places   pool[place]
+	flights  pool[flight]
 }
 
 // stack is the layers of one instance, ending with the wire.

@@ -7,9 +7,17 @@ import (
 
 // LayerConfig is one entry of a stack. Exactly one of its fields is set.
 type LayerConfig struct {
-	Retry   *Retry   `yaml:"retry" doc:"Try again after a failure."`
-	Timeout *Timeout `yaml:"timeout" doc:"Limit the time that the layers inside may take."`
-	Breaker *Breaker `yaml:"breaker" doc:"Refuse calls for a while once the provider seems to be down."`
+	Retry       *Retry       `yaml:"retry" doc:"Try again after a failure."`
+	Timeout     *Timeout     `yaml:"timeout" doc:"Limit the time that the layers inside may take."`
+	Breaker     *Breaker     `yaml:"breaker" doc:"Refuse calls for a while once the provider seems to be down."`
+	Throttle    *Throttle    `yaml:"throttle" doc:"Refuse a share of calls that grows as the provider accepts fewer."`
+	RateLimit   *RateLimit   `yaml:"rate_limit" doc:"Pace calls to a rate, or to the provider's rate-limit headers."`
+	Bulkhead    *Bulkhead    `yaml:"bulkhead" doc:"Limit how many calls are in progress at once."`
+	Hedge       *Hedge       `yaml:"hedge" doc:"Send a read again while it is slow, and take the first answer."`
+	Cache       *Cache       `yaml:"cache" doc:"Keep answers to reads for a while."`
+	Dedupe      *Dedupe      `yaml:"dedupe" doc:"Let equal reads in flight share one answer."`
+	Idempotency *Idempotency `yaml:"idempotency" doc:"Give each write an idempotency key that the retries inside keep."`
+	Fallback    *Fallback    `yaml:"fallback" doc:"Give a degraded answer when the provider cannot be had."`
 	// Custom is a layer of your own, which only Go can give.
 	Custom *Custom `yaml:"-"`
 }
@@ -30,6 +38,14 @@ func (l LayerConfig) each(visit func(name string, p policy)) {
 		{"retry", l.Retry != nil, l.Retry},
 		{"timeout", l.Timeout != nil, l.Timeout},
 		{"breaker", l.Breaker != nil, l.Breaker},
+		{"throttle", l.Throttle != nil, l.Throttle},
+		{"rate_limit", l.RateLimit != nil, l.RateLimit},
+		{"bulkhead", l.Bulkhead != nil, l.Bulkhead},
+		{"hedge", l.Hedge != nil, l.Hedge},
+		{"cache", l.Cache != nil, l.Cache},
+		{"dedupe", l.Dedupe != nil, l.Dedupe},
+		{"idempotency", l.Idempotency != nil, l.Idempotency},
+		{"fallback", l.Fallback != nil, l.Fallback},
 	} {
 		if field.set {
 			visit(field.name, field.policy)

@@ -45,7 +45,28 @@ var basics = []named{
 		r.Budget = Default[Budget]()
 		return []LayerConfig{{Retry: r}, within(s.Timeout)}
 	}},
+	{"resilient", "For a sign-up form: cache, dedupe, keyed writes, budgeted retries, throttle and fallback.", resilient},
 }
+
+// resilient sends less before it retries, and always has something to tell the user.
+func resilient(s Shared) []LayerConfig {
+	fallback := Default[Fallback]()
+	fallback.Body, fallback.Recheck = `{"result":"unknown"}`, Default[Recheck]()
+	cache := Default[Cache]()
+	cache.TTL, cache.Normalise = 10*time.Minute, []string{"email"}
+	retry := s.retry()
+	retry.Budget = Default[Budget]()
+	retry.Budget.Ratio, retry.Budget.Burst = 0.2, 100
+	throttle := Default[Throttle]()
+	throttle.Window = 10 * time.Second
+	return []LayerConfig{
+		{Fallback: fallback}, {Cache: cache}, {Dedupe: &Dedupe{Normalise: []string{"email"}}}, {Idempotency: &Idempotency{}},
+		within(s.total()), {Retry: retry}, {Throttle: throttle}, within(s.Timeout),
+	}
+}
+
+// total is a total timeout that leaves room for a few attempts.
+func (s Shared) total() time.Duration { return scale(s.Timeout, 4) }
 
 func (s Shared) retry() *Retry {
 	r := Default[Retry]()

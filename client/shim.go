@@ -5,8 +5,6 @@ import (
 	"strings"
 )
 
-var imitations []named
-
 var errorf = fmt.Errorf
 
 func errorAt(key, format string, args ...any) error { return fmt.Errorf(key+": "+format, args...) }

@@ -54,6 +54,14 @@ func (s Strategy) Resolve(shared Shared) (Strategy, error) {
 // lower-case when it builds [Call.Share]. The strategy must be resolved.
 func (s Strategy) Normalised() []string {
 	var names []string
+	for _, l := range s.Layers {
+		if l.Cache != nil {
+			names = append(names, l.Cache.Normalise...)
+		}
+		if l.Dedupe != nil {
+			names = append(names, l.Dedupe.Normalise...)
+		}
+	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
@@ -62,7 +70,7 @@ func (s Strategy) Normalised() []string {
 // spare itself building it. The strategy must be resolved.
 func (s Strategy) Shares() bool {
 	return slices.ContainsFunc(s.Layers, func(l LayerConfig) bool {
-		return l.Custom != nil
+		return l.Cache != nil || l.Dedupe != nil || l.Hedge != nil || l.Custom != nil
 	})
 }
 

@@ -1,0 +1,77 @@
+package client
+
+import "time"
+
+// Bulkhead limits how many of an instance's calls are inside it at once.
+type Bulkhead struct {
+	Limit   int           `yaml:"limit" short:"true" min:"1" doc:"The most calls inside at once."`
+	Queue   int           `yaml:"queue" words:"unlimited=-1" doc:"How many more may wait their turn. The rest are rejected."`
+	MaxWait time.Duration `yaml:"max_wait" words:"none=9223372036854775807" doc:"Reject a call that has waited this long."`
+}
+
+// SetDefaults admits 100 calls, with no queue.
+func (c *Bulkhead) SetDefaults() { *c = Bulkhead{Limit: 100, MaxWait: Never} }
+
+func (c *Bulkhead) plan() plan {
+	return plan{create: func() Layer { return &bulkhead{Bulkhead: c} }}
+}
+
+func (c *Bulkhead) describe() string {
+	var text phrases
+	text.add("at most %d at once", c.Limit)
+	text.addIf(c.Queue > 0, "with %d more waiting", c.Queue)
+	text.addIf(c.Queue == Unlimited, "with the rest waiting")
+	text.addIf(c.Queue != 0 && c.MaxWait != Never, "for up to %v", c.MaxWait)
+	return text.String()
+}
+
+// bulkhead counts permits. A frame holds one unless it is in the line.
+type bulkhead struct {
+	*Bulkhead
+	inside  int
+	waiting line
+}
+
+func (b *bulkhead) Start(f *Frame) {
+	switch {
+	case b.inside < b.Limit:
+		b.inside++
+		f.Call()
+	case b.Queue != Unlimited && b.waiting.len >= b.Queue:
+		f.Reject("it is full")
+	default:
+		b.waiting.join(f)
+		f.Emit(Event{Kind: EventQueue, Reason: "too many calls are in progress"})
+		if b.MaxWait != Never {
+			f.After(b.MaxWait)
+		}
+	}
+}
+
+func (b *bulkhead) Wake(f *Frame) {
+	if f.leaveLine() {
+		f.Reject("the call waited too long for its turn")
+	} else {
+		f.Call()
+	}
+}
+
+func (b *bulkhead) Reply(f *Frame, r Reply) {
+	b.Cancel(f)
+	f.Return(r)
+}
+
+func (b *bulkhead) Cancel(f *Frame) {
+	if f.leaveLine() {
+		return
+	}
+	next := b.waiting.first()
+	if next == nil {
+		b.inside--
+		return
+	}
+	// The permit passes on through a timer, so that a call that is about to be
+	// cancelled at this same instant sends nothing.
+	next.leaveLine()
+	next.After(0)
+}

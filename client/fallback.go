@@ -1,0 +1,150 @@
+package client
+
+import "time"
+
+// Fallback gives a stand-in answer when the layers inside end in a transient
+// failure or a refusal. The call counts as degraded, never as a success.
+type Fallback struct {
+	Status      int      `yaml:"status" min:"200" max:"299" doc:"The status of the stand-in answer."`
+	Body        string   `yaml:"body" doc:"Its body."`
+	ContentType string   `yaml:"content_type" doc:"Its Content-Type."`
+	Writes      bool     `yaml:"writes" doc:"Stand in for failed writes too. They are never re-checked, so the caller must notice that the answer is degraded."`
+	Recheck     *Recheck `yaml:"recheck" doc:"Queue each degraded read to be asked again in the background."`
+}
+
+// SetDefaults answers reads with 200 and an empty JSON object.
+func (c *Fallback) SetDefaults() {
+	*c = Fallback{Status: 200, Body: "{}", ContentType: "application/json"}
+}
+
+// Recheck is the background queue of a [Fallback].
+type Recheck struct {
+	After    time.Duration `yaml:"after" short:"true" doc:"How long a re-check waits first, or Retry-After if that is longer. Up to as much again is added at random."`
+	Rate     float64       `yaml:"rate" unit:"rate" words:"unlimited=0" doc:"The most re-checks that each instance starts."`
+	Attempts int           `yaml:"attempts" min:"1" words:"unlimited=-1" doc:"How many times a re-check goes through the layers inside before it is dropped. Its wait doubles each time, up to eight times after."`
+	Queue    int           `yaml:"queue" min:"1" doc:"The largest backlog of each instance. More are dropped."`
+}
+
+// SetDefaults starts up to 10 re-checks a second, after 5 s or more.
+func (c *Recheck) SetDefaults() {
+	*c = Recheck{After: 5 * time.Second, Rate: 10, Attempts: 5, Queue: 10_000}
+}
+
+func (c *Fallback) plan() plan {
+	if c.Recheck == nil {
+		return plan{shared: &fallback{Fallback: c}}
+	}
+	return plan{create: func() Layer { return &fallback{Fallback: c} }}
+}
+
+func (c *Fallback) describe() string {
+	var text phrases
+	text.add("fall back to a degraded answer")
+	if c.Recheck != nil {
+		text.add("and re-check after %v", c.Recheck.After)
+	}
+	return text.String()
+}
+
+// A fallback frame's note says what it is.
+const (
+	foreground     = iota
+	recheckResting // until its wait is over
+	recheckBooked  // for its turn at the rate, and then for its reply
+)
+
+// longestRecheckHint is the longest Retry-After for which a re-check is kept.
+const longestRecheckHint = time.Hour
+
+// fallback keeps in a re-check's T when it was queued, and counts its tries in N.
+type fallback struct {
+	*Fallback
+	backlog  int
+	nextTurn time.Duration
+}
+
+func (l *fallback) Start(f *Frame) {
+	if f.call.Write && !l.Writes {
+		f.Pass()
+	} else {
+		f.Call()
+	}
+}
+
+func (l *fallback) Reply(f *Frame, r Reply) {
+	switch {
+	case f.note != foreground:
+		l.rechecked(f, &r)
+	case r.unavailable():
+		f.Emit(Event{Kind: EventFallback, Reason: "gave the fallback answer"})
+		if l.Recheck != nil && !f.call.Write && !f.usedUp() {
+			l.queue(f, &r)
+		}
+		f.Return(Reply{Status: l.Status, Degraded: true, By: f.name(), Data: l.Fallback})
+	default:
+		f.Return(r)
+	}
+}
+
+func (l *fallback) queue(f *Frame, r *Reply) {
+	f.Emit(Event{Kind: EventRecheckQueued})
+	if l.backlog >= l.Recheck.Queue {
+		f.Emit(Event{Kind: EventRecheckDropped, Reason: "the queue is full"})
+		return
+	}
+	l.backlog++
+	recheck := f.Detach()
+	recheck.traits, recheck.T = background, f.Now()
+	l.rest(recheck, r)
+}
+
+func (l *fallback) rest(f *Frame, r *Reply) {
+	if r.RetryAfter > longestRecheckHint {
+		l.drop(f, "Retry-After is too long")
+		return
+	}
+	own := max(scale(l.Recheck.After, float64(int(1)<<min(f.N, 3))), spinPause)
+	f.note = recheckResting
+	f.After(later(max(own, r.RetryAfter), scale(own, f.Rand())))
+}
+
+func (l *fallback) Wake(f *Frame) {
+	if now := f.Now(); f.note == recheckResting && l.Recheck.Rate > 0 {
+		turn := max(now, l.nextTurn)
+		l.nextTurn = later(turn, scale(time.Second, 1/l.Recheck.Rate))
+		if f.note = recheckBooked; turn > now {
+			f.After(turn - now)
+			return
+		}
+	}
+	f.N++
+	f.Call()
+}
+
+func (l *fallback) rechecked(f *Frame, r *Reply) {
+	switch {
+	case r.OK():
+		l.backlog--
+		f.Emit(Event{Kind: EventRecheckDone, Wait: f.Now() - f.T})
+		f.Return(*r)
+	case !r.unavailable() && !r.Degraded:
+		l.drop(f, "it failed for good")
+	case f.N == l.Recheck.Attempts || f.usedUp():
+		l.drop(f, "no attempts are left")
+	default:
+		l.rest(f, r)
+	}
+}
+
+func (l *fallback) drop(f *Frame, reason string) {
+	l.backlog--
+	f.Emit(Event{Kind: EventRecheckDropped, Reason: reason})
+	f.Return(Reply{Failure: Aborted})
+}
+
+func (l *fallback) Cancel(f *Frame) {
+	if f.note != foreground {
+		l.backlog--
+		f.Emit(Event{Kind: EventRecheckDropped, Reason: "the client stopped"})
+	}
+}

@@ -1,0 +1,82 @@
+package client
+
+import "time"
+
+// Hedge sends a read again while no answer has come, takes the first answer and
+// drops the rest. It trades load for a shorter tail.
+type Hedge struct {
+	After    time.Duration `yaml:"after" short:"true" doc:"How long to wait before each further attempt. The provider's p95 latency is a good choice."`
+	Attempts int           `yaml:"attempts" min:"2" max:"100" doc:"The most attempts, including the first."`
+	Budget   float64       `yaml:"budget" unit:"share" words:"unlimited=0" doc:"The most hedges as a share of an instance's calls, with 10 in hand."`
+}
+
+// SetDefaults sends one more attempt after 100 ms.
+func (c *Hedge) SetDefaults() { *c = Hedge{After: 100 * time.Millisecond, Attempts: 2} }
+
+const hedgesInHand = 10
+
+func (c *Hedge) plan() plan {
+	if c.Budget == 0 {
+		return plan{shared: &hedge{Hedge: c}}
+	}
+	return plan{create: func() Layer { return &hedge{Hedge: c, tokens: hedgesInHand} }}
+}
+
+func (c *Hedge) describe() string {
+	var text phrases
+	text.add("hedge reads after %v", c.After)
+	text.addIf(c.Attempts > 2, "up to %d attempts", c.Attempts)
+	text.addIf(c.Budget > 0, "for at most %v of calls", percent(c.Budget))
+	return text.String()
+}
+
+// hedge counts in N the attempts that a frame has started. It keeps in T the
+// time until which a failed one was told to stay away.
+type hedge struct {
+	Passthrough
+	*Hedge
+	tokens float64
+}
+
+func (h *hedge) Start(f *Frame) {
+	if !f.call.shareable() || f.call.OneShot {
+		f.Pass()
+		return
+	}
+	h.tokens = min(hedgesInHand, h.tokens+h.Budget)
+	h.send(f)
+}
+
+func (h *hedge) Wake(f *Frame) {
+	if h.Budget > 0 {
+		if h.tokens < 1 {
+			return
+		}
+		h.tokens--
+	}
+	f.Emit(Event{Kind: EventHedge, Wait: h.After})
+	h.send(f)
+}
+
+func (h *hedge) send(f *Frame) {
+	if f.N++; f.N < h.Attempts {
+		f.After(h.After)
+	}
+	f.Call()
+}
+
+func (h *hedge) Reply(f *Frame, r Reply) {
+	if !r.unavailable() {
+		f.Return(r)
+		return
+	}
+	f.T = max(f.T, later(f.Now(), max(r.RetryAfter, 0)))
+	if f.Waiting() {
+		f.Stop() // the provider is failing, not slow: hedge no further
+		return
+	}
+	if owed := f.T - f.Now(); owed > r.RetryAfter {
+		r.RetryAfter, r.Hint = owed, HintSeconds // a retry outside must still honour it
+	}
+	f.Return(r)
+}

@@ -1,0 +1,175 @@
+package client
+
+import "time"
+
+// RateLimit paces an instance's calls, holding them back in order of arrival.
+type RateLimit struct {
+	Rate    float64       `yaml:"rate" short:"true" unit:"rate" words:"unlimited=0" doc:"The most calls that each instance lets through, in the long run."`
+	Burst   int           `yaml:"burst" min:"1" doc:"How many may go at once after a quiet spell."`
+	Follow  bool          `yaml:"follow" doc:"Also keep within the quota in the provider's rate-limit headers, and hold every call for a 429's Retry-After."`
+	MaxWait time.Duration `yaml:"max_wait" words:"none=9223372036854775807" doc:"Reject a call that would wait longer than this, or past a timeout outside."`
+}
+
+// SetDefaults spaces calls evenly, and holds each for up to 10 s.
+func (c *RateLimit) SetDefaults() { *c = RateLimit{Burst: 1, MaxWait: 10 * time.Second} }
+
+// Validate checks that there is something to keep to.
+func (c *RateLimit) Validate() error {
+	if c.Rate == 0 && !c.Follow {
+		return errorAt("rate", "a rate_limit needs a rate above zero, such as 100/s, or follow: true")
+	}
+	return nil
+}
+
+func (c *RateLimit) plan() plan {
+	var gap time.Duration
+	if c.Rate > 0 {
+		gap = scale(time.Second, 1/c.Rate)
+	}
+	slack := scale(gap, float64(c.Burst-1))
+	return plan{create: func() Layer { return &rateLimit{RateLimit: c, gap: gap, slack: slack} }}
+}
+
+func (c *RateLimit) describe() string {
+	var text phrases
+	text.addIf(c.Rate > 0, "at most %g/s", c.Rate)
+	text.addIf(c.Rate > 0 && c.Burst > 1, "in bursts of %d", c.Burst)
+	text.addIf(c.Follow, "following the provider's rate-limit headers")
+	return text.String()
+}
+
+const (
+	// longestHold is how long a used-up quota is believed before one call goes to
+	// ask again, so that one absurd header cannot silence an instance for good.
+	longestHold = time.Minute
+	// guessedWindow stands in for a reset time that the provider has not stated.
+	guessedWindow = time.Second
+)
+
+// quota is what an instance believes that it may still send.
+type quota struct {
+	known  bool
+	left   int
+	until  time.Duration // when left is renewed
+	refill int           // what left then becomes
+	most   int           // the largest quota seen
+	held   time.Duration // the end of a Retry-After, which no other reply undoes
+}
+
+// rateLimit is a token bucket kept as the time at which it will next be full. Only
+// the first frame in the line has a timer; each keeps in T when it stops waiting.
+type rateLimit struct {
+	*RateLimit
+	gap, slack time.Duration
+	full       time.Duration
+	quota      quota
+	inFlight   int
+	waiting    line
+}
+
+// ready returns the earliest time at which one more call may go.
+func (l *rateLimit) ready(now time.Duration) time.Duration {
+	q := &l.quota
+	if q.known && now >= q.until {
+		q.left, q.until = q.refill, now+guessedWindow
+	}
+	at := max(now, l.full-l.slack)
+	if q.known && q.left <= 0 {
+		at = max(at, q.until)
+	}
+	return at
+}
+
+func (l *rateLimit) Start(f *Frame) {
+	now := f.Now()
+	at := l.ready(now)
+	if at == now && l.waiting.len == 0 {
+		l.send(f)
+		return
+	}
+	f.T = min(later(now, l.MaxWait), f.Deadline()-1)
+	byRate := later(max(l.full, now), scale(l.gap, float64(l.waiting.len))) - l.slack
+	if max(at, byRate) > f.T {
+		f.Reject("its turn would come too late")
+		return
+	}
+	l.waiting.join(f)
+	f.Emit(Event{Kind: EventQueue, Reason: "the limit allows no more yet", Wait: max(at, byRate) - now})
+	if l.waiting.len == 1 {
+		f.After(at - now)
+	}
+}
+
+func (l *rateLimit) Wake(f *Frame) {
+	now := f.Now()
+	switch at := l.ready(now); {
+	case at == now:
+		f.leaveLine()
+		l.send(f)
+	case at > f.T:
+		f.leaveLine()
+		f.Reject("its turn would come too late")
+	default:
+		f.After(at - now)
+		return
+	}
+	l.nudge()
+}
+
+// nudge has the first in line look again at when it may go.
+func (l *rateLimit) nudge() {
+	if first := l.waiting.first(); first != nil {
+		first.After(0)
+	}
+}
+
+func (l *rateLimit) send(f *Frame) {
+	l.full = later(max(l.full, f.Now()), l.gap)
+	if !l.Follow {
+		f.Pass()
+		return
+	}
+	l.quota.left--
+	l.inFlight++
+	f.Call()
+}
+
+func (l *rateLimit) Reply(f *Frame, r Reply) {
+	l.inFlight--
+	now, q := f.Now(), &l.quota
+	switch {
+	case r.Status == 429 && r.RetryAfter > 0:
+		l.believe(now, 0, max(r.RetryAfter, q.held-now))
+		q.held = q.until
+	case now < q.held:
+	case r.HasQuota:
+		q.most = max(q.most, r.Remaining)
+		l.believe(now, r.Remaining-l.inFlight, r.Reset)
+	case r.OK() && q.known && q.most == 0:
+		// This provider states no quota, and has stopped asking us to wait.
+		q.known = false
+		l.nudge()
+	}
+	f.Return(r)
+}
+
+func (l *rateLimit) believe(now time.Duration, left int, reset time.Duration) {
+	q := &l.quota
+	q.known, q.left, q.refill = true, left, q.most+1
+	if reset == 0 {
+		reset = guessedWindow
+	} else if reset > longestHold {
+		reset, q.refill = longestHold, 1
+	}
+	q.until = now + reset
+	l.nudge()
+}
+
+func (l *rateLimit) Cancel(f *Frame) {
+	wasFirst := l.waiting.first() == f
+	if !f.leaveLine() {
+		l.inFlight--
+	} else if wasFirst {
+		l.nudge()
+	}
+}

@@ -1,0 +1,52 @@
+package client
+
+import "time"
+
+// Throttle is adaptive throttling, as in Google's Site Reliability Engineering.
+// It refuses a call with probability (requests − K × accepts) / (requests + 1).
+type Throttle struct {
+	K      float64       `yaml:"k" short:"true" min:"1" doc:"How many requests may go for each that the provider accepts. Lower refuses sooner."`
+	Window time.Duration `yaml:"window" min:"1ms" doc:"How far back the counts look."`
+}
+
+// SetDefaults gives the published values: a K of 2, over two minutes.
+func (c *Throttle) SetDefaults() { *c = Throttle{K: 2, Window: 2 * time.Minute} }
+
+func (c *Throttle) plan() plan {
+	return plan{create: func() Layer { return &throttle{Throttle: c} }}
+}
+
+func (c *Throttle) describe() string {
+	var text phrases
+	text.add("throttle to %g× what the provider accepted in the last %v", c.K, c.Window)
+	return text.String()
+}
+
+// throttle counts a request once its fate is known. Counting it at the start
+// would refuse most of a burst before a healthy provider could answer.
+type throttle struct {
+	Passthrough
+	*Throttle
+	recent window
+}
+
+func (t *throttle) Start(f *Frame) {
+	t.recent.slide(f.Now(), t.Window)
+	requests, accepts := float64(t.recent.sum.all), float64(t.recent.sum.all-t.recent.sum.bad)
+	if excess := requests - t.K*accepts; excess > 0 && f.Rand() < excess/(requests+1) {
+		t.recent.add(f.Now(), t.Window, tally{all: 1, bad: 1})
+		f.Reject("the provider has lately accepted too few")
+		return
+	}
+	f.Call()
+}
+
+func (t *throttle) Reply(f *Frame, r Reply) {
+	switch {
+	case r.transient():
+		t.recent.add(f.Now(), t.Window, tally{all: 1, bad: 1})
+	case r.Failure != Rejected && !r.Degraded:
+		t.recent.add(f.Now(), t.Window, tally{all: 1})
+	}
+	f.Return(r)
+}
