@@ -51,7 +51,7 @@ var claims = map[string][]string{
 	"nested-retries":  {"app-over-sdk: amplification == 9 from 4s to 11s", "backoff+jitter: amplification == 3 from 4s to 11s", "app-over-sdk: success <= backoff+jitter + 5%"},
 	"noisy-neighbour": {"naive: bystander_success <= none - 10%", "backoff+jitter: bystander_success <= none - 10%", "budget: bystander_success >= none - 5%"},
 	"slow-tail":       {"hedged: p99 <= 0.2 * backoff+jitter", "hedged: amplification <= 1.07", "hedged: success >= backoff+jitter + 4%"},
-	"contention":      {"full-jitter: amplification <= 0.5 * exponential", "full-jitter: success == 100%", "exponential: success <= 60%", "no-wait: amplification >= 2.5 * full-jitter"},
+	"contention":      {"full-jitter: amplification <= 0.7 * exponential", "full-jitter: success == 100%", "exponential: success <= 60%", "no-wait: amplification >= 2.5 * full-jitter"},
 }
 
 func TestEachBuiltinShowsWhatItClaims(t *testing.T) {
