@@ -25,7 +25,7 @@ soak:
 	$(call each,go test -tags e2e$(comma)soak -run '^TestSoak' -p 1 -count 1 -timeout 2h -v ./...)
 
 bench:
-	$(call each,go test -run '^$$' -bench . -p 1 -timeout 1h ./...)
+	$(call each,go test -tags bench -run '^$$' -bench . -p 1 -timeout 1h ./...)
 
 lint:
 	$(call each,go vet -tags e2e$(comma)soak$(comma)bench ./... && golangci-lint run ./...)

@@ -3,12 +3,10 @@ package main
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/herdlab/herdlab/fakeprovider"
 	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/scenarios"
 )
@@ -48,8 +46,8 @@ func (f *scenarioFlags) load(args []string) (*scenarios.Scenario, error) {
 	}{
 		{"--latency", f.latency, func(v string) error { return settings.Value(v, &p.Latency) }},
 		{"--retry-after", f.retryAfter, func(v string) error { return settings.Value(v, &p.RetryAfter) }},
-		{"--rate-429", f.rate429, func(v string) error { return set429(p, v) }},
-		{"--outage", f.outage, func(v string) error { return setOutage(p, v) }},
+		{"--rate-429", f.rate429, func(v string) error { return set429(s, v) }},
+		{"--outage", f.outage, func(v string) error { return setOutage(s, v) }},
 	} {
 		if shortcut.value == "" {
 			continue
@@ -61,32 +59,19 @@ func (f *scenarioFlags) load(args []string) (*scenarios.Scenario, error) {
 	return s, s.Check()
 }
 
-// set429 replaces the provider's injected 429s.
-func set429(p *fakeprovider.Config, value string) error {
+func set429(s *scenarios.Scenario, value string) error {
 	share, err := settings.ParseShare(value)
 	if err != nil {
 		return err
 	}
-	var fault fakeprovider.Fault
-	fault.SetDefaults()
-	fault.Kind, fault.Status, fault.Share = fakeprovider.Status, 429, &share
-	p.Faults = append(slices.DeleteFunc(p.Faults, func(f fakeprovider.Fault) bool { return f.Kind == fault.Kind && f.Status == 429 }), fault)
-	return settings.Check(&fault)
+	return s.SetRate429(share)
 }
 
 var spanDash = regexp.MustCompile(`\s*(-|–|\.\.)\s*`)
 
-// setOutage replaces the provider's outages with one like the first, at another time.
-func setOutage(p *fakeprovider.Config, value string) error {
-	isOutage := func(f fakeprovider.Fault) bool { return f.Kind == fakeprovider.Outage }
-	var fault fakeprovider.Fault
-	fault.SetDefaults()
-	if i := slices.IndexFunc(p.Faults, isOutage); i >= 0 {
-		fault = p.Faults[i]
-	}
-	p.Faults = slices.DeleteFunc(p.Faults, isOutage)
+func setOutage(s *scenarios.Scenario, value string) error {
 	if strings.EqualFold(value, "none") {
-		return nil
+		return s.SetOutage(0, 0)
 	}
 	ends := spanDash.Split(value, -1)
 	if len(ends) != 2 {
@@ -100,7 +85,5 @@ func setOutage(p *fakeprovider.Config, value string) error {
 	if err != nil {
 		return err
 	}
-	fault.Kind, fault.From, fault.To = fakeprovider.Outage, from, &to
-	p.Faults = append(p.Faults, fault)
-	return settings.Check(&fault)
+	return s.SetOutage(from, to)
 }

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 )
@@ -26,6 +27,9 @@ type Options struct {
 	Workers int
 	// Keep picks, by number, calls of the first seed to keep whole as samples.
 	Keep func(number int64) bool
+	// Watch is told what the layers of each strategy, given by its index, decide
+	// on the first seed. Calls of it for different strategies may overlap.
+	Watch func(strategy int, event client.Event)
 	// Progress is told of each trial that ends. Calls of it do not overlap.
 	Progress func(done, total int)
 }
@@ -52,12 +56,15 @@ func Run(ctx context.Context, s *scenarios.Scenario, options Options) (*results.
 	group.SetLimit(options.Workers)
 	for i := 0; i < len(options.Seeds)*len(stacks) && trials.Err() == nil; i++ {
 		recording := results.Options{Seed: options.Seeds[i/len(stacks)], Sees: results.SeesAll}
+		var watch func(client.Event)
 		if i < len(stacks) {
-			recording.Keep = options.Keep
+			if recording.Keep = options.Keep; options.Watch != nil {
+				watch = func(event client.Event) { options.Watch(i, event) }
+			}
 		}
 		group.Go(func() error {
 			stack := stacks[i%len(stacks)]
-			record, err := runTrial(trials, s, &run.Scenario, stack, recording)
+			record, err := runTrial(trials, s, &run.Scenario, stack, recording, watch)
 			if err != nil {
 				return fmt.Errorf("%s was cut off on seed %d: %w", stack.Name, recording.Seed, err)
 			}

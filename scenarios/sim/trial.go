@@ -30,6 +30,7 @@ type trial struct {
 	tally    *scenarios.Tally
 	provider *fakeprovider.Provider
 	tenants  []tenant
+	watch    func(client.Event) // may be nil
 	now      time.Duration
 
 	calls, attempts int64
@@ -43,8 +44,10 @@ type tenant struct {
 	shares, normalised bool
 }
 
-func runTrial(ctx context.Context, s *scenarios.Scenario, description *results.Scenario, stack client.Strategy, recording results.Options) (*results.Strategy, error) {
-	t := &trial{scenario: s, arrivals: s.Arrivals(recording.Seed), tally: s.NewTally(description, recording)}
+func runTrial(ctx context.Context, s *scenarios.Scenario, description *results.Scenario, stack client.Strategy, recording results.Options,
+	watch func(client.Event),
+) (*results.Strategy, error) {
+	t := &trial{scenario: s, arrivals: s.Arrivals(recording.Seed), tally: s.NewTally(description, recording), watch: watch}
 	t.provider = fakeprovider.New(s.Provider, recording.Seed, fakeprovider.Options{
 		Respond: t.respond, Done: t.done, Network: fakeprovider.SimulatedNetwork,
 	})

@@ -72,7 +72,11 @@ func (t *trial) Release(released *client.Call) {
 }
 
 func (t *trial) Event(event client.Event) {
-	t.tally.Event(&event.Call.Data.(*call).entry, &event)
+	entry := &event.Call.Data.(*call).entry
+	t.tally.Event(entry, &event)
+	if t.watch != nil && entry.Tenant == 0 {
+		t.watch(event)
+	}
 }
 
 func (t *trial) respond(answered *fakeprovider.Attempt) {

@@ -1,0 +1,49 @@
+package scenarios
+
+import (
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/herdlab/herdlab/fakeprovider"
+	"github.com/herdlab/herdlab/internal/settings"
+)
+
+// SetRate429 has the provider answer a share of attempts with 429, in place of
+// any 429s that it injected before.
+func (s *Scenario) SetRate429(share float64) error {
+	fault := s.takeFaults(func(f fakeprovider.Fault) bool {
+		return f.Kind == fakeprovider.Status && f.Status == http.StatusTooManyRequests
+	})
+	if share == 0 {
+		return nil
+	}
+	fault.Kind, fault.Status, fault.Share = fakeprovider.Status, http.StatusTooManyRequests, &share
+	return s.addFault(fault)
+}
+
+// SetOutage replaces the provider's outages with one that is like the first of
+// them, but at the given time. If from and to are equal there is none.
+func (s *Scenario) SetOutage(from, to time.Duration) error {
+	fault := s.takeFaults(func(f fakeprovider.Fault) bool { return f.Kind == fakeprovider.Outage })
+	if from == to {
+		return nil
+	}
+	fault.Kind, fault.From, fault.To = fakeprovider.Outage, from, &to
+	return s.addFault(fault)
+}
+
+// takeFaults removes the faults that match, and returns the first or a new one.
+func (s *Scenario) takeFaults(match func(fakeprovider.Fault) bool) (first fakeprovider.Fault) {
+	first.SetDefaults()
+	if i := slices.IndexFunc(s.Provider.Faults, match); i >= 0 {
+		first = s.Provider.Faults[i]
+	}
+	s.Provider.Faults = slices.DeleteFunc(slices.Clone(s.Provider.Faults), match)
+	return first
+}
+
+func (s *Scenario) addFault(fault fakeprovider.Fault) error {
+	s.Provider.Faults = append(s.Provider.Faults, fault)
+	return settings.Check(&fault)
+}
