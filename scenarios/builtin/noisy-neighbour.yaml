@@ -2,7 +2,7 @@
 # as ever and never retries. Each of our retries is one more attempt that the
 # other tenant must compete with for a place in the queue.
 name: noisy-neighbour
-about: Eager retries win a busy provider's capacity at another tenant's expense.
+about: Retries win a busy provider's capacity at another tenant's expense.
 duration: 20s
 deadline: 3s
 

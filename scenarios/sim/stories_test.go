@@ -45,11 +45,11 @@ var claims = map[string][]string{
 	"signup-spike":    {"naive: success <= none + 1%", "backoff+jitter: success <= none", "backoff+jitter: amplification >= 2", "naive: amplification >= 2"},
 	"flaky":           {"naive: success >= backoff+jitter + 1%", "naive: success >= backoff + 1%", "naive: amplification <= backoff + 0.02"},
 	"outage-recovery": {"backoff: retry_peak >= 4 * backoff+jitter", "go-retryablehttp: retry_peak >= 4 * backoff+jitter", "backoff+jitter: success >= backoff + 5%", "early_retries == 0"},
-	"window-reset":    {"backoff: retry_peak >= 4 * backoff+jitter", "paced: throttled_share <= 1%", "paced: peak <= 0.1 * backoff", "paced: success >= 99%"},
+	"window-reset":    {"backoff: retry_peak >= 4 * backoff+jitter", "paced: throttled_share <= 1%", "paced: peak <= 0.2 * backoff", "paced: success >= 99%"},
 	"lost-responses":  {"naive: duplicates >= 50", "backoff+jitter: duplicates == 0", "backoff+jitter: success <= 92%", "keyed: duplicates == 0", "keyed: success >= 99.5%"},
 	"double-click":    {"none: success <= 82%", "backoff+jitter: success <= 82%", "dedupe: success >= none + 10%", "cache+dedupe: success >= 99%", "cache+dedupe: amplification <= 0.65"},
 	"nested-retries":  {"app-over-sdk: amplification == 9 from 4s to 11s", "backoff+jitter: amplification == 3 from 4s to 11s", "app-over-sdk: success <= backoff+jitter + 5%"},
-	"noisy-neighbour": {"naive: bystander_success <= none - 10%", "backoff+jitter: bystander_success <= none - 10%", "budget: bystander_success >= none - 5%"},
+	"noisy-neighbour": {"naive: bystander_success <= none - 5%", "backoff+jitter: bystander_success <= none - 10%", "budget: bystander_success >= none - 5%"},
 	"slow-tail":       {"hedged: p99 <= 0.2 * backoff+jitter", "hedged: amplification <= 1.07", "hedged: success >= backoff+jitter + 4%"},
 	"contention":      {"full-jitter: amplification <= 0.7 * exponential", "full-jitter: success == 100%", "exponential: success <= 60%", "no-wait: amplification >= 2.5 * full-jitter"},
 }

@@ -1,6 +1,9 @@
 package sim
 
 import (
+	"net/http"
+	"time"
+
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/fakeprovider"
 	"github.com/herdlab/herdlab/results"
@@ -114,9 +117,28 @@ func replyTo(r *fakeprovider.Response) client.Reply {
 		return client.Reply{Failure: client.Broken}
 	}
 	reply := client.Reply{Status: r.Status, Unknown: r.Answer == fakeprovider.Unknown}
-	if r.RetryAfter.Valid {
-		reply.Hint, reply.RetryAfter = client.HintSeconds, r.RetryAfter.Wait
+	if hint := &r.RetryAfter; hint.Valid {
+		reply.Hint, reply.RetryAfter = hintForm(hint.Form()), hint.Wait
+	} else if literal := hint.Literal(); literal != "" {
+		reply.Hint, reply.RetryAfter = readOdd(literal)
 	}
 	reply.HasQuota, reply.Remaining, reply.Reset = r.Quota.Valid, r.Quota.Remaining, r.Quota.Reset
 	return reply
+}
+
+func hintForm(form fakeprovider.Form) client.HintForm {
+	switch form {
+	case fakeprovider.Seconds:
+		return client.HintSeconds
+	case fakeprovider.Date:
+		return client.HintDate
+	}
+	return client.HintOldDate
+}
+
+// readOdd has the client's own parser read a Retry-After that HTTP does not allow.
+func readOdd(literal string) (client.HintForm, time.Duration) {
+	var reply client.Reply
+	reply.ReadHeaders(http.Header{"Retry-After": {literal}}.Get, time.Time{})
+	return reply.Hint, reply.RetryAfter
 }
