@@ -16,6 +16,14 @@ type Interval struct {
 	High Value `json:"high"`
 }
 
+// ends returns no values for a nil interval.
+func (i *Interval) ends() (low, high Value) {
+	if i == nil {
+		return Value{}, Value{}
+	}
+	return i.Low, i.High
+}
+
 // estimate is a mean with its standard error. It has no degrees of freedom, and
 // so no error, when it rests on one seed.
 type estimate struct{ mean, stdErr, freedom float64 }

@@ -27,7 +27,10 @@ type Summary struct {
 	// Verdict is a few sentences that follow from the numbers.
 	Verdict      []string           `json:"verdict"`
 	Strategies   []*StrategySummary `json:"strategies"`
+	Findings     []Finding          `json:"findings"`
 	Expectations []Result           `json:"expectations,omitempty"`
+	// Baseline is nil for a run that has none.
+	Baseline *Comparison `json:"baseline,omitempty"`
 
 	run *results.Run
 }
@@ -91,7 +94,8 @@ func Summarise(run *results.Run) *Summary {
 	s := &Summary{
 		Format: results.Format, Scenario: run.Scenario.Name, Engine: run.Engine, Seeds: len(run.Seeds),
 		Valid: run.Valid(), Partial: run.Partial, Invalid: run.Invalid, Notes: run.Notes,
-		Strategies: []*StrategySummary{}, Expectations: Evaluate(run), run: run,
+		Strategies: []*StrategySummary{}, Findings: append([]Finding{}, Findings(run)...),
+		Expectations: Evaluate(run), run: run,
 	}
 	for _, record := range run.Strategies {
 		s.Strategies = append(s.Strategies, summariseStrategy(&run.Scenario, record))
@@ -103,6 +107,10 @@ func Summarise(run *results.Run) *Summary {
 				other.Versus.Differences[m.Name] = m.Difference(&run.Scenario, other.record, ranked[0].record)
 			}
 		}
+	}
+	if run.Baseline != nil {
+		s.Baseline = Compare(run.Baseline, NewBaseline(run))
+		s.Baseline.scenario = &run.Scenario
 	}
 	s.Verdict = s.verdict()
 	return s
@@ -165,6 +173,9 @@ func (s *Summary) Failures() []string {
 		if r.Status == Failed {
 			lines = append(lines, r.String())
 		}
+	}
+	if s.Baseline != nil {
+		lines = append(lines, s.Baseline.Failures...)
 	}
 	return lines
 }

@@ -3,6 +3,7 @@ package report
 import (
 	"encoding/json"
 	"math"
+	"strings"
 
 	"github.com/herdlab/herdlab/report/render"
 )
@@ -62,6 +63,9 @@ func (v *Value) UnmarshalJSON(data []byte) error {
 	return err
 }
 
+// csv is a cell that holds the number, or is empty.
+func (v Value) csv() render.Cell { return render.Cell{Number: Count.cell(v).Number} }
+
 // Unit is what a metric is measured in.
 type Unit uint8
 
@@ -113,4 +117,12 @@ func (u Unit) cell(v Value) render.Cell {
 		cell.Tone = render.Muted
 	}
 	return cell
+}
+
+// formatInterval writes the interval of a difference, or nothing.
+func (u Unit) formatInterval(i *Interval) string {
+	if i == nil || i.Low == i.High {
+		return ""
+	}
+	return strings.TrimSuffix(u.formatChange(i.Low.Number), " points") + " to " + u.formatChange(i.High.Number)
 }

@@ -23,11 +23,19 @@ func Write(w io.Writer, run *results.Run, format Format, options Options) error 
 // Write writes the report of the run that Summarise was given.
 func (s *Summary) Write(w io.Writer, format Format, options Options) error {
 	return render.Output{
-		Document: func() *render.Document { return s.Document(options) },
+		Document: func() *render.Document { return s.Document(sized(options, format)) },
 		JSON:     func() any { return s },
 		CSV:      s.spreadsheet,
 		JUnit:    s.suites,
 	}.Write(w, format, options)
+}
+
+// sized fits sparklines to a pull request, whatever the terminal's width.
+func sized(options Options, format Format) Options {
+	if format != render.Terminal {
+		options.Width = 90
+	}
+	return options
 }
 
 // spreadsheet has a row for each strategy, and an empty cell for each null.
@@ -39,7 +47,7 @@ func (s *Summary) spreadsheet() *render.Table {
 		add := func(title string, cell render.Cell) {
 			table.Columns, row = append(table.Columns, render.Column{Title: title}), append(row, cell)
 		}
-		number := func(title string, v Value) { add(title, render.Cell{Number: Count.cell(v).Number}) }
+		number := func(title string, v Value) { add(title, v.csv()) }
 		add("strategy", render.Cell{Text: strategy.Name})
 		number("calls", strategy.Calls)
 		number("attempts", strategy.Attempts)
@@ -50,12 +58,9 @@ func (s *Summary) spreadsheet() *render.Table {
 			number(m.Name, strategy.Metrics[m.Name])
 		}
 		for _, m := range compared {
-			var interval Interval
-			if given := strategy.Intervals[m.Name]; given != nil {
-				interval = *given
-			}
-			number(m.Name+"_low", interval.Low)
-			number(m.Name+"_high", interval.High)
+			low, high := strategy.Intervals[m.Name].ends()
+			number(m.Name+"_low", low)
+			number(m.Name+"_high", high)
 		}
 		for _, t := range totals {
 			number(t.name, strategy.Totals[t.name])
@@ -72,7 +77,7 @@ func (s *Summary) spreadsheet() *render.Table {
 // suites has a case for the run's validity, and one for each check.
 func (s *Summary) suites() []render.Suite {
 	cases := []render.Case{{
-		Name: "the run is valid", Failure: strings.Join(s.doubts(), " "), Output: s.Document(Options{}).Terminal(Options{}),
+		Name: "the run is valid", Failure: strings.Join(doubts(s.run), " "), Output: s.Document(Options{}).Terminal(Options{}),
 	}}
 	for _, r := range s.Expectations {
 		c := render.Case{Name: r.name()}
@@ -86,13 +91,16 @@ func (s *Summary) suites() []render.Suite {
 		}
 		cases = append(cases, c)
 	}
+	if s.Baseline != nil {
+		cases = append(cases, s.Baseline.cases()...)
+	}
 	return []render.Suite{{Name: s.Scenario, Cases: cases}}
 }
 
 // doubts returns the reasons why the run is not valid.
-func (s *Summary) doubts() []string {
-	if s.Partial {
-		return append([]string{"It was interrupted, so the figures cover only a part of the scenario."}, s.Invalid...)
+func doubts(run *results.Run) []string {
+	if run.Partial {
+		return append([]string{"It was interrupted, so the figures cover only a part of the scenario."}, run.Invalid...)
 	}
-	return s.Invalid
+	return run.Invalid
 }

@@ -42,7 +42,9 @@ type Run struct {
 	// Expect holds the expectations that the run is judged by, as written.
 	Expect []string `json:"expect,omitempty"`
 	// Omitted names the scenario's strategies that this run left out.
-	Omitted    []string    `json:"omitted,omitempty"`
+	Omitted []string `json:"omitted,omitempty"`
+	// Baseline is what the run is compared with, if anything.
+	Baseline   *Baseline   `json:"baseline,omitempty"`
 	Strategies []*Strategy `json:"strategies"`
 }
 

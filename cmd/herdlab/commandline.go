@@ -13,7 +13,7 @@ import (
 // flags that were given but for those about output and those named in omit.
 func commandLine(cmd *cobra.Command, args []string, omit ...string) string {
 	words := append(strings.Fields(cmd.CommandPath()), args...)
-	omit = append(omit, "format", "out", "force")
+	omit = append(omit, "format", "out", "force", "save-baseline")
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
 		if !f.Changed || slices.Contains(omit, f.Name) {
 			return

@@ -1,30 +1,116 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+	"slices"
+
 	"github.com/spf13/cobra"
 
+	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 )
 
-// gateFlags say what a run must achieve.
-type gateFlags struct{}
+// gateFlags say what a run must achieve, and whether it becomes a baseline.
+type gateFlags struct {
+	expect       []string
+	baselinePath string
+	savePath     string
 
-func (f *gateFlags) add(*cobra.Command) {}
+	cmd      *cobra.Command
+	baseline *results.Baseline
+}
+
+func (f *gateFlags) add(cmd *cobra.Command) {
+	f.cmd = cmd
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.expect, "expect", nil, "exit 1 unless this `condition` holds, such as 'success >= 99%' (repeatable)")
+	flags.StringVar(&f.baselinePath, "baseline", "", "exit 1 if a strategy is worse than in this baseline `file` or saved run")
+	flags.StringVar(&f.savePath, "save-baseline", "", "write or update a baseline `file` from this run")
+}
 
 // prepare checks the expectations and the baseline against what is about to run.
-func (f *gateFlags) prepare(*scenarios.Scenario, results.Engine, []uint64) error { return nil }
+func (f *gateFlags) prepare(s *scenarios.Scenario, engine results.Engine, seeds []uint64) error {
+	run := s.NewRun(engine, seeds)
+	for _, strategy := range s.Strategies {
+		run.Strategies = append(run.Strategies, &results.Strategy{Name: strategy.Name})
+	}
+	return f.check(run)
+}
+
+// check finds the faults in the flags, given a run that need have no figures yet.
+func (f *gateFlags) check(run *results.Run) (err error) {
+	names := slices.Clone(run.Omitted)
+	for _, s := range run.Strategies {
+		names = append(names, s.Name)
+	}
+	for _, text := range f.expect {
+		if err := report.CheckExpectation(text, names, run.Scenario.Duration); err != nil {
+			return fmt.Errorf("--expect: %w", err)
+		}
+	}
+	// An unset variable in a CI script must not turn the gate off.
+	for name, path := range map[string]string{"baseline": f.baselinePath, "save-baseline": f.savePath} {
+		if path == "" && f.cmd != nil && f.cmd.Flags().Changed(name) {
+			return fmt.Errorf("--%s: the path is empty", name)
+		}
+	}
+	if f.baselinePath != "" {
+		if f.baseline, err = report.ReadBaseline(f.baselinePath); err == nil {
+			err = report.CheckBaseline(f.baseline, run)
+		}
+		if err != nil {
+			return fmt.Errorf("--baseline: %w", err)
+		}
+	}
+	if f.savePath != "" {
+		if err := report.CheckSaveBaseline(f.savePath); err != nil {
+			return fmt.Errorf("--save-baseline: %w", err)
+		}
+	}
+	return nil
+}
 
 // attach adds to a run what it is judged by, before it is saved.
-func (f *gateFlags) attach(*results.Run) {}
+func (f *gateFlags) attach(run *results.Run) {
+	for _, text := range f.expect {
+		if !slices.Contains(run.Expect, text) {
+			run.Expect = append(slices.Clip(run.Expect), text)
+		}
+	}
+	if f.baseline != nil {
+		run.Baseline = f.baseline
+	}
+}
 
-// exitFor returns the error that gives a run its exit status, or nil.
-func exitFor(run *results.Run) error {
+// finish saves the baseline if one was asked for, and returns the error that
+// gives the run its exit status.
+func (f *gateFlags) finish(run *results.Run, summary *report.Summary) error {
 	switch {
 	case run.Partial:
 		return exitf(exitInvalid, "interrupted: the run is partial")
 	case !run.Valid():
 		return exitf(exitInvalid, "the run is invalid: %s", run.Invalid[0])
 	}
-	return nil
+	var saving error
+	if f.savePath != "" {
+		if err := report.SaveBaseline(f.savePath, run); err != nil {
+			saving = exitf(exitInvalid, "the baseline was not saved: %w", err)
+		} else {
+			fmt.Fprintf(f.cmd.ErrOrStderr(), "Saved the baseline %s\n", f.savePath)
+		}
+	}
+	return errors.Join(saving, exitForFailures(summary.Failures()))
+}
+
+// exitForFailures names the first failure, for a log that holds no report.
+func exitForFailures(failures []string) error {
+	switch len(failures) {
+	case 0:
+		return nil
+	case 1:
+		return exitf(exitFailed, "a check failed: %s", failures[0])
+	}
+	return exitf(exitFailed, "%d checks failed; the first: %s", len(failures), failures[0])
 }

@@ -91,9 +91,10 @@ func (f *outputFlags) publish(cmd *cobra.Command, name string, save func(dir str
 func (f *outputFlags) deliver(cmd *cobra.Command, run *results.Run, gate *gateFlags) error {
 	run.Version = version()
 	gate.attach(run)
+	summary := report.Summarise(run)
 	err := f.publish(cmd, run.Scenario.Name,
-		func(dir string, replace bool) error { return report.Save(dir, run, replace) }, report.Summarise(run).Write)
-	return errors.Join(err, exitFor(run))
+		func(dir string, replace bool) error { return report.Save(dir, run, replace) }, summary.Write)
+	return errors.Join(err, gate.finish(run, summary))
 }
 
 // terminalOptions turns colour on only for a terminal, and only without NO_COLOR.

@@ -55,7 +55,8 @@ type Options struct {
 	Width int
 }
 
-func (o Options) width() int {
+// Columns returns the width that applies.
+func (o Options) Columns() int {
 	if o.Width <= 0 {
 		return 100
 	}

@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"encoding/json"
 	"io"
+	"slices"
 	"strings"
 )
 
@@ -35,7 +36,8 @@ func Script() string {
 // herdlab.charts[Kind] with an empty element and Data.
 type Chart struct {
 	Kind string
-	// Data must be fit for encoding/json.
+	// Data must be fit for encoding/json. If it is nil, the chart shares the
+	// data of the one before it.
 	Data any
 }
 
@@ -80,4 +82,19 @@ func (d *Document) WriteHTML(w io.Writer) error {
 </html>
 `)
 	return err
+}
+
+// Columns sets groups of blocks side by side on a wide page, and one after
+// another everywhere else.
+type Columns [][]Block
+
+func (c Columns) terminal(o Options) string { return group(slices.Concat(c...)).terminal(o) }
+func (c Columns) markdown() string          { return group(slices.Concat(c...)).markdown() }
+
+func (c Columns) html() string {
+	text := `<div class="columns">`
+	for _, column := range c {
+		text += "<div>" + group(column).html() + "</div>"
+	}
+	return text + "</div>"
 }

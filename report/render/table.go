@@ -140,10 +140,10 @@ func (t *Table) part(from, to int) *Table {
 // terminal wraps text to fit, and moves the columns that still do not fit to a
 // second table below.
 func (t *Table) terminal(o Options) string {
-	widths, fits := t.fit(o.width())
+	widths, fits := t.fit(o.Columns())
 	if n := len(t.Columns); !fits && n > 2 {
 		for n--; n > 2; n-- {
-			if _, fits = t.part(1, n).fit(o.width()); fits {
+			if _, fits = t.part(1, n).fit(o.Columns()); fits {
 				break
 			}
 		}

@@ -35,7 +35,7 @@ func (o Options) Paint(tone Tone, text string) string {
 func (o Options) wrap(lead, text string, tone Tone) string {
 	indent := twwidth.Width(lead)
 	var out strings.Builder
-	for _, line := range breakLines(Plain(text), o.width()-indent) {
+	for _, line := range breakLines(Plain(text), o.Columns()-indent) {
 		out.WriteString(lead + o.Paint(tone, line) + "\n")
 		lead = strings.Repeat(" ", indent)
 	}
@@ -78,7 +78,7 @@ func Sparkline(values []float64, top float64) string {
 	for i, value := range values {
 		line[i] = bars[0]
 		if value > 0 && top > 0 {
-			line[i] = bars[int(math.Ceil(min(value/top, 1)*8))]
+			line[i] = bars[max(int(math.Round(min(value/top, 1)*8)), 1)]
 		}
 	}
 	return string(line)

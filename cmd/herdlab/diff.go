@@ -1,0 +1,38 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/herdlab/herdlab/report"
+)
+
+func diffCommand() *cobra.Command {
+	var output outputFlags
+	cmd := &cobra.Command{
+		Use:   "diff OLD NEW",
+		Short: "Compare two saved runs, and fail if a strategy got worse",
+		Long: `Compare each strategy in NEW with the one of the same name in OLD, seed by seed.
+Each is a saved run or a baseline file. The exit status is 1 only for a change
+for the worse that is both clear and large enough to matter, or for a strategy
+that has gone. Runs with other traffic, provider or engine are refused.`,
+		Example: `  herdlab diff before after
+  herdlab diff baseline.json after --format markdown
+  herdlab diff before after --out changes    a before-and-after page`,
+		Args: cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			comparison, err := report.Diff(args[0], args[1])
+			if err != nil {
+				return err
+			}
+			if err := output.show(cmd, []string{report.DiffName, report.PageName}, comparison.Save, comparison.Write); err != nil {
+				return err
+			}
+			if !comparison.Valid {
+				return exitf(exitInvalid, "%s is not a valid run, so it was not compared", args[1])
+			}
+			return exitForFailures(comparison.Failures)
+		},
+	}
+	output.addForShowing(cmd)
+	return cmd
+}
