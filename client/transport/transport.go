@@ -1,0 +1,192 @@
+// Package transport turns a [client.Strategy] into an http.RoundTripper, so that
+// the policy that you tested is the policy that you ship.
+//
+// Most programs need only [New] and [Transport.Client]. The package imports
+// nothing of the harness.
+package transport
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/herdlab/herdlab/client"
+)
+
+// DefaultMaxBuffer is the default of [Options.MaxBuffer].
+const DefaultMaxBuffer = 1 << 20
+
+// Options adjust a Transport. The zero value suits production.
+type Options struct {
+	// Base sends each attempt, and must return when the request's context ends.
+	// An *http.Transport is cloned with [Once]. The default is like
+	// http.DefaultTransport, but keeps 100 idle connections to a host.
+	Base http.RoundTripper
+	// MaxBuffer is the largest body, in bytes, that is held in memory. A larger
+	// response is streamed to its own caller, and a larger request is sent again
+	// only if it has GetBody.
+	MaxBuffer int64
+	// Unknown, if set, picks successful answers that must not be cached. It must
+	// not change or keep its arguments.
+	Unknown func(header http.Header, body []byte) bool
+	// OnAttempt is called as each attempt ends, and OnEvent after each decision
+	// of a layer. They may be called concurrently, and never under a lock.
+	OnAttempt func(Attempt)
+	OnEvent   func(client.Event)
+	// Harness is for a program that drives the transport and records it.
+	Harness *Harness
+}
+
+// Transport is an http.RoundTripper that applies a strategy. It stands for one
+// instance, so give each provider its own. It is safe for concurrent use.
+type Transport struct {
+	options  Options
+	harness  Harness
+	guarded  bool   // the base is an *http.Transport made by Once
+	keySpace uint64 // keeps idempotency keys apart from those of any other Transport
+	luck     atomic.Uint64
+	current  atomic.Pointer[policy]
+
+	mu       sync.Mutex
+	policies map[*policy]struct{} // the current one, and older ones that still have calls
+	closed   bool
+	events   []client.Event // for OnEvent, once mu is free
+	cleanups []func()       // the same
+}
+
+// New returns a Transport for s, which may be just a name:
+//
+//	transport.New(client.Strategy{Name: "backoff+jitter"}, transport.Options{})
+func New(s client.Strategy, options Options) (*Transport, error) {
+	t := &Transport{options: options, keySpace: rand.Uint64(), policies: map[*policy]struct{}{}}
+	t.harness = Harness{Seed: rand.Uint64(), Start: time.Now()}
+	if options.Harness != nil {
+		t.harness = *options.Harness
+	}
+	if options.MaxBuffer <= 0 {
+		t.options.MaxBuffer = DefaultMaxBuffer
+	}
+	t.options.Base = cmp.Or(options.Base, http.DefaultTransport)
+	if base, ok := t.options.Base.(*http.Transport); ok {
+		base = Once(base)
+		if options.Base == nil {
+			base.MaxIdleConnsPerHost = base.MaxIdleConns
+		}
+		t.options.Base, t.guarded = base, true
+	}
+	if err := t.Swap(s); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// Client returns an http.Client that uses t.
+func (t *Transport) Client() *http.Client { return &http.Client{Transport: t} }
+
+// Swap applies s to calls that start from now on, with fresh breakers, budgets
+// and caches. Calls in progress end under the strategy that they began with. If
+// s is invalid, nothing changes.
+func (t *Transport) Swap(s client.Strategy) error {
+	p, err := newPolicy(t, s)
+	if err != nil {
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.policies[p] = struct{}{}
+	if old := t.current.Swap(p); old != nil {
+		old.schedule()
+	}
+	return nil
+}
+
+// RoundTrip makes one call. When the strategy gives up on a response, such as a
+// 429, that response is returned. With none to return, the error is an [*Error].
+func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	return t.RoundTripAs(req, Origin{Luck: t.luck.Add(1)})
+}
+
+// RoundTripAs is RoundTrip for a harness, which chooses the call's origin.
+func (t *Transport) RoundTripAs(req *http.Request, origin Origin) (*http.Response, error) {
+	c, err := newCall(t.current.Load(), req, origin)
+	if err != nil {
+		return nil, err
+	}
+	return c.run()
+}
+
+// CloseIdleConnections closes those of the base.
+func (t *Transport) CloseIdleConnections() {
+	if base, ok := t.options.Base.(interface{ CloseIdleConnections() }); ok {
+		base.CloseIdleConnections()
+	}
+}
+
+// Close ends every call and all background work with [ErrClosed], and refuses
+// later calls. Responses that have been returned can still be read.
+func (t *Transport) Close() error {
+	now := t.lock()
+	t.closed = true
+	for p := range t.policies {
+		p.engine.Close(now)
+		p.timer.Stop()
+	}
+	t.unlock(nil)
+	if t.guarded {
+		t.CloseIdleConnections()
+	}
+	return nil
+}
+
+// lock takes the lock and then reads the clock, so that engines and the observer
+// see times in order.
+func (t *Transport) lock() time.Duration {
+	t.mu.Lock()
+	return time.Since(t.harness.Start)
+}
+
+// unlock ends a visit to p's engine, and then runs what must not run under the lock.
+func (t *Transport) unlock(p *policy) {
+	if p != nil {
+		p.schedule()
+	}
+	events, cleanups := t.events, t.cleanups
+	t.events, t.cleanups = nil, nil
+	t.mu.Unlock()
+	for _, cleanup := range cleanups {
+		cleanup()
+	}
+	for _, e := range events {
+		t.options.OnEvent(e)
+	}
+}
+
+// Attempt tells [Options.OnAttempt] how one request on the wire went.
+type Attempt struct {
+	// Request is the call's request, and must not be changed. Its URL and headers
+	// may hold secrets.
+	Request *http.Request
+	// Number counts the call's attempts from 1.
+	Number int
+	// Hedge marks an attempt sent beside an earlier one, and Background a re-check.
+	Hedge, Background bool
+	// Took is the time from sending to the ending.
+	Took time.Duration
+	// Reply holds the status or the kind of failure, and what the headers asked
+	// for. An attempt that was no longer needed has [client.Aborted].
+	Reply client.Reply
+	// Err is the cause of a failure.
+	Err error
+	// Resent counts further requests that the base sent by itself. It is 0 unless
+	// the base hides an *http.Transport that did not come from [Once].
+	Resent int
+}
+
+// cause returns why ctx ended, as an error that matches both its cause and its Err.
+func cause(ctx context.Context) error {
+	return &Error{Failure: client.Aborted, Err: context.Cause(ctx), also: ctx.Err()}
+}
