@@ -2,12 +2,12 @@ package main
 
 import (
 	"context"
-	"errors"
 
 	"github.com/spf13/cobra"
 
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
+	"github.com/herdlab/herdlab/scenarios/live"
 )
 
 func runCommand() *cobra.Command {
@@ -22,8 +22,8 @@ thundering-herd by default.`,
   herdlab run flaky --strategy naive --strategy mine.yaml
   herdlab run --outage 5s-9s --latency 50ms --out before`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return c.run(cmd, args, results.Live, func(context.Context, *scenarios.Scenario, []uint64, func(int, int)) (*results.Run, error) {
-				return nil, errors.New("the live driver is not connected")
+			return c.run(cmd, args, results.Live, func(ctx context.Context, s *scenarios.Scenario, seeds []uint64, progress func(int, int)) (*results.Run, error) {
+				return live.Run(ctx, s, live.Options{Seeds: seeds, Progress: progress})
 			})
 		},
 	}

@@ -1,0 +1,110 @@
+package live
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	vegeta "github.com/tsenart/vegeta/v12/lib"
+)
+
+// callHeader takes a call's ID through vegeta, and is removed before the wire.
+// X-Vegeta-Seq would not do: targets are not drawn in the order of that number.
+const callHeader = "Herdlab-Call"
+
+// Attack says how vegeta is to send a trial's calls.
+type Attack struct {
+	// Name is the Attack of each vegeta Result.
+	Name string
+	// Workers is how many to start with. More are added without limit, since a cap
+	// would silently drop the calls that a slow provider holds up.
+	Workers int
+	// Target fills in a call's request, given a target with an empty Header that it
+	// may add to. It is called from many goroutines.
+	Target func(*Call, *vegeta.Target)
+	// Send makes the call, in a goroutine of its own, and sees that the trial is
+	// told of its End and Release. It owns the request, and must give it a context
+	// to make it stop. Redirects are not followed.
+	Send func(*Call, *http.Request) (*http.Response, error)
+	// Stop is called once the trial is over, and must make every Send return:
+	// vegeta cannot interrupt a request.
+	Stop func()
+	// Results, if set, is given vegeta's result for each call that the strategy is
+	// judged on, without its body, one at a time. Its URL may hold secrets.
+	Results func(*vegeta.Result)
+}
+
+// Attack sends the trial's calls through a vegeta Attacker, and returns when the
+// trial is over and every Send has returned.
+func (t *Trial) Attack(ctx context.Context, a Attack) {
+	r := &raid{Attack: a, ctx: ctx, trial: t}
+	attacker := vegeta.NewAttacker(
+		vegeta.Client(&http.Client{
+			Transport:     r,
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		}),
+		vegeta.Workers(uint64(max(a.Workers, 1))), vegeta.MaxBody(0),
+	)
+	for result := range attacker.Attack(r.target, r, 0, "") {
+		if a.Results == nil {
+			continue
+		}
+		if _, judged := r.judged.LoadAndDelete(result.Seq); judged {
+			result.Attack = a.Name
+			a.Results(result)
+		}
+	}
+}
+
+// raid is one Attack in progress: its pacer, its targeter and its RoundTripper.
+type raid struct {
+	Attack
+	ctx    context.Context
+	trial  *Trial
+	judged sync.Map // holds the Seq of each result that is wanted
+
+	mu  sync.Mutex
+	due []*Call // paced, and not yet drawn by a worker
+}
+
+// Pace does the waiting itself, because nothing can interrupt vegeta's own sleep.
+// Each return but the last has vegeta send exactly one call.
+func (r *raid) Pace(time.Duration, uint64) (wait time.Duration, stop bool) {
+	c := r.trial.Next(r.ctx)
+	if c == nil {
+		r.Stop()
+		return 0, true
+	}
+	r.mu.Lock()
+	r.due = append(r.due, c)
+	r.mu.Unlock()
+	return 0, false
+}
+
+// Rate completes vegeta.Pacer. An Attacker never asks.
+func (r *raid) Rate(time.Duration) float64 { return 0 }
+
+func (r *raid) target(target *vegeta.Target) error {
+	r.mu.Lock()
+	c := r.due[0]
+	r.due[0], r.due = nil, r.due[1:]
+	r.mu.Unlock()
+	target.Header = http.Header{}
+	r.Target(c, target)
+	target.Header[callHeader] = []string{strconv.FormatUint(c.ID, 10)}
+	return nil
+}
+
+func (r *raid) RoundTrip(req *http.Request) (*http.Response, error) {
+	id, _ := strconv.ParseUint(req.Header[callHeader][0], 10, 64)
+	delete(req.Header, callHeader)
+	c := r.trial.Call(id)
+	r.trial.Started(c)
+	if r.Results != nil && c.Number != 0 {
+		seq, _ := strconv.ParseUint(req.Header.Get("X-Vegeta-Seq"), 10, 64)
+		r.judged.Store(seq, nil)
+	}
+	return r.Send(c, req)
+}

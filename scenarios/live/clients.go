@@ -1,0 +1,120 @@
+package live
+
+import (
+	"bytes"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	vegeta "github.com/tsenart/vegeta/v12/lib"
+
+	"github.com/herdlab/herdlab/client"
+	"github.com/herdlab/herdlab/client/transport"
+	"github.com/herdlab/herdlab/fakeprovider"
+	"github.com/herdlab/herdlab/fakeprovider/server"
+	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/scenarios"
+)
+
+// Clients make a trial's calls through a transport for each tenant, and tell the
+// trial of all that happens to them.
+type Clients struct {
+	trial   *Trial
+	tenants []tenant
+}
+
+type tenant struct {
+	*transport.Transport
+	instances          int
+	shares, normalised bool
+}
+
+// Clients returns clients for the strategy under test and for the scenario's
+// bystanders. The base must be one that [transport.Harness.Exact] describes, such
+// as a [Pool]. With identify, each attempt tells the provider its Identity.
+func (t *Trial) Clients(underTest client.Strategy, base http.RoundTripper, identify bool) (*Clients, error) {
+	harness := &transport.Harness{Seed: t.options.Seed, Start: t.options.Start, Observer: observer{t}, Exact: true}
+	if identify {
+		harness.Prepare = func(req *http.Request, data any, number int) {
+			req.Header[server.AttemptHeader] = []string{data.(*Call).Identity(number).String()}
+		}
+	}
+	cs := &Clients{trial: t}
+	for _, s := range t.scenario.Tenants(underTest) {
+		options := transport.Options{Base: base, Harness: harness}
+		if s.Shares() {
+			options.Unknown = func(_ http.Header, body []byte) bool { return bytes.Contains(body, []byte(`"result":"unknown"`)) }
+		}
+		tr, err := transport.New(s, options)
+		if err != nil {
+			return nil, err
+		}
+		cs.tenants = append(cs.tenants, tenant{tr, s.Instances, s.Shares(), slices.Contains(s.Normalised(), "email")})
+	}
+	return cs, nil
+}
+
+// Send makes one call. It suits [Attack.Send].
+func (cs *Clients) Send(c *Call, req *http.Request) (*http.Response, error) {
+	t := &cs.tenants[c.Tenant]
+	origin := transport.Origin{Luck: c.Luck, Instance: c.Instance(t.instances), Data: c}
+	if t.shares {
+		origin.Share = c.ShareKey(t.normalised)
+	}
+	return t.RoundTripAs(req, origin)
+}
+
+// Close ends every call in progress. It suits [Attack.Stop].
+func (cs *Clients) Close() {
+	for _, t := range cs.tenants {
+		t.Close()
+	}
+}
+
+// observer passes what a transport reports on to a trial.
+type observer struct{ trial *Trial }
+
+func (o observer) Sent(data any, now time.Duration, a *client.Attempt) {
+	o.trial.Send(data.(*Call), now, a.Key)
+}
+
+func (o observer) Ended(data any, sent, now time.Duration, number int, r client.Reply, err error) {
+	o.trial.Receive(data.(*Call), results.Sent{Number: number, At: sent}, now, scenarios.AnswerOf(&r), err)
+}
+
+func (o observer) Decided(data any, e client.Event) { o.trial.Event(data.(*Call), &e) }
+
+func (o observer) Finished(data any, now time.Duration, r client.Reply) {
+	o.trial.End(data.(*Call), now, scenarios.OutcomeOf(&r))
+}
+
+func (o observer) Released(data any) { o.trial.Release(data.(*Call)) }
+
+// ProviderTarget returns an [Attack.Target] for the fake provider at the base URL:
+// a validation for a read, and a sign-up for a write.
+func ProviderTarget(base string) func(*Call, *vegeta.Target) {
+	return func(c *Call, target *vegeta.Target) {
+		if c.Write {
+			target.Method, target.URL = http.MethodPost, base+fakeprovider.SignupsPath
+			target.Body = []byte(`{"email":"` + c.Email() + `"}`)
+			target.Header.Set("Content-Type", "application/json")
+		} else {
+			target.Method, target.URL = http.MethodGet, base+fakeprovider.ValidatePath+"?email="+url.QueryEscape(c.Email())
+		}
+		c.Label(target.Header)
+	}
+}
+
+// Label sets the headers by which the fake provider's limits tell callers apart,
+// for each label that the call's stream gives.
+func (c *Call) Label(header http.Header) {
+	who := c.Arrival.Identity()
+	for _, h := range [...]struct{ name, value string }{
+		{server.APIKeyHeader, who.APIKey}, {server.UserHeader, who.User}, {server.IPHeader, who.IP},
+	} {
+		if h.value != "" {
+			header[h.name] = []string{h.value}
+		}
+	}
+}

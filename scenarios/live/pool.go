@@ -1,0 +1,254 @@
+package live
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/herdlab/herdlab/client/transport"
+)
+
+const (
+	// Unbounded dials spiral: lag starts more workers, whose dials add to the lag.
+	defaultDials = 4
+	// A dial that takes longer than dialTurn is waiting on the network and not
+	// using the processor, so it lets the next one start.
+	dialTurn = 4 * time.Millisecond
+	// A connection that has been idle for probeAfter is checked before use.
+	probeAfter = 20 * time.Millisecond
+)
+
+// PoolOptions adjust a Pool. The zero value is ready to use.
+type PoolOptions struct {
+	// Dial opens a TCP connection. It is the place for a guard on hosts.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// TLS is for https URLs.
+	TLS *tls.Config
+	// Dials is how many dials may start together, 4 by default.
+	Dials int
+	// AlwaysProbe checks every idle connection before use, at the cost of a
+	// system call. It suits a server that closes them without warning.
+	AlwaysProbe bool
+}
+
+// Pool is an HTTP/1.1 http.RoundTripper that writes exactly one request for each
+// RoundTrip. It follows no proxy setting, asks for no compression, and has no
+// goroutines of its own: the caller's does the writing and the reading. It is
+// safe for concurrent use.
+type Pool struct {
+	options PoolOptions
+	turns   chan struct{}
+
+	requests, written, answered, delayed, dials atomic.Int64
+
+	mu      sync.Mutex
+	idle    map[origin][]*conn
+	closed  bool
+	lacking error
+}
+
+type origin struct {
+	secure bool
+	host   string // as in the URL
+}
+
+func originOf(u *url.URL) origin { return origin{u.Scheme == "https", u.Host} }
+
+// PoolCounts say what a Pool has done.
+type PoolCounts struct {
+	// Requests were asked for, Written reached a socket whole, and Answered got
+	// a status line.
+	Requests, Written, Answered int64
+	// Delayed counts the requests that waited over MaxLag for their turn to dial.
+	Delayed int64
+	Dials   int64
+}
+
+// NewPool returns an empty Pool. Close it when done.
+func NewPool(options PoolOptions) *Pool {
+	if options.Dial == nil {
+		options.Dial = (&net.Dialer{KeepAlive: -1}).DialContext
+	}
+	return &Pool{options: options, turns: make(chan struct{}, cmp.Or(options.Dials, defaultDials)), idle: map[origin][]*conn{}}
+}
+
+// RoundTrip sends the request once. It obeys [transport.ConnectTimeout].
+func (p *Pool) RoundTrip(req *http.Request) (*http.Response, error) {
+	p.requests.Add(1)
+	c, err := p.get(req.Context(), req.URL)
+	if err != nil {
+		if req.Body != nil {
+			req.Body.Close()
+		}
+		return nil, err
+	}
+	return c.exchange(req)
+}
+
+// Warm opens n connections ahead of a burst, which on cold ones would start late.
+// It stops at the first that fails.
+func (p *Pool) Warm(ctx context.Context, u *url.URL, n int) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(16)
+	for i := 0; i < n && ctx.Err() == nil; i++ {
+		group.Go(func() error {
+			c, err := p.dial(ctx, u)
+			if err == nil {
+				p.put(c)
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+// Counts returns what the pool has done so far.
+func (p *Pool) Counts() PoolCounts {
+	return PoolCounts{Answered: p.answered.Load(), Written: p.written.Load(), Delayed: p.delayed.Load(), Requests: p.requests.Load(), Dials: p.dials.Load()}
+}
+
+// Problems returns the ways in which the pool, and not the server, failed its
+// requests. Each makes a run invalid.
+func (p *Pool) Problems() []string {
+	var problems []string
+	p.mu.Lock()
+	if p.lacking != nil {
+		problems = append(problems, Shortage(p.lacking))
+	}
+	p.mu.Unlock()
+	if c := p.Counts(); c.Delayed*100 > c.Requests {
+		problems = append(problems, fmt.Sprintf("%d of %d requests waited over %v for the harness to open a connection; %s",
+			c.Delayed, c.Requests, MaxLag, lighten))
+	}
+	return problems
+}
+
+// Close closes the idle connections, and each busy one once it is done.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	idle := p.idle
+	p.idle, p.closed = nil, true
+	p.mu.Unlock()
+	for _, conns := range idle {
+		for _, c := range conns {
+			c.close()
+		}
+	}
+}
+
+func (p *Pool) get(ctx context.Context, u *url.URL) (*conn, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	if u.Scheme != "http" && u.Scheme != "https" {
+		return nil, fmt.Errorf("the scheme %q is neither http nor https", u.Scheme)
+	}
+	if c := p.take(originOf(u)); c != nil {
+		return c, nil
+	}
+	if limit := transport.ConnectTimeout(ctx); limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, limit)
+		defer cancel()
+	}
+	if err := p.awaitTurn(ctx); err != nil {
+		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: err}
+	}
+	endTurn := sync.OnceFunc(func() { <-p.turns })
+	defer endTurn()
+	if c := p.take(originOf(u)); c != nil { // one may have come free meanwhile
+		return c, nil
+	}
+	defer time.AfterFunc(dialTurn, endTurn).Stop()
+	return p.dial(ctx, u)
+}
+
+func (p *Pool) awaitTurn(ctx context.Context) (err error) {
+	began := time.Now()
+	select {
+	case p.turns <- struct{}{}:
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
+	if time.Since(began) > MaxLag {
+		p.delayed.Add(1)
+	}
+	return err
+}
+
+// take returns the idle connection that was used last, or nil.
+func (p *Pool) take(o origin) *conn {
+	for {
+		p.mu.Lock()
+		idle := p.idle[o]
+		n := len(idle) - 1
+		if n < 0 {
+			p.mu.Unlock()
+			return nil
+		}
+		c := idle[n]
+		idle[n], p.idle[o] = nil, idle[:n]
+		p.mu.Unlock()
+		if !p.options.AlwaysProbe && time.Since(c.idleSince) < probeAfter || c.alive() {
+			return c
+		}
+		c.close()
+	}
+}
+
+func (p *Pool) put(c *conn) {
+	c.idleSince = time.Now()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		c.close()
+		return
+	}
+	p.idle[c.origin] = append(p.idle[c.origin], c)
+}
+
+// dial fails with a *net.OpError of "dial", which says that nothing was sent.
+func (p *Pool) dial(ctx context.Context, u *url.URL) (*conn, error) {
+	p.dials.Add(1)
+	o, port := originOf(u), "80"
+	if o.secure {
+		port = "443"
+	}
+	socket, err := p.options.Dial(ctx, "tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port)))
+	if err != nil {
+		if Shortage(err) != "" {
+			p.mu.Lock()
+			p.lacking = cmp.Or(p.lacking, err)
+			p.mu.Unlock()
+		}
+		return nil, dialError(err)
+	}
+	if !o.secure {
+		return newConn(p, o, socket, socket), nil
+	}
+	config := cmp.Or(p.options.TLS.Clone(), new(tls.Config))
+	config.ServerName, config.NextProtos = cmp.Or(config.ServerName, u.Hostname()), []string{"http/1.1"}
+	secured := tls.Client(socket, config)
+	if err := secured.HandshakeContext(ctx); err != nil {
+		socket.Close()
+		return nil, dialError(err)
+	}
+	return newConn(p, o, socket, secured), nil
+}
+
+func dialError(err error) error {
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+		return err
+	}
+	return &net.OpError{Op: "dial", Net: "tcp", Err: err}
+}

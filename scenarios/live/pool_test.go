@@ -1,0 +1,168 @@
+package live_test
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/herdlab/herdlab/scenarios/live"
+)
+
+func fetch(ctx context.Context, pool *live.Pool, address string) (string, error) {
+	req, _ := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	resp, err := pool.RoundTrip(req)
+	if err != nil {
+		return "", err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(resp.Body)
+	return string(body), err
+}
+
+func newPool(t *testing.T, options live.PoolOptions) *live.Pool {
+	pool := live.NewPool(options)
+	t.Cleanup(pool.Close)
+	return pool
+}
+
+func warm(t *testing.T, pool *live.Pool, address string, n int) {
+	u, _ := url.Parse(address)
+	want(t, "warming", pool.Warm(t.Context(), u, n), nil)
+}
+
+func TestPoolNeverResends(t *testing.T) {
+	var requests atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if requests.Add(1); r.URL.Path == "/drop" {
+			panic(http.ErrAbortHandler)
+		}
+	}))
+	defer server.Close()
+	pool := newPool(t, live.PoolOptions{})
+	warm(t, pool, server.URL, 20)
+	_, err := fetch(t.Context(), pool, server.URL)
+	want(t, "error", err, nil)
+	_, err = fetch(t.Context(), pool, server.URL+"/drop")
+	want(t, "failed", err != nil, true)
+	want(t, "requests", requests.Load(), 2)
+	want(t, "counts", pool.Counts(), live.PoolCounts{Requests: 2, Written: 2, Answered: 1, Dials: 20})
+}
+
+func TestPoolReusesConnectionsOverTLS(t *testing.T) {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusTooManyRequests)
+		io.WriteString(w, strings.Repeat("x", 10_000))
+	}))
+	defer server.Close()
+	pool := newPool(t, live.PoolOptions{AlwaysProbe: true, TLS: server.Client().Transport.(*http.Transport).TLSClientConfig})
+	warm(t, pool, server.URL, 1)
+	for range 5 {
+		body, err := fetch(t.Context(), pool, server.URL)
+		want(t, "error", err, nil)
+		want(t, "length", len(body), 10_000)
+	}
+	want(t, "dials", pool.Counts().Dials, 1)
+}
+
+// piped returns a dialer whose connections answer each request with the given bytes.
+func piped(response string, hangUp bool) func(context.Context, string, string) (net.Conn, error) {
+	return func(context.Context, string, string) (net.Conn, error) {
+		near, far := net.Pipe()
+		go func() {
+			defer far.Close()
+			for reader := bufio.NewReader(far); ; {
+				if _, err := http.ReadRequest(reader); err != nil {
+					return
+				}
+				if io.WriteString(far, response); hangUp {
+					return
+				}
+			}
+		}()
+		return near, nil
+	}
+}
+
+func TestPoolReadsEveryKindOfResponse(t *testing.T) {
+	const ok = "HTTP/1.1 200 OK\r\n"
+	for name, c := range map[string]struct {
+		response string
+		hangUp   bool
+		body     string // or "error"
+		dials    int64  // for two requests
+	}{
+		"length":            {ok + "Content-Length: 2\r\n\r\nhi", false, "hi", 1},
+		"chunked":           {ok + "Transfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n", false, "hi", 1},
+		"no content":        {"HTTP/1.1 204 No Content\r\n\r\n", false, "", 1},
+		"early hints":       {"HTTP/1.1 103 Early Hints\r\n\r\n" + ok + "Content-Length: 2\r\n\r\nhi", false, "hi", 1},
+		"a long header":     {ok + "A: " + strings.Repeat("a", 9000) + "\r\nContent-Length: 2\r\n\r\nhi", false, "hi", 1},
+		"until closed":      {ok + "\r\nhi", true, "hi", 2},
+		"connection: close": {ok + "Connection: close\r\nContent-Length: 2\r\n\r\nhi", false, "hi", 2},
+		"closed while idle": {ok + "Content-Length: 2\r\n\r\nhi", true, "hi", 2},
+		"surplus bytes":     {ok + "Content-Length: 2\r\n\r\nhi there", false, "hi", 2},
+		"cut":               {ok + "Content-Length: 9\r\n\r\nhi", true, "error", 2},
+		"garbage":           {"hello\r\n\r\n", false, "error", 2},
+		"endless headers":   {ok + strings.Repeat("A: "+strings.Repeat("a", 1000)+"\r\n", 1100), false, "error", 2},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			pool := newPool(t, live.PoolOptions{Dial: piped(c.response, c.hangUp)})
+			for range 2 {
+				body, err := fetch(t.Context(), pool, "http://provider.test")
+				if err != nil {
+					body = "error"
+				}
+				want(t, name+": body", body, c.body)
+				time.Sleep(time.Second)
+			}
+			want(t, name+": dials", pool.Counts().Dials, c.dials)
+		})
+	}
+}
+
+func TestPoolIsInterruptedByItsContext(t *testing.T) {
+	for _, response := range []string{"", "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nhi"} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			_, err := fetch(ctx, newPool(t, live.PoolOptions{Dial: piped(response, false)}), "http://provider.test")
+			want(t, "error", err, context.DeadlineExceeded)
+		})
+	}
+}
+
+func TestPoolBoundsDialsAndOwnsUpToTheDelay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var dialling atomic.Int32
+		pool := newPool(t, live.PoolOptions{Dial: func(context.Context, string, string) (net.Conn, error) {
+			want(t, "at most 4 dials at once", dialling.Add(1) <= 4, true)
+			defer dialling.Add(-1)
+			time.Sleep(time.Millisecond)
+			return nil, errors.New("refused")
+		}})
+		var wg sync.WaitGroup
+		for range 400 {
+			wg.Go(func() { _, _ = fetch(t.Context(), pool, "http://provider.test") })
+		}
+		wg.Wait()
+		wantProblem(t, pool.Problems(), "196 of 400 requests waited over 50ms")
+	})
+}
+
+func TestPoolIgnoresProxySettings(t *testing.T) {
+	t.Setenv("HTTP_PROXY", "http://proxy.test:3128")
+	_, err := fetch(t.Context(), newPool(t, live.PoolOptions{Dial: func(_ context.Context, _, address string) (net.Conn, error) {
+		return nil, errors.New("asked for " + address)
+	}}), "http://provider.test")
+	want(t, "error", err.Error(), "dial tcp: asked for provider.test:80")
+}
