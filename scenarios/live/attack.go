@@ -18,9 +18,6 @@ const callHeader = "Herdlab-Call"
 type Attack struct {
 	// Name is the Attack of each vegeta Result.
 	Name string
-	// Workers is how many to start with. More are added without limit, since a cap
-	// would silently drop the calls that a slow provider holds up.
-	Workers int
 	// Target fills in a call's request, given a target with an empty Header that it
 	// may add to. It is called from many goroutines.
 	Target func(*Call, *vegeta.Target)
@@ -45,7 +42,9 @@ func (t *Trial) Attack(ctx context.Context, a Attack) {
 			Transport:     r,
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		}),
-		vegeta.Workers(uint64(max(a.Workers, 1))), vegeta.MaxBody(0),
+		// Workers are added without limit: a cap would silently drop the calls that a
+		// slow provider holds up.
+		vegeta.Workers(1), vegeta.MaxBody(0),
 	)
 	for result := range attacker.Attack(r.target, r, 0, "") {
 		if a.Results == nil {

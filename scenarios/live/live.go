@@ -165,7 +165,7 @@ func (r *runner) play(ctx context.Context, heat []slot, round int, records []*re
 	}
 	var playing sync.WaitGroup
 	for i, p := range players {
-		attack := Attack{Name: r.stacks[heat[i].strategy].Name, Workers: r.connections, Target: p.wire.target, Send: p.clients.Send, Stop: p.clients.Close}
+		attack := Attack{Name: r.stacks[heat[i].strategy].Name, Target: p.wire.target, Send: p.clients.Send, Stop: p.clients.Close}
 		if r.options.Results != nil {
 			attack.Results = func(result *vegeta.Result) {
 				r.results.Lock()
@@ -226,7 +226,11 @@ func (r *runner) prepare(ctx context.Context, heat []slot, round int) (players [
 	}
 	for i, p := range players {
 		start := start.Add(heat[i].offset)
-		p.Trial = NewTrial(r.scenario, &r.run.Scenario, TrialOptions{Options: recording, Start: start, Only: r.options.Only})
+		options := TrialOptions{Options: recording, Start: start, Only: r.options.Only}
+		if p.wire.pool != nil {
+			options.Grain = SocketGrain
+		}
+		p.Trial = NewTrial(r.scenario, &r.run.Scenario, options)
 		if p.wire.server != nil {
 			p.wire.server.Restart(start)
 		}

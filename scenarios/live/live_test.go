@@ -246,7 +246,7 @@ func TestAttackMatchesRequestsToCallsAndFollowsNoRedirect(t *testing.T) {
 		trial := live.NewTrial(s, &description, live.TrialOptions{Start: time.Now()})
 		target := live.ProviderTarget("http://provider.test")
 		trial.Attack(t.Context(), live.Attack{
-			Workers: 50, Stop: func() {},
+			Stop: func() {},
 			Target: func(c *live.Call, to *vegeta.Target) {
 				if target(c, to); c.Number == 1 {
 					to.URL = "::"

@@ -97,7 +97,7 @@ func quietestShift(load, own []float64, most int) int {
 }
 
 // Burst returns the most calls that arrive in any 100 ms of a trial, which is how
-// many connections and workers to have ready. It is at most 10,000, and leaves
+// many connections to have ready. It is at most 10,000, and leaves
 // most file descriptors free.
 func Burst(s *scenarios.Scenario, seed uint64) int {
 	const sample = 2_000_000 // calls; the pool has grown by itself long before

@@ -15,6 +15,9 @@ import (
 const (
 	// MaxLag is how late the 99th percentile of calls may start in a valid run.
 	MaxLag = 50 * time.Millisecond
+	// SocketGrain starts calls that are less than a millisecond apart together. Waking
+	// for each would cost more than sending it.
+	SocketGrain = time.Millisecond
 	// maxInProgress bounds a trial's memory: each call holds a goroutine.
 	maxInProgress = 500_000
 
@@ -49,6 +52,8 @@ type TrialOptions struct {
 	results.Options
 	// Start is time zero.
 	Start time.Time
+	// Grain is the shortest wait for the next call; use [SocketGrain] on sockets.
+	Grain time.Duration
 	// Only, if set, picks the arrivals to send, as for one shard. A closed-loop
 	// client whose call is not picked makes no more.
 	Only func(*scenarios.Arrival) bool
@@ -92,7 +97,7 @@ func (t *Trial) Next(ctx context.Context) *Call {
 		if c != nil || over {
 			return c
 		}
-		t.timer.Reset(wait)
+		t.timer.Reset(max(wait, t.options.Grain))
 		select {
 		case <-t.timer.C:
 		case <-t.wake:
