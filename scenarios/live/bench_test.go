@@ -1,0 +1,49 @@
+package live_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"testing"
+	"time"
+
+	vegeta "github.com/tsenart/vegeta/v12/lib"
+
+	"github.com/herdlab/herdlab/scenarios/live"
+)
+
+// canned is a connection that answers each write at once, with no system call.
+type canned struct {
+	net.Conn
+	bytes.Reader
+}
+
+var cannedResponse = []byte("HTTP/1.1 200 OK\r\nServer: canned\r\nDate: Sat, 02 Jan 2027 00:00:00 GMT\r\n" +
+	"Content-Type: application/json\r\nContent-Length: 18\r\n\r\n{\"result\":\"valid\"}")
+
+func (c *canned) Write(p []byte) (int, error) {
+	c.Reset(cannedResponse)
+	return len(p), nil
+}
+
+func (c *canned) Read(p []byte) (int, error) { return c.Reader.Read(p) }
+
+func (c *canned) Close() error { return nil }
+
+func (c *canned) SetReadDeadline(time.Time) error { return nil }
+
+// BenchmarkCall measures all that a call costs the harness, but for the kernel's part.
+func BenchmarkCall(b *testing.B) {
+	s := parse(b, fmt.Sprintf("{duration: 1ms, deadline: 1h, traffic: [{burst: %d}], strategies: [backoff+jitter]}", b.N))
+	address := &url.URL{Scheme: "http", Host: "provider.test"}
+	b.ReportAllocs()
+	run(b.Context(), b, s, live.Options{
+		Pool: live.PoolOptions{Dial: func(context.Context, string, string) (net.Conn, error) { return new(canned), nil }},
+		Remote: &live.Remote{URL: address, Target: func(_ *live.Call, target *vegeta.Target) {
+			target.Method, target.URL = http.MethodGet, "http://provider.test/"
+		}},
+	})
+}
