@@ -3,16 +3,23 @@ package live
 import (
 	"context"
 	"net/http"
+	"runtime"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	vegeta "github.com/tsenart/vegeta/v12/lib"
 )
 
-// callHeader takes a call's ID through vegeta, and is removed before the wire.
-// X-Vegeta-Seq would not do: targets are not drawn in the order of that number.
-const callHeader = "Herdlab-Call"
+const (
+	// After yieldEvery calls the pacer lets the workers run. One that had fallen
+	// behind would otherwise start a new worker for every call, and fall further.
+	yieldEvery = 32
+	// headroom is memory that an attack holds and never touches. With a tiny heap the
+	// collector would run every few hundred calls, and shrink the workers' stacks each time.
+	headroom = 12 << 20
+)
 
 // Attack says how vegeta is to send a trial's calls.
 type Attack struct {
@@ -46,12 +53,14 @@ func (t *Trial) Attack(ctx context.Context, a Attack) {
 		// slow provider holds up.
 		vegeta.Workers(1), vegeta.MaxBody(0),
 	)
+	defer runtime.KeepAlive(make([]byte, headroom))
 	for result := range attacker.Attack(r.target, r, 0, "") {
 		if a.Results == nil {
 			continue
 		}
 		if _, judged := r.judged.LoadAndDelete(result.Seq); judged {
 			result.Attack = a.Name
+			result.URL, _, _ = strings.Cut(result.URL, "#")
 			a.Results(result)
 		}
 	}
@@ -70,7 +79,10 @@ type raid struct {
 
 // Pace does the waiting itself, because nothing can interrupt vegeta's own sleep.
 // Each return but the last has vegeta send exactly one call.
-func (r *raid) Pace(time.Duration, uint64) (wait time.Duration, stop bool) {
+func (r *raid) Pace(_ time.Duration, sent uint64) (wait time.Duration, stop bool) {
+	if sent%yieldEvery == 0 {
+		runtime.Gosched()
+	}
 	c := r.trial.Next(r.ctx)
 	if c == nil {
 		r.Stop()
@@ -92,13 +104,16 @@ func (r *raid) target(target *vegeta.Target) error {
 	r.mu.Unlock()
 	target.Header = http.Header{}
 	r.Target(c, target)
-	target.Header[callHeader] = []string{strconv.FormatUint(c.ID, 10)}
+	// The call's ID crosses vegeta as the fragment, which is never sent. X-Vegeta-Seq
+	// would not do: targets are not drawn in the order of that number.
+	address, _, _ := strings.Cut(target.URL, "#")
+	target.URL = address + "#" + strconv.FormatUint(c.ID, 10)
 	return nil
 }
 
 func (r *raid) RoundTrip(req *http.Request) (*http.Response, error) {
-	id, _ := strconv.ParseUint(req.Header[callHeader][0], 10, 64)
-	delete(req.Header, callHeader)
+	id, _ := strconv.ParseUint(req.URL.Fragment, 10, 64)
+	req.URL.Fragment = ""
 	c := r.trial.Call(id)
 	r.trial.Started(c)
 	if r.Results != nil && c.Number != 0 {
