@@ -19,6 +19,8 @@ const (
 	// headroom is memory that an attack holds and never touches. With a tiny heap the
 	// collector would run every few hundred calls, and shrink the workers' stacks each time.
 	headroom = 12 << 20
+	// With crowded calls in progress the heap is large enough without it.
+	crowded = 2000
 )
 
 // Attack says how vegeta is to send a trial's calls.
@@ -43,7 +45,7 @@ type Attack struct {
 // Attack sends the trial's calls through a vegeta Attacker, and returns when the
 // trial is over and every Send has returned.
 func (t *Trial) Attack(ctx context.Context, a Attack) {
-	r := &raid{Attack: a, ctx: ctx, trial: t}
+	r := &raid{Attack: a, ctx: ctx, trial: t, headroom: make([]byte, headroom)}
 	attacker := vegeta.NewAttacker(
 		vegeta.Client(&http.Client{
 			Transport:     r,
@@ -53,7 +55,6 @@ func (t *Trial) Attack(ctx context.Context, a Attack) {
 		// slow provider holds up.
 		vegeta.Workers(1), vegeta.MaxBody(0),
 	)
-	defer runtime.KeepAlive(make([]byte, headroom))
 	for result := range attacker.Attack(r.target, r, 0, "") {
 		if a.Results == nil {
 			continue
@@ -69,9 +70,10 @@ func (t *Trial) Attack(ctx context.Context, a Attack) {
 // raid is one Attack in progress: its pacer, its targeter and its RoundTripper.
 type raid struct {
 	Attack
-	ctx    context.Context
-	trial  *Trial
-	judged sync.Map // holds the Seq of each result that is wanted
+	ctx      context.Context
+	trial    *Trial
+	headroom []byte
+	judged   sync.Map // holds the Seq of each result that is wanted
 
 	mu  sync.Mutex
 	due []*Call // paced, and not yet drawn by a worker
@@ -81,7 +83,9 @@ type raid struct {
 // Each return but the last has vegeta send exactly one call.
 func (r *raid) Pace(_ time.Duration, sent uint64) (wait time.Duration, stop bool) {
 	if sent%yieldEvery == 0 {
-		runtime.Gosched()
+		if runtime.Gosched(); r.headroom != nil && r.trial.inProgress() > crowded {
+			r.headroom = nil
+		}
 	}
 	c := r.trial.Next(r.ctx)
 	if c == nil {

@@ -159,6 +159,12 @@ func (t *Trial) Call(id uint64) *Call {
 	return t.calls[id]
 }
 
+func (t *Trial) inProgress() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.calls)
+}
+
 // Record runs f under the trial's lock unless the trial is over. It is for what
 // the other methods do not cover, such as attempts that belong to no known call.
 func (t *Trial) Record(f func(*results.Recorder)) {
