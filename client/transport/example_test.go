@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"sync/atomic"
+	"time"
 
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/client/transport"
@@ -20,15 +21,9 @@ func Example() {
 	}))
 	defer provider.Close()
 
-	strategy, err := client.Parse("policy.yaml", []byte(`
-name: mine
-layers:
-  - retry: {attempts: 3, base: 10ms}
-  - timeout: 30s
-`))
-	if err != nil {
-		log.Fatal(err)
-	}
+	retry := client.Default[client.Retry]()
+	retry.Attempts, retry.Base = 3, 10*time.Millisecond
+	strategy := client.Strategy{Layers: []client.LayerConfig{{Retry: retry}, {Timeout: &client.Timeout{After: 30 * time.Second}}}}
 	policy, err := transport.New(strategy, transport.Options{
 		OnAttempt: func(a transport.Attempt) { fmt.Println("attempt", a.Number, "got", a.Reply) },
 	})

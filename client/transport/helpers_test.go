@@ -13,6 +13,7 @@ import (
 
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/client/transport"
+	"github.com/herdlab/herdlab/internal/settings"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -82,8 +83,8 @@ func after(d time.Duration, answer answerFunc) answerFunc {
 
 func stack(t testing.TB, layers string) client.Strategy {
 	t.Helper()
-	s, err := client.Parse("test.yaml", []byte("name: test\nlayers: ["+layers+"]"))
-	if err != nil {
+	var s client.Strategy
+	if err := settings.Decode("test.yaml", []byte("name: test\nlayers: ["+layers+"]"), &s); err != nil {
 		t.Fatal(err)
 	}
 	return s
