@@ -64,8 +64,13 @@ func syntaxError(filename string, data []byte, err error) error {
 	}
 	if line := load.Mark.Line; line > 0 {
 		e.Place = fmt.Sprintf("%s:%d", filename, line)
-		if lines := strings.Split(string(data), "\n"); line <= len(lines) && strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t") {
+		lines := strings.Split(string(data), "\n")
+		line = min(line, len(lines))
+		switch text := lines[line-1]; {
+		case strings.HasPrefix(strings.TrimLeft(text, " "), "\t"):
 			e.Message = "this line is indented with a tab, which YAML forbids; use spaces"
+		case strings.Contains(strings.Join(lines[max(line-2, 0):line], ""), "\u00a0"):
+			e.Message += "; there is a no-break space on or just before this line, where YAML needs a plain one"
 		}
 	}
 	return e

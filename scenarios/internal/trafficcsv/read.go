@@ -68,6 +68,8 @@ func Parse(filename string, data []byte, options Options) (*Traffic, error) {
 	return traffic, nil
 }
 
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // row is one line of data.
 type row struct {
 	line        int
@@ -82,6 +84,7 @@ func parse(data []byte, options Options) (*Traffic, error) {
 	if err != nil {
 		return nil, err
 	}
+	data = []byte(lineEnds.Replace(string(data)))
 	table, err := findTable(data, options)
 	if err != nil {
 		return nil, err
