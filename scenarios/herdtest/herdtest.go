@@ -1,0 +1,190 @@
+// Package herdtest runs your own Go HTTP client, unmodified, against a scenario in
+// an ordinary test. The provider is in memory and time is virtual, so ten minutes
+// of outage take seconds.
+//
+//	func TestOutage(t *testing.T) {
+//		herdtest.Run(t, herdtest.Test{
+//			Scenario: "outage-recovery",
+//			Client:   func(base http.RoundTripper) *http.Client { return newClient(base) },
+//		})
+//	}
+//
+// [NewServer] offers the provider on a real port, for small tests.
+package herdtest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/herdlab/herdlab/client"
+	"github.com/herdlab/herdlab/fakeprovider/server"
+	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/scenarios"
+	"github.com/herdlab/herdlab/scenarios/sim"
+)
+
+// Test is a scenario, a client and what to expect of it. It needs one of Client
+// and Caller.
+type Test struct {
+	// Scenario is a built-in name, a file, or YAML of more than one line. The
+	// default is thundering-herd.
+	Scenario string
+	// Set overrides the scenario's settings, as in "duration=10m".
+	Set []string
+
+	// Client builds your client on top of base, once for each instance. Build all
+	// of it here: a timer or a channel made outside would not see virtual time.
+	// It is given a GET for each read and a POST for each write.
+	Client func(base http.RoundTripper) *http.Client
+	// Caller is like Client, for an SDK or any other code with its own functions.
+	Caller func(base http.RoundTripper) CallFunc
+	// Routes give the provider the responses that your SDK expects. Without one,
+	// any path is answered as a validation or a sign-up.
+	Routes []server.Route
+
+	// Expect holds expectations such as "success >= 99%", which are added to the
+	// scenario's. Those that name no strategy are about your client. With none
+	// about it, any finding fails the test.
+	Expect []string
+	// Compare lists named strategies, or strategies of the scenario, to simulate
+	// beside your client. An expectation may refer to them.
+	Compare []string
+
+	// Name stands for your client in reports and expectations. The default is "client".
+	Name string
+	// Seeds are those to run, by default just 1.
+	Seeds []uint64
+	// Out, if set, is a folder in which to save the run and its HTML report, in
+	// place of any that is there.
+	Out string
+	// Patience is how long virtual time may stand still, in real time, before the
+	// client counts as stuck. The default is 10 s.
+	Patience time.Duration
+}
+
+// Run plays the test and fails t, with a diagnosis, unless the client passes.
+func Run(t *testing.T, test Test) *results.Run {
+	t.Helper()
+	run, err := Play(t, test)
+	if err != nil {
+		t.Fatalf("herdtest: %v", err)
+	}
+	if err := Judge(run); err != nil {
+		t.Error(err)
+	} else if testing.Verbose() {
+		t.Logf("\n%s", table(run))
+	}
+	return run
+}
+
+// Play is Run without the judgement. Its error means that there is no run: the
+// Test is faulty, or the client cannot work in virtual time. Your client is the
+// run's first strategy. Do not call it inside a testing/synctest bubble.
+func Play(t *testing.T, test Test) (*results.Run, error) {
+	if (test.Client == nil) == (test.Caller == nil) {
+		return nil, errors.New("a Test needs exactly one of Client and Caller")
+	}
+	if test.Client != nil {
+		test.Caller = httpCaller(test.Client)
+	}
+	test.Name, test.Patience = cmp.Or(test.Name, "client"), cmp.Or(test.Patience, 10*time.Second)
+	if len(test.Seeds) == 0 {
+		test.Seeds = []uint64{1}
+	}
+	s, err := test.load()
+	if err != nil {
+		return nil, err
+	}
+	run, err := test.newRun(s)
+	if err != nil {
+		return nil, err
+	}
+	if len(test.Compare) > 0 {
+		beside, err := sim.Run(t.Context(), s, sim.Options{Seeds: test.Seeds})
+		if err != nil {
+			return nil, err
+		}
+		run.Strategies, run.Invalid = append(run.Strategies, beside.Strategies...), beside.Invalid
+	}
+	for _, seed := range test.Seeds {
+		p := &play{test: &test, scenario: s, description: &run.Scenario, seed: seed}
+		if err := p.inBubble(t); err != nil {
+			return nil, err
+		}
+		yours := run.Strategies[0]
+		joined := p.result.Record.Sees.Joined && (len(yours.Trials) == 0 || yours.Sees.Joined)
+		yours.Add(p.result.Record)
+		yours.Sees.Joined, run.Invalid = joined, append(run.Invalid, p.result.Problems...)
+	}
+	if !run.Strategies[0].Sees.Joined {
+		run.Notes = append(run.Notes, "Some attempts carried neither their call's context nor its address, so retries cannot be told from first attempts.")
+	}
+	if test.Out != "" {
+		return run, report.Save(test.Out, run, true)
+	}
+	return run, nil
+}
+
+func (test *Test) load() (*scenarios.Scenario, error) {
+	if strings.Contains(test.Scenario, "\n") {
+		return scenarios.Parse("scenario.yaml", []byte(test.Scenario), test.Set...)
+	}
+	return scenarios.Load(cmp.Or(test.Scenario, scenarios.Default), test.Set...)
+}
+
+// newRun leaves in s only the strategies to compare, and returns a run that has
+// the client's empty record and every expectation.
+func (test *Test) newRun(s *scenarios.Scenario) (*results.Run, error) {
+	own := s.Stacks()
+	var compared []client.Strategy
+	names := []string{test.Name}
+	for _, name := range test.Compare {
+		stack := client.Strategy{Name: name}
+		if i := slices.IndexFunc(own, func(s client.Strategy) bool { return s.Name == name }); i >= 0 {
+			stack = own[i]
+		}
+		stack, err := stack.Resolve(s.Client)
+		if err != nil {
+			return nil, fmt.Errorf("in Compare: %w", err)
+		}
+		if slices.Contains(names, stack.Name) {
+			return nil, fmt.Errorf("in Compare: two strategies are named %q", stack.Name)
+		}
+		compared, names = append(compared, stack), append(names, stack.Name)
+	}
+	run := s.NewRun(results.Herdtest, test.Seeds)
+	run.Strategies = []*results.Strategy{{Name: test.Name, About: "your client"}}
+	s.Strategies = compared
+	for _, stack := range own {
+		if !slices.Contains(names, stack.Name) {
+			run.Omitted = append(run.Omitted, stack.Name)
+		}
+	}
+	run.Expect = nil
+	for i, text := range slices.Concat(s.Expect, test.Expect) {
+		known := names
+		if i < len(s.Expect) { // the file's may be about strategies that are left out, and are then skipped
+			known = slices.Concat(names, run.Omitted)
+		}
+		e, err := report.ParseExpectation(text)
+		if err == nil {
+			err = e.Check(known, s.Duration)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the expectation %q: %w", text, err)
+		}
+		if e.Strategy == "" {
+			text = test.Name + ": " + text
+		}
+		run.Expect = append(run.Expect, text)
+	}
+	s.Expect = nil
+	return run, nil
+}

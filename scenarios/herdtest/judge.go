@@ -1,0 +1,59 @@
+package herdtest
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/results"
+)
+
+// Judge returns nil if the client in a run from [Play] has passed, and otherwise
+// an error whose text is the diagnosis: the expectations that failed, what was
+// seen to go wrong, one call that shows it, and the usual fix.
+func Judge(run *results.Run) error {
+	name := run.Strategies[0].Name
+	failures, expected := slices.Clone(run.Invalid), false
+	for _, result := range report.Evaluate(run) {
+		expected = expected || result.Strategy == name && result.Status != report.Skipped
+		if result.Status == report.Failed {
+			failures = append(failures, result.String())
+		}
+	}
+	findings := slices.DeleteFunc(report.Findings(run), func(f report.Finding) bool { return f.Strategy != name })
+	if !expected {
+		for _, f := range findings {
+			failures = append(failures, f.Title)
+		}
+		if run.Strategies[0].Total().Outcomes[results.OK] == 0 {
+			failures = append(failures, "no call succeeded")
+		}
+	}
+	if len(failures) == 0 {
+		return nil
+	}
+
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s failed %s:\n", name, run.Scenario.Name)
+	for _, failure := range failures {
+		fmt.Fprintf(&text, "  - %s\n", failure)
+	}
+	fmt.Fprintf(&text, "\n%s", table(run))
+	for _, f := range findings {
+		if f.Example != nil {
+			fmt.Fprintf(&text, "\n%s, as in %s\n  %s\n", f.Title, f.Example.Title, strings.Join(f.Example.Lines(), "\n  "))
+		}
+	}
+	return errors.New(text.String())
+}
+
+// table returns the run's report as a terminal would show it.
+func table(run *results.Run) string {
+	var text strings.Builder
+	if err := report.Write(&text, run, "table", report.Options{}); err != nil {
+		return err.Error()
+	}
+	return text.String()
+}
