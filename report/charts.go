@@ -1,6 +1,8 @@
 package report
 
 import (
+	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -80,6 +82,9 @@ type mark struct {
 type outcomeShares struct {
 	Step   float64              `json:"step"`
 	Shares map[string][]float64 `json:"shares"`
+	// Total gives the shares of the whole run in words.
+	Total string `json:"total"`
+	Marks []mark `json:"marks,omitempty"`
 }
 
 const (
@@ -272,8 +277,10 @@ func (d *ChartData) fitTop() {
 func outcomesOf(s *results.Strategy, end time.Duration) *outcomeShares {
 	total := s.Total()
 	o := &outcomeShares{Shares: map[string][]float64{}}
+	var crowds []float64
 	o.Step = eachSpan(s, end, int(min(max(total.Calls/12, 20), outcomePoints)), func(s span) {
 		calls := s.calls()
+		crowds = append(crowds, float64(calls)/float64(total.Calls))
 		for outcome := range results.NumOutcomes {
 			if name := outcome.String(); total.Outcomes[outcome] > 0 {
 				share := ratio(s.sum(s.Outcomes[outcome]), calls).Number
@@ -281,6 +288,19 @@ func outcomesOf(s *results.Strategy, end time.Duration) *outcomeShares {
 			}
 		}
 	}).Seconds()
+	// A burst is a sliver of the time axis, however many calls it holds.
+	for i, share := range crowds {
+		if share >= 0.1 && share*float64(len(crowds)) >= 8 {
+			o.Marks = append(o.Marks, mark{At: float64(i+1) * o.Step, Text: fmt.Sprintf("← %.0f%% of all calls", 100*share)})
+		}
+	}
+	var parts []string
+	for outcome := results.OK + 1; outcome < results.NumOutcomes; outcome++ {
+		if n := total.Outcomes[outcome]; n > 0 {
+			parts = append(parts, render.Percent(ratio(n, total.Calls).Number)+" "+outcome.String())
+		}
+	}
+	o.Total = cmp.Or(strings.Join(parts, ", "), "all ok")
 	return o
 }
 

@@ -205,15 +205,15 @@ func (s *Summary) findingBlocks() []render.Block {
 		return nil
 	}
 	blocks := []render.Block{render.Except(render.Terminal, render.Heading("Findings"))}
-	told := map[results.FindingKind]bool{}
-	for _, first := range s.Findings {
-		if told[first.Kind] {
+	for _, kind := range findingKinds {
+		findings := where(s.Findings, func(f Finding) bool { return f.Kind == kind.kind })
+		if len(findings) == 0 {
 			continue
 		}
-		told[first.Kind] = true
+		first := findings[0]
 		var who, lines []string
 		var example render.Block = render.List(nil)
-		for _, f := range slices.Backward(where(s.Findings, func(f Finding) bool { return f.Kind == first.Kind })) {
+		for _, f := range slices.Backward(findings) {
 			who, lines = slices.Insert(who, 0, f.Strategy), slices.Insert(lines, 0, f.Strategy+": "+f.Sentence)
 			if f.Example != nil {
 				example = render.Details{

@@ -43,7 +43,7 @@ func seesCommits(s results.Sight) bool  { return s.Provider }
 // The metrics.
 var (
 	Success = &Metric{
-		Name: "success", About: "calls answered in time", Unit: Share, HigherIsBetter: true,
+		Name: "success", About: "answered in time", Unit: Share, HigherIsBetter: true,
 		seen: seesCalls, matters: margin{amount: 0.01},
 		trial: func(_ *results.Scenario, t *results.Trial) Value { return ratio(t.Outcomes[results.OK], t.Calls) },
 		span:  func(s span) Value { return ratio(s.sum(s.Outcomes[results.OK]), s.calls()) },
@@ -71,12 +71,12 @@ var (
 		trial: func(_ *results.Scenario, t *results.Trial) Value { return known(perSecond(t.RetryPeak)) },
 		span:  func(s span) Value { return known(s.peak(s.RetryPeak)) },
 	}
-	P50 = percentile("p50", "median time to answer", 0.5, func(t *results.Trial) time.Duration { return t.P50 })
-	P95 = percentile("p95", "95% of answers within", 0.95, func(t *results.Trial) time.Duration { return t.P95 })
-	P99 = percentile("p99", "99% of answers within", 0.99, func(t *results.Trial) time.Duration { return t.P99 })
+	P50 = percentile("p50", "median answer", 0.5, func(t *results.Trial) time.Duration { return t.P50 })
+	P95 = percentile("p95", "95% of answers", 0.95, func(t *results.Trial) time.Duration { return t.P95 })
+	P99 = percentile("p99", "99% of answers", 0.99, func(t *results.Trial) time.Duration { return t.P99 })
 
 	Recovery = &Metric{
-		Name: "recovery", About: "after the last fault or burst", Unit: Seconds,
+		Name: "recovery", About: "after the trouble", Unit: Seconds,
 		seen: seesCalls, matters: margin{1, 0.25},
 		trial: func(s *results.Scenario, t *results.Trial) Value {
 			if _, _, disturbed := s.Disturbance(); !disturbed || t.Calls == 0 {

@@ -146,8 +146,11 @@ func (s *Summary) herd() string {
 	if herder == nil {
 		return ""
 	}
-	text := fmt.Sprintf("%s made a herd: calls that failed together waited alike and came back together, in waves of up to %s retries a second",
-		herder.Name, render.Number(herder.number(RetryPeak)))
+	cause := "calls that failed together"
+	if waits, random := herder.sampledWaits(); waits && !random {
+		cause = "with no jitter, calls that failed together waited equally long and"
+	}
+	text := fmt.Sprintf("%s made a herd: %s came back together, at up to %s retries a second", herder.Name, cause, render.Number(herder.number(RetryPeak)))
 	calm := where(s.ranked(), func(other *StrategySummary) bool {
 		return other.retried() && !found(other.record, results.Waves) && other.share(results.Rejected) < 0.05 &&
 			!s.beats(Success, herder, other) && other.number(RetryPeak)*2 <= herder.number(RetryPeak)
@@ -281,7 +284,10 @@ func (s *Summary) caption(strategy *StrategySummary) (string, render.Tone) {
 	case found(strategy.record, results.Collapse):
 		return "It does not recover: the overload goes on long after its cause has ended.", render.Bad
 	case found(strategy.record, results.Waves):
-		return "A herd: calls that fail together wait alike and return together, so they meet the same trouble again.", render.Bad
+		if waits, random := strategy.sampledWaits(); waits && !random {
+			return "A herd: with no jitter, calls that fail together wait equally long, so they all return at once.", render.Bad
+		}
+		return "A herd: calls that fail together return together.", render.Bad
 	case rejected >= 0.05:
 		return "It refuses " + render.Percent(rejected) + " of calls itself, so the provider never sees them.", ""
 	case strategy.Totals["cache_hits"].Number+strategy.Totals["dedupe_hits"].Number >= 0.05*strategy.Calls.Number && strategy.has(Success):
@@ -297,6 +303,9 @@ func (s *Summary) caption(strategy *StrategySummary) (string, render.Tone) {
 	case s.futile(strategy):
 		return "Its retries add load, and no more calls are answered.", render.Bad
 	case len(s.having(results.Waves)) > 0 && strategy.number(RetryPeak)*2 <= most(s.having(results.Waves), by(RetryPeak)).number(RetryPeak):
+		if _, random := strategy.sampledWaits(); random {
+			return "No waves: jitter makes each wait a different, random length, which spreads the retries out.", render.Good
+		}
 		return "No waves: its retries are spread out over time.", ""
 	}
 	return fmt.Sprintf("Retries are %s of its attempts.", render.Percent(strategy.Totals["retries"].Number/strategy.Attempts.Number)), ""
@@ -321,6 +330,16 @@ func (s *Summary) perSeed() string {
 
 func (s *StrategySummary) share(outcome results.Outcome) float64 {
 	return ratio(s.Outcomes[outcome].Number, s.Calls.Number).Number
+}
+
+// sampledWaits reports whether the calls kept as samples waited, and whether any wait had jitter.
+func (s *StrategySummary) sampledWaits() (waits, random bool) {
+	for _, call := range s.record.Samples {
+		for _, d := range call.Decisions {
+			waits, random = waits || d.Kind == results.Waited, random || d.Kind == results.Waited && d.Jitter != 0
+		}
+	}
+	return waits, random
 }
 
 // retried reports whether retries were more than a trace of the strategy's load.

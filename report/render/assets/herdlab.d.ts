@@ -63,7 +63,7 @@ interface Panel {
   caption: string;
   tone: string;
   load?: Load;
-  outcomes?: { step: number; shares: Record<string, number[]> };
+  outcomes?: { step: number; shares: Record<string, number[]>; total: string; marks?: Mark[] };
   answered?: number[];
 }
 
@@ -72,7 +72,13 @@ interface Load {
   first: number[];
   retries?: number[];
   peak?: number[];
-  marks?: { at: number; rate: number; text: string }[];
+  marks?: Mark[];
+}
+
+interface Mark {
+  at: number;
+  rate: number;
+  text: string;
 }
 
 interface Point {

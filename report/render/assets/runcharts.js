@@ -63,15 +63,16 @@
      * @param {Panel} panel
      * @param {{height: number, top: number, timed: boolean, y: import("uplot").Axis, range: () => [number, number],
      *   step: number, series: import("uplot").Series[], values: number[][], hooks: import("uplot").Hooks.Arrays,
-     *   caption: string, read: (index: number) => string}} row
+     *   caption: string, about?: string, read: (index: number) => string}} row
      */
     function addRow(panel, row) {
       const element = add(into, "div", "panel");
       const side = add(element, "div", "side");
-      add(side, "h3", "", panel.name).title = panel.about;
+      add(side, "h3", "", panel.name);
       const body = add(element, "div", "body");
       const caption = add(body, "p", `caption ${panel.tone}`);
       add(caption, "span", "", row.caption);
+      if (row.about) add(body, "p", "about", row.about);
       const readout = add(caption, "span", "readout");
       /** @param {Plot} plot */
       const setCursor = (plot) => {
@@ -124,7 +125,7 @@
       if (limit.rate > ceiling) continue;
       const y = Math.round(yOf(plot, limit.rate));
       rule(plot, bbox.left, y, right, y);
-      label(plot, limit.label, right, y - 8 * px, { align: "right" });
+      label(plot, `${limit.label} ${format.rate(limit.rate)}`, right, y - 8 * px, { align: "right" });
     }
     if (data.end > data.duration * 1.01 && visible(data.duration)) {
       const x = xOf(plot, data.duration);
@@ -202,6 +203,7 @@
           draw: [(plot) => annotateLoad(plot, data, load, tops)],
         },
         caption: panel.caption,
+        about: panel.about,
         read: (i) => [
           `${format.rate(load.first[i])} ${load.retries ? "first attempts" : "attempts"}`,
           load.retries && `${format.rate(load.retries[i])} retries`,
@@ -220,13 +222,20 @@
     herdlab.legend(add(into, "div", "toolbar"), names.map((name) => [name, name.replace("_", " ")]));
     const { addRow } = stack(add(into, "div", "compact"), data);
     for (const panel of panels) {
-      const { step, shares } = panel.outcomes ?? { step: 1, shares: {} };
+      const { step, shares, total, marks } = panel.outcomes ?? { step: 1, shares: {}, total: "" };
       const present = names.filter((name) => shares[name]);
       /** @type {number[][]} Running sums, the tallest first so that the others are painted over it. */
       const sums = [];
       for (const name of present) sums.unshift(shares[name].map((share, i) => share + (sums[0]?.[i] ?? 0)));
       const first = panel === panels[0];
-      addRow(panel, {
+      /** @param {Plot} plot */
+      const draw = (plot) => {
+        for (const { at, text } of marks ?? []) {
+          const x = xOf(plot, at);
+          if (x >= plot.bbox.left && x <= plot.bbox.left + plot.bbox.width) label(plot, text, x + 4 * uPlot.pxRatio, yOf(plot, 0.5), { colour: "text" });
+        }
+      };
+      const side = addRow(panel, {
         height: 42,
         top: first ? 16 : 6,
         timed: panel === panels.at(-1),
@@ -235,10 +244,11 @@
         step,
         series: present.map((name) => area(name)).reverse(),
         values: sums,
-        hooks: { drawAxes: [(plot) => drawWindows(plot, data, first)] },
+        hooks: { drawAxes: [(plot) => drawWindows(plot, data, first)], draw: [draw] },
         caption: "",
         read: (i) => present.filter((name) => shares[name][i]).map((name) => `${format.percent(shares[name][i])} ${name}`).join(", ") || "no calls",
       });
+      add(side, "p", "figures", total);
     }
   };
 
@@ -263,7 +273,7 @@
         axis(format.seconds, {
           size: 22,
           label: "time since the call was due (log scale)",
-          filter: (plot, splits) => splits.map((t) => ((plot.width > 480 ? /^[125]/ : /^[13]/).test(t.toExponential(0)) ? t : null)),
+          filter: (plot, splits) => splits.map((t) => ((plot.width > 480 ? /^[125]\.00/ : /^[13]\.00/).test(t.toExponential(2)) ? t : null)),
         }),
         axis(format.percent, { size: 44, incrs: [0.25] }),
       ],
