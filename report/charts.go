@@ -147,7 +147,7 @@ func (p *panel) describe(metrics map[string]Value) {
 			figures = append(figures, m.Name+" "+m.Format(v))
 		}
 	}
-	p.Figures = strings.Join(figures, "\n")
+	p.Figures = strings.Join(figures, ",\n")
 }
 
 // shownUntil is when the last thing worth showing happened. A few attempts after
@@ -238,8 +238,8 @@ func (l *load) markWaves() {
 }
 
 // fitTop sets the height of the shared axis. It cuts off a spike that towers
-// over the first attempts, the waves and the typical strategy, since that would
-// flatten everything else.
+// over the first attempts, any lasting load, the waves and the typical strategy,
+// since that would flatten everything else.
 func (d *ChartData) fitTop() {
 	var peaks []float64
 	var mustShow float64
@@ -247,8 +247,9 @@ func (d *ChartData) fitTop() {
 		if p.Load == nil {
 			continue
 		}
-		peak := slices.Max(p.Load.tops())
-		peaks, mustShow = append(peaks, peak), max(mustShow, slices.Max(p.Load.First))
+		tops := slices.Sorted(slices.Values(p.Load.tops()))
+		peak, lasting := tops[len(tops)-1], tops[len(tops)*9/10]
+		peaks, mustShow = append(peaks, peak), max(mustShow, lasting, slices.Max(p.Load.First))
 		if len(p.Load.Marks) > 0 {
 			mustShow = max(mustShow, peak)
 		}

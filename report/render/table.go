@@ -196,11 +196,11 @@ func (t *Table) html() string {
 			class += " number"
 		}
 		fmt.Fprintf(&b, `<%s%s class="%s">%s`, tag, scope, EscapeHTML(strings.TrimSpace(class)), EscapeHTML(c.Text))
-		if c.Note != "" {
-			b.WriteString(element("small", "", c.Note))
-		}
 		if c.Bar > 0 {
 			fmt.Fprintf(&b, `<span class="bar" style="--share:%.3f"></span>`, min(c.Bar, 1))
+		}
+		if c.Note != "" {
+			b.WriteString(element("small", "", c.Note))
 		}
 		b.WriteString("</" + tag + ">")
 	}

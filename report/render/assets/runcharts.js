@@ -104,8 +104,9 @@
    * @param {RunCharts} data
    * @param {Load} load
    * @param {number[]} tops
+   * @param {boolean} named Whether to name the limits.
    */
-  function annotateLoad(plot, data, load, tops) {
+  function annotateLoad(plot, data, load, tops, named) {
     const { bbox } = plot;
     const px = uPlot.pxRatio;
     const right = bbox.left + bbox.width;
@@ -114,7 +115,7 @@
     const tallest = highest(tops);
     const tallestAt = (tops.indexOf(tallest) + 1) * load.step;
     if (tallest > ceiling && visible(tallestAt)) {
-      label(plot, `↑ goes up to ${format.rate(tallest)}`, xOf(plot, tallestAt) + 4 * px, bbox.top + 7 * px, { colour: "text", bold: true });
+      label(plot, `↑ goes up to about ${format.rate(+tallest.toPrecision(2))}`, xOf(plot, tallestAt) + 4 * px, bbox.top + 7 * px, { colour: "text", bold: true });
     }
     for (const mark of load.marks ?? []) {
       if (!visible(mark.at)) continue;
@@ -125,7 +126,7 @@
       if (limit.rate > ceiling) continue;
       const y = Math.round(yOf(plot, limit.rate));
       rule(plot, bbox.left, y, right, y);
-      label(plot, `${limit.label} ${format.rate(limit.rate)}`, right, y - 8 * px, { align: "right" });
+      if (named) label(plot, `${limit.label} ${format.rate(limit.rate)}`, right, y - 8 * px, { align: "right" });
     }
     if (data.end > data.duration * 1.01 && visible(data.duration)) {
       const x = xOf(plot, data.duration);
@@ -172,7 +173,7 @@
     /** @type {Parameters<Herdlab["legend"]>[1]} */
     const keys = joined ? [["first", "first attempts"], ["retry", "retries"]] : [["first", "attempts"]];
     if (rows.some(({ load }) => load.peak)) keys.push(["peak", "busiest 100 ms of each step"]);
-    if (data.limits.length) keys.push(["text", "what the provider can take", "dashed"]);
+    if (data.limits.length) keys.push(["text", `what the provider can take${data.limits.length > 1 ? "" : ` (${format.rate(data.limits[0].rate)})`}`, "dashed"]);
     if (data.windows.some(({ kind }) => kind !== "burst")) keys.push(["fault", "fault"]);
     const bar = add(into, "div", "toolbar");
     herdlab.legend(bar, keys);
@@ -200,7 +201,7 @@
         values: [tops, all, load.first],
         hooks: {
           drawAxes: [(plot) => drawWindows(plot, data, panel === rows[0].panel)],
-          draw: [(plot) => annotateLoad(plot, data, load, tops)],
+          draw: [(plot) => annotateLoad(plot, data, load, tops, panel === rows[0].panel)],
         },
         caption: panel.caption,
         about: panel.about,
@@ -230,7 +231,7 @@
       const first = panel === panels[0];
       /** @param {Plot} plot */
       const draw = (plot) => {
-        for (const { at, text } of marks ?? []) {
+        for (const { at, text } of (first && marks) || []) {
           const x = xOf(plot, at);
           if (x >= plot.bbox.left && x <= plot.bbox.left + plot.bbox.width) label(plot, text, x + 4 * uPlot.pxRatio, yOf(plot, 0.5), { colour: "text" });
         }
@@ -273,7 +274,7 @@
         axis(format.seconds, {
           size: 22,
           label: "time since the call was due (log scale)",
-          filter: (plot, splits) => splits.map((t) => ((plot.width > 480 ? /^[125]\.00/ : /^[13]\.00/).test(t.toExponential(2)) ? t : null)),
+          filter: (plot, splits) => splits.map((t) => ((plot.width / Math.log10(splits[splits.length - 1] / splits[0]) > 110 ? /^[13]\.00/ : /^1\.00/).test(t.toExponential(2)) ? t : null)),
         }),
         axis(format.percent, { size: 44, incrs: [0.25] }),
       ],
