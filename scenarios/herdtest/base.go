@@ -38,7 +38,7 @@ type attempt struct {
 func (b base) RoundTrip(original *http.Request) (*http.Response, error) {
 	p := b.play
 	if p.abandoned.Load() {
-		select {} // parks a client that would spin for the rest of the test binary
+		<-never // parks a client that would spin for the rest of the test binary
 	}
 	req := *original
 	addresses, err := addressesIn(&req)

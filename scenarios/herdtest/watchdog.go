@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -19,6 +20,9 @@ type watchdog struct {
 	bubble    atomic.Pointer[string] // how stack dumps name the bubble
 	abandoned atomic.Bool
 }
+
+// never belongs to no bubble, so a goroutine that waits on it stops virtual time.
+var never = make(chan struct{})
 
 func (w *watchdog) beat() { w.virtual.Store(time.Now().UnixNano()) }
 
@@ -43,7 +47,9 @@ func (p *play) inBubble(t *testing.T) error {
 				if failure := recover(); failure != nil {
 					err = fmt.Errorf("the client's factory panicked: %v\n\n%s", failure, debug.Stack())
 				}
-				outcome.Store(&err)
+				if outcome.Store(&err); p.abandoned.Load() {
+					<-never // ending now would touch a test that has moved on
+				}
 			}()
 			p.bubble.Store(new(bubbleOf(string(debug.Stack()))))
 			err = p.run()
@@ -78,39 +84,62 @@ func bubbleOf(stack string) string {
 	return rest[:len(rest)-len(strings.TrimLeft(rest, "0123456789"))]
 }
 
-// goroutine returns the stack of one in the bubble that pick accepts, or "".
-func (w *watchdog) goroutine(pick func(head, stack string) bool) string {
-	dump := make([]byte, 64<<20)
-	for stack := range strings.SplitSeq(string(dump[:runtime.Stack(dump, true)]), "\n\n") {
-		head, _, _ := strings.Cut(stack, "\n")
-		if bubble := w.bubble.Load(); bubble != nil && bubbleOf(stack) == *bubble && pick(head, stack) {
-			return stack
-		}
+// stacks returns those of the bubble's goroutines.
+func (w *watchdog) stacks() []string {
+	dump, bubble := make([]byte, 64<<20), w.bubble.Load()
+	return slices.DeleteFunc(strings.Split(string(dump[:runtime.Stack(dump, true)]), "\n\n"), func(stack string) bool {
+		return bubble == nil || bubbleOf(stack) != *bubble
+	})
+}
+
+// causes of a standstill. A busy goroutine comes first, as others may be waiting on it.
+var causes = [...]string{
+	"the client is in a loop that never waits",
+	"the client is waiting on a real socket or file. Make base the Transport of every http.Client that it uses, including any that fetches tokens",
+	"the client is waiting on something that was made outside its factory, such as a channel. Build all of it inside",
+	"the client is waiting for a mutex. Either it has deadlocked, or it holds the mutex across a request or a sleep, which virtual time cannot pass; a channel used as a lock can",
+	"the machine may only be slow. If so, raise Patience",
+}
+
+// blame returns the index of the cause that a goroutine's state suggests.
+func blame(stack string) int {
+	head, _, _ := strings.Cut(stack, "\n")
+	in := func(states ...string) bool {
+		return slices.ContainsFunc(states, func(state string) bool { return strings.Contains(head, state) })
 	}
-	return ""
+	switch {
+	case in("(durable)", "[sleep"):
+		return 4
+	case in("Mutex."):
+		return 3
+	case in("[chan ", "[select", "[sync."):
+		return 2
+	case in("[IO wait", "[syscall"):
+		return 1
+	}
+	return 0
 }
 
 // standstill says what keeps virtual time from moving. It moves only when every
 // goroutine in the bubble waits on something that is in the bubble too.
 func (p *play) standstill() error {
-	for _, suspect := range []struct{ state, cause string }{
-		{"[IO wait", "the client is waiting on a real socket or file. Make base the Transport of every http.Client that it uses, including any that fetches tokens"},
-		{"Mutex.", "the client is waiting for a mutex. Either it has deadlocked, or it holds the mutex across a request or a sleep, which virtual time cannot pass; a channel used as a lock can"},
-		{"[run", "the client is in a loop that never waits"},
-		{"[", "the client is waiting on something that was made outside its factory, such as a channel. Build all of it inside"},
-	} {
-		stack := p.goroutine(func(head, _ string) bool {
-			return strings.Contains(head, suspect.state) && !strings.Contains(head, "(durable)") && !strings.Contains(head, "[sleep")
-		})
-		if stack != "" {
-			return fmt.Errorf("virtual time stood still for %v: %s.\n\n%s", p.test.Patience, suspect.cause, stack)
+	cause, culprit := len(causes)-1, ""
+	for _, stack := range p.stacks() {
+		if i := blame(stack); i < cause {
+			cause, culprit = i, stack
 		}
 	}
-	return fmt.Errorf("virtual time stood still for %v; if the machine is only slow, raise Patience", p.test.Patience)
+	return fmt.Errorf("virtual time stood still for %v: %s.\n\n%s", p.test.Patience, causes[cause], culprit)
 }
 
 func (p *play) deadlock(calls int64) error {
+	var culprit string
+	for _, stack := range p.stacks() {
+		if strings.Contains(stack, "herdtest.(*play).call(") {
+			culprit = stack
+			break
+		}
+	}
 	return fmt.Errorf("%d calls had not returned %v after the scenario ended and their context was cancelled: "+
-		"the client has deadlocked, or waits without heeding its context.\n\n%s", calls, grace,
-		p.goroutine(func(_, stack string) bool { return strings.Contains(stack, "herdtest.(*play).call(") }))
+		"the client has deadlocked, or waits without heeding its context.\n\n%s", calls, grace, culprit)
 }

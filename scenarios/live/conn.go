@@ -14,13 +14,16 @@ import (
 )
 
 const (
-	readBuffer = 1 << 10 // small, as thousands of connections may hang at once
-	maxHead    = 1 << 20 // bytes of a response's status line and headers
+	maxHead = 1 << 20 // bytes of a response's status line and headers
+	// With over manyWaiting requests unanswered, the next waits without a buffer,
+	// at the cost of a system call.
+	manyWaiting = 250
 )
 
 var (
 	errLongHead = errors.New("the response's headers are over the limit of 1 MiB")
 	writers     = sync.Pool{New: func() any { return bufio.NewWriter(nil) }}
+	readers     = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
 )
 
 // conn is one connection of a Pool. One goroutine has it at a time.
@@ -28,16 +31,16 @@ type conn struct {
 	pool      *Pool
 	origin    origin
 	socket    net.Conn
-	stream    net.Conn // socket, or TLS over it
-	reader    *bufio.Reader
-	allowance int64 // bytes that may yet be read
+	stream    net.Conn      // socket, or TLS over it
+	reader    *bufio.Reader // only while a response is being read
+	allowance int64         // bytes that may yet be read
 	idleSince time.Time
 	interrupt func()
 }
 
 func newConn(p *Pool, o origin, socket, stream net.Conn) *conn {
 	c := &conn{pool: p, origin: o, socket: socket, stream: stream, allowance: math.MaxInt64}
-	c.reader, c.interrupt = bufio.NewReaderSize(c, readBuffer), c.close
+	c.interrupt = c.close
 	return c
 }
 
@@ -63,7 +66,7 @@ func (c *conn) alive() bool {
 	if c.stream.SetReadDeadline(time.Now().Add(time.Millisecond)) != nil {
 		return false
 	}
-	_, err := c.reader.Peek(1)
+	_, err := c.stream.Read(make([]byte, 1))
 	return errors.Is(err, os.ErrDeadlineExceeded) && c.stream.SetReadDeadline(time.Time{}) == nil
 }
 
@@ -104,6 +107,12 @@ func (c *conn) write(req *http.Request) error {
 func (c *conn) read(req *http.Request) (*http.Response, error) {
 	c.allowance = maxHead
 	defer func() { c.allowance = math.MaxInt64 }()
+	defer c.pool.waiting.Add(-1)
+	if c.pool.waiting.Add(1) > manyWaiting {
+		awaitReadable(c.socket)
+	}
+	c.reader = readers.Get().(*bufio.Reader)
+	c.reader.Reset(c)
 	// Waiting here, and not deep in the parser, keeps a hanging request's stack small.
 	if _, err := c.reader.Peek(1); err != nil {
 		return nil, err
@@ -148,8 +157,13 @@ func (b *body) Close() error {
 // end lets go of the connection, and returns the error that the caller should see.
 func (b *body) end(err error) error {
 	held, whole := b.unwatch(), errors.Is(err, io.EOF) && (b.content != nil || b.reuse)
+	reuse := held && whole && b.reuse && b.conn.reader.Buffered() == 0
+	if reader := b.conn.reader; reader != nil {
+		b.conn.reader = nil
+		readers.Put(reader)
+	}
 	switch {
-	case held && whole && b.reuse && b.conn.reader.Buffered() == 0:
+	case reuse:
 		b.conn.pool.put(b.conn)
 	case held:
 		b.conn.close()

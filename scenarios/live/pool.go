@@ -49,7 +49,7 @@ type Pool struct {
 	options PoolOptions
 	turns   chan struct{}
 
-	requests, written, answered, delayed, dials atomic.Int64
+	requests, written, answered, delayed, dials, waiting atomic.Int64
 
 	mu      sync.Mutex
 	idle    map[origin][]*conn

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -73,6 +74,30 @@ func TestPoolReusesConnectionsOverTLS(t *testing.T) {
 		want(t, "length", len(body), 10_000)
 	}
 	want(t, "dials", pool.Counts().Dials, 1)
+}
+
+func TestPoolWithManyRequestsWaiting(t *testing.T) {
+	const n = 300
+	var arrived atomic.Int32
+	all := make(chan struct{})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if arrived.Add(1) == n {
+			close(all)
+		}
+		<-all
+		io.WriteString(w, r.URL.RawQuery)
+	}))
+	defer server.Close()
+	pool := newPool(t, live.PoolOptions{})
+	var wg sync.WaitGroup
+	for i := range n {
+		wg.Go(func() {
+			body, err := fetch(t.Context(), pool, server.URL+"?"+strconv.Itoa(i))
+			want(t, "error", err, nil)
+			want(t, "body", body, strconv.Itoa(i))
+		})
+	}
+	wg.Wait()
 }
 
 // piped returns a dialer whose connections answer each request with the given bytes.

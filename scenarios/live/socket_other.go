@@ -11,6 +11,9 @@ import (
 // quiet cannot tell without reading, on this system.
 func quiet(net.Conn) bool { return false }
 
+// awaitReadable leaves the waiting to the read.
+func awaitReadable(net.Conn) {}
+
 // openFileLimit stands in with the size of the usual range of local ports.
 func openFileLimit() int { return 16_384 }
 

@@ -10,21 +10,31 @@ import (
 )
 
 // quiet reports whether a socket is certainly open with nothing to read.
-func quiet(socket net.Conn) bool {
-	system, ok := socket.(syscall.Conn)
-	if !ok {
-		return false
+func quiet(socket net.Conn) (empty bool) {
+	if raw := rawConn(socket); raw != nil {
+		_ = raw.Control(func(fd uintptr) { empty = !readable(fd) }) // if that fails, it is not certain
 	}
-	raw, err := system.SyscallConn()
-	if err != nil {
-		return false
+	return empty
+}
+
+// awaitReadable waits, if it can, until a read would not block.
+func awaitReadable(socket net.Conn) {
+	if raw := rawConn(socket); raw != nil {
+		_ = raw.Read(readable) // the read that follows meets the same error, or the closed socket
 	}
-	var peeked error
-	err = raw.Control(func(fd uintptr) {
-		var one [1]byte
-		_, _, peeked = syscall.Recvfrom(int(fd), one[:], syscall.MSG_PEEK)
-	})
-	return err == nil && errors.Is(peeked, syscall.EAGAIN)
+}
+
+func rawConn(socket net.Conn) (raw syscall.RawConn) {
+	if system, ok := socket.(syscall.Conn); ok {
+		raw, _ = system.SyscallConn()
+	}
+	return raw
+}
+
+func readable(fd uintptr) bool {
+	var one [1]byte
+	_, _, err := syscall.Recvfrom(int(fd), one[:], syscall.MSG_PEEK)
+	return !errors.Is(err, syscall.EAGAIN)
 }
 
 // openFileLimit returns how many descriptors the process may have.
