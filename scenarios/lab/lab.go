@@ -1,0 +1,158 @@
+// Package lab serves lessons and a playground to a browser on the same machine.
+// Every figure on its pages comes from the simulator, and its charts are those
+// of the HTML report.
+package lab
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/gorilla/mux"
+
+	"github.com/herdlab/herdlab/scenarios"
+)
+
+// maxRequest is the most bytes in a request's body: a scenario of hundreds of lines.
+const maxRequest = 64 << 10
+
+// lab holds what requests choose from. Nothing in it changes once it is made.
+type lab struct {
+	shelves []shelf
+	lessons []*lesson
+	runner  *runner
+}
+
+// shelf is a group of the playground's scenarios.
+type shelf struct {
+	Title     string
+	Scenarios []*scenarios.Scenario
+}
+
+// New returns the lab's handler, which is safe for concurrent use. The playground
+// offers the given scenarios first, and then the built-in ones. The handler reads
+// no files, and answers only requests that are addressed to loopback.
+func New(own ...*scenarios.Scenario) (http.Handler, error) {
+	l, err := newLab(own)
+	if err != nil {
+		return nil, err
+	}
+	return guard(l.routes()), nil
+}
+
+func newLab(own []*scenarios.Scenario) (*lab, error) {
+	lessons, err := readLessons()
+	if err != nil {
+		return nil, err
+	}
+	yours, builtin, taught := shelf{Title: "Yours"}, shelf{Title: "Built in"}, shelf{Title: "From the lessons"}
+	for _, name := range scenarios.Builtins() {
+		s, err := scenarios.Builtin(name)
+		if err != nil {
+			return nil, err
+		}
+		builtin.Scenarios = append(builtin.Scenarios, s)
+	}
+	for _, lesson := range lessons {
+		taught.Scenarios = append(taught.Scenarios, lesson.scenarios...)
+	}
+	l := &lab{shelves: []shelf{yours, builtin, taught}, lessons: lessons, runner: newRunner()}
+	for _, s := range own {
+		// A file that began as a built-in scenario often still has its name.
+		renamed := *s
+		for n := 2; slices.Contains(l.names(), renamed.Name); n++ {
+			renamed.Name = fmt.Sprintf("%s-%d", s.Name, n)
+		}
+		l.shelves[0].Scenarios = append(l.shelves[0].Scenarios, &renamed)
+	}
+	return l, nil
+}
+
+func (l *lab) scenarios() []*scenarios.Scenario {
+	var all []*scenarios.Scenario
+	for _, shelf := range l.shelves {
+		all = append(all, shelf.Scenarios...)
+	}
+	return all
+}
+
+func (l *lab) names() []string {
+	var names []string
+	for _, s := range l.scenarios() {
+		names = append(names, s.Name)
+	}
+	return names
+}
+
+func (l *lab) routes() http.Handler {
+	r := mux.NewRouter()
+	pages := r.Methods(http.MethodGet, http.MethodHead).Subrouter()
+	pages.HandleFunc("/", l.homePage)
+	pages.HandleFunc("/playground", l.playgroundPage)
+	pages.HandleFunc("/lessons/{name}", l.lessonPage)
+	pages.HandleFunc("/shared/{file}", serveShared)
+	pages.Handle("/web/{file}", http.FileServerFS(webFiles))
+	// Only POST starts a run, so that the check of the origin covers every run.
+	r.Handle("/api/playground", api(l.play)).Methods(http.MethodPost)
+	r.Handle("/api/lessons/{name}", api(l.teach)).Methods(http.MethodPost)
+	r.NotFoundHandler = http.HandlerFunc(l.missingPage)
+	return r
+}
+
+// guard keeps other sites out. Their pages can neither post to the lab nor frame
+// it, and a name of theirs that is made to resolve to loopback is refused.
+func guard(next http.Handler) http.Handler {
+	next = http.NewCrossOriginProtection().Handler(next)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		host := (&url.URL{Host: r.Host}).Hostname()
+		if address, _ := netip.ParseAddr(host); !address.IsLoopback() && !strings.EqualFold(host, "localhost") {
+			http.Error(w, "the lab answers only as localhost or at a loopback address", http.StatusForbidden)
+			return
+		}
+		w.Header().Set("Content-Security-Policy", "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-cache")
+		next.ServeHTTP(w, r)
+	})
+}
+
+// refusal is an error with an HTTP status of its own. Any other is a bad request.
+type refusal struct {
+	status int
+	error
+}
+
+func refuse(status int, format string, args ...any) error {
+	return refusal{status, fmt.Errorf(format, args...)}
+}
+
+// api answers with JSON, or with an error as one line of plain text.
+func api(answer func(*http.Request) (any, error)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.Body = http.MaxBytesReader(w, r.Body, maxRequest)
+		// Reading the body to its end also lets the server notice a browser that hangs up.
+		err := r.ParseForm()
+		if _, large := errors.AsType[*http.MaxBytesError](err); large {
+			err = refuse(http.StatusRequestEntityTooLarge, "the request is over the lab's limit of %d KB; run so long a scenario with herdlab sim", maxRequest>>10)
+		}
+		var value any
+		if err == nil {
+			value, err = answer(r)
+		}
+		if err != nil {
+			status := http.StatusBadRequest
+			if refused, ok := errors.AsType[refusal](err); ok {
+				status = refused.status
+			}
+			http.Error(w, err.Error(), status)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(value) // fails only if the browser has gone
+	})
+}

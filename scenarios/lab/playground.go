@@ -1,0 +1,182 @@
+package lab
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+
+	"github.com/herdlab/herdlab/client"
+	"github.com/herdlab/herdlab/internal/settings"
+	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/scenarios"
+)
+
+// maxStrategies is as many as a reader can tell apart by colour.
+const maxStrategies = 8
+
+// experiment is a scenario as the playground's state leaves it, with the controls
+// that show that state.
+type experiment struct {
+	scenario *scenarios.Scenario
+
+	Scenario   string    `json:"scenario"`
+	About      string    `json:"about"`
+	Strategies []option  `json:"strategies"`
+	Sliders    []control `json:"sliders"`
+}
+
+// option is a strategy that the playground offers.
+type option struct {
+	Name   string `json:"name"`
+	About  string `json:"about"`
+	Chosen bool   `json:"chosen"`
+	// Imitation marks a real library's defaults.
+	Imitation bool `json:"imitation"`
+
+	strategy client.Strategy
+}
+
+// played is the answer to the playground.
+type played struct {
+	*experiment
+	*view
+	// Rough says that the same request without "quick" would run more seeds.
+	Rough bool `json:"rough"`
+	// YAML, saved as File and run with Command, gives the same numbers.
+	YAML    string `json:"yaml"`
+	File    string `json:"file"`
+	Command string `json:"command"`
+}
+
+var notInFileName = regexp.MustCompile(`[^A-Za-z0-9]+`)
+
+// play runs the state in the request's body, which is the query of the page's URL.
+func (l *lab) play(r *http.Request) (any, error) {
+	e, err := l.arrange(r.PostForm)
+	if err != nil {
+		return nil, err
+	}
+	s := e.scenario
+	seeds := seedsFor(s, fullWork)
+	if r.URL.Query().Has("quick") {
+		seeds = seedsFor(s, quickWork)
+	}
+	result, err := l.runner.run(r.Context(), s, seeds, focus(s))
+	if err != nil {
+		return nil, err
+	}
+	file := "lab-" + notInFileName.ReplaceAllString(s.Name, "-") + ".yaml"
+	command := fmt.Sprintf("herdlab sim %s --seeds %d", file, seeds)
+	return played{e, result.view(telling(result)), seeds < seedsFor(s, fullWork), string(s.YAML()), file, command}, nil
+}
+
+// telling returns the metrics that always matter, and those that do in this run.
+func telling(r *result) []*report.Metric {
+	metrics := []*report.Metric{report.Success, report.Amplification, report.RetryPeak, report.P95}
+	for _, m := range []*report.Metric{report.Recovery, report.Duplicates, report.BystanderSuccess, report.DegradedShare} {
+		for _, strategy := range r.run.Strategies {
+			if v := m.Of(&r.run.Scenario, strategy); v.Number > 0 || v.State == report.Never {
+				metrics = append(metrics, m)
+				break
+			}
+		}
+	}
+	return metrics
+}
+
+// arrange builds the experiment that a state describes.
+func (l *lab) arrange(state url.Values) (*experiment, error) {
+	keys := []string{"scenario", "yaml", "strategy"}
+	for _, s := range sliders {
+		keys = append(keys, s.name)
+	}
+	for _, key := range slices.Sorted(maps.Keys(state)) {
+		if !slices.Contains(keys, key) {
+			return nil, fmt.Errorf("the address has an unknown setting %.40q; %s", key, settings.Suggest(key, keys))
+		}
+	}
+	base, err := l.startFrom(state)
+	if err != nil {
+		return nil, err
+	}
+	// Sliders replace pointers and never write through them, so this copy is deep enough.
+	s := *base
+	s.Traffic, s.Provider.Limits, s.Provider.Faults = slices.Clone(s.Traffic), slices.Clone(s.Provider.Limits), slices.Clone(s.Provider.Faults)
+	s.Expect = nil // they may name strategies that are not chosen
+
+	e := &experiment{scenario: &s, Scenario: s.Name, About: s.About}
+	if err := e.choose(state["strategy"]); err != nil {
+		return nil, err
+	}
+	if e.Sliders, err = slide(&s, state); err != nil {
+		return nil, err
+	}
+	return e, s.Check()
+}
+
+// startFrom returns the scenario that the state spells out or names.
+func (l *lab) startFrom(state url.Values) (*scenarios.Scenario, error) {
+	if state.Has("yaml") {
+		// Not scenarios.Parse, which would open the files that the text names.
+		s := new(scenarios.Scenario)
+		if err := settings.Decode("scenario", []byte(state.Get("yaml")), s); err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(s.Traffic, func(t scenarios.Stream) bool { return t.Replay != nil }) {
+			return nil, errors.New("the lab opens no file that a page names, so this scenario cannot use replay; start the lab with it instead: herdlab lab FILE")
+		}
+		s.Name = cmp.Or(s.Name, "edited")
+		return s, nil
+	}
+	names := l.names()
+	name, ok := settings.Match(cmp.Or(state.Get("scenario"), names[0]), names)
+	if !ok {
+		return nil, fmt.Errorf("there is no scenario named %.40q; %s", state.Get("scenario"), settings.Suggest(state.Get("scenario"), names))
+	}
+	return l.scenarios()[slices.Index(names, name)], nil
+}
+
+// choose lists the scenario's strategies and the named ones, and keeps those with
+// the given names, or else the scenario's. Unlike Scenario.Choose, it never takes
+// a name for a file.
+func (e *experiment) choose(chosen []string) error {
+	s := e.scenario
+	var names []string
+	for i, stack := range s.Stacks() {
+		names = append(names, stack.Name)
+		e.Strategies = append(e.Strategies, option{Name: stack.Name, About: stack.Describe(), strategy: s.Strategies[i]})
+	}
+	if len(chosen) == 0 {
+		chosen = slices.Clone(names[:min(len(names), maxStrategies)])
+	}
+	for _, entry := range client.Catalogue() {
+		if _, taken := settings.Match(entry.Name, names); !taken {
+			names = append(names, entry.Name)
+			e.Strategies = append(e.Strategies, option{
+				Name: entry.Name, About: entry.Description, Imitation: entry.Imitation, strategy: client.Strategy{Name: entry.Name},
+			})
+		}
+	}
+	for _, choice := range chosen {
+		name, ok := settings.Match(choice, names)
+		if !ok {
+			return fmt.Errorf("there is no strategy named %.40q; %s", choice, settings.Suggest(choice, names))
+		}
+		e.Strategies[slices.Index(names, name)].Chosen = true
+	}
+	s.Strategies = nil
+	for _, o := range e.Strategies {
+		if o.Chosen {
+			s.Strategies = append(s.Strategies, o.strategy)
+		}
+	}
+	if len(s.Strategies) > maxStrategies {
+		return fmt.Errorf("the lab compares up to %d strategies at once, and %d are chosen", maxStrategies, len(s.Strategies))
+	}
+	return nil
+}

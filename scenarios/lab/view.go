@@ -1,0 +1,56 @@
+package lab
+
+import (
+	"strconv"
+
+	"github.com/herdlab/herdlab/report"
+)
+
+// view is a run as the playground and the lessons show it.
+type view struct {
+	// Seeds names the seeds behind the figures and the charts.
+	Seeds   string   `json:"seeds"`
+	Columns []column `json:"columns"`
+	Rows    []row    `json:"rows"`
+	Verdict []string `json:"verdict"`
+	Charts  any      `json:"charts"`
+	Replay  *replay  `json:"replay"`
+}
+
+type column struct {
+	Metric string `json:"metric"`
+	About  string `json:"about"`
+	// Share says that its figures run from 0 to 1.
+	Share bool `json:"share"`
+}
+
+type row struct {
+	Name    string   `json:"name"`
+	About   string   `json:"about"`
+	Figures []figure `json:"figures"`
+}
+
+type figure struct {
+	Text   string       `json:"text"`
+	Number report.Value `json:"number"`
+}
+
+func (r *result) view(metrics []*report.Metric) *view {
+	summary := report.Summarise(r.run)
+	v := &view{Seeds: "seed 1", Verdict: summary.Verdict, Replay: r.replay}
+	if n := len(r.run.Seeds); n > 1 {
+		v.Seeds = "seeds 1 to " + strconv.Itoa(n)
+	}
+	for _, m := range metrics {
+		v.Columns = append(v.Columns, column{m.Name, m.About, m.Unit == report.Share})
+	}
+	for _, strategy := range r.run.Strategies {
+		row := row{Name: strategy.Name, About: strategy.About}
+		for _, m := range metrics {
+			value := summary.Strategy(strategy.Name).Metrics[m.Name]
+			row.Figures = append(row.Figures, figure{m.Format(value), value})
+		}
+		v.Rows = append(v.Rows, row)
+	}
+	return v
+}
