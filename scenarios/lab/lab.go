@@ -8,13 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
-	"strings"
 
 	"github.com/gorilla/mux"
 
+	"github.com/herdlab/herdlab/internal/guard"
 	"github.com/herdlab/herdlab/scenarios"
 )
 
@@ -42,7 +41,7 @@ func New(own ...*scenarios.Scenario) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	return guard(l.routes()), nil
+	return shield(l.routes()), nil
 }
 
 func newLab(own []*scenarios.Scenario) (*lab, error) {
@@ -104,13 +103,12 @@ func (l *lab) routes() http.Handler {
 	return r
 }
 
-// guard keeps other sites out. Their pages can neither post to the lab nor frame
+// shield keeps other sites out. Their pages can neither post to the lab nor frame
 // it, and a name of theirs that is made to resolve to loopback is refused.
-func guard(next http.Handler) http.Handler {
+func shield(next http.Handler) http.Handler {
 	next = http.NewCrossOriginProtection().Handler(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		host := (&url.URL{Host: r.Host}).Hostname()
-		if address, _ := netip.ParseAddr(host); !address.IsLoopback() && !strings.EqualFold(host, "localhost") {
+		if !guard.IsLoopback((&url.URL{Host: r.Host}).Hostname()) {
 			http.Error(w, "the lab answers only as localhost or at a loopback address", http.StatusForbidden)
 			return
 		}

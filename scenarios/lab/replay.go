@@ -1,12 +1,14 @@
 package lab
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"time"
 
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/report/render"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 )
@@ -36,8 +38,8 @@ func focus(s *scenarios.Scenario) stretch {
 type replay struct {
 	From float64 `json:"from"`
 	To   float64 `json:"to"`
-	// Calls is how many arrived in the stretch that the lanes were picked from.
-	Calls  int     `json:"calls"`
+	// Sample says in a sentence which calls have a lane.
+	Sample string  `json:"sample"`
 	Faults []mark  `json:"faults"`
 	Tracks []track `json:"tracks"`
 }
@@ -70,7 +72,7 @@ func markOf(kind string, from, to time.Duration) mark {
 // camera follows the first seed of a simulation, to make its replay.
 type camera struct {
 	shown   stretch
-	calls   int
+	sample  string
 	numbers []int64 // of the calls with a lane, in order
 	// breakers has an entry for each strategy, which only that strategy's trial touches.
 	breakers []breakerLog
@@ -79,22 +81,23 @@ type camera struct {
 // newCamera spreads the lanes evenly over the calls that arrive in a stretch, so
 // that a burst gets its fair share of them.
 func newCamera(s *scenarios.Scenario, shown stretch) *camera {
-	c := &camera{shown: shown}
-	var last int64
-	for arrivals := s.Arrivals(1); arrivals.Next() < shown.To; {
-		if a := arrivals.Pop(); a.Number != 0 && a.At >= shown.From {
-			last = a.Number
-			c.calls++
+	// In a closed loop, when later calls arrive depends on the strategy.
+	c := &camera{sample: "Each lane is one of the first calls of seed 1."}
+	calls, last := maxLanes, int64(maxLanes)
+	if !s.ClosedLoop() {
+		calls = 0
+		for arrivals := s.Arrivals(1); arrivals.Next() < shown.To; {
+			if a := arrivals.Pop(); a.Number != 0 && a.At >= shown.From {
+				calls, last = calls+1, a.Number
+			}
 		}
+		c.shown = shown
+		c.sample = fmt.Sprintf("Each lane is one call, and every panel has the same ones: %d of the %s that arrive from %s to %s on seed 1.",
+			min(calls, maxLanes), render.Count(calls), render.Duration(shown.From), render.Duration(shown.To))
 	}
-	if s.ClosedLoop() {
-		// When later calls arrive depends on the strategy, so show the first.
-		c.shown.From, c.calls, last = 0, maxLanes, maxLanes
-		c.shown.To = 0
-	}
-	lanes := min(c.calls, maxLanes)
+	lanes := min(calls, maxLanes)
 	for i := range lanes {
-		c.numbers = append(c.numbers, last-int64(c.calls-1)+int64((2*i+1)*c.calls/(2*lanes)))
+		c.numbers = append(c.numbers, last-int64(calls-1)+int64((2*i+1)*calls/(2*lanes)))
 	}
 	for _, stack := range s.Stacks() {
 		c.breakers = append(c.breakers, breakerLog{instances: stack.Instances, open: map[int]bool{}, changes: [][2]float64{}})
@@ -115,7 +118,7 @@ type breakerLog struct {
 	changes   [][2]float64
 }
 
-func (c *camera) watch(strategy int, e *client.Event) {
+func (c *camera) watch(strategy int, e client.Event) {
 	log := &c.breakers[strategy]
 	switch {
 	case e.Kind == client.EventBreakerOpen && !log.open[e.Instance]:
@@ -129,7 +132,7 @@ func (c *camera) watch(strategy int, e *client.Event) {
 }
 
 func (c *camera) replay(run *results.Run) *replay {
-	r := &replay{From: c.shown.From.Seconds(), To: c.shown.To.Seconds(), Calls: c.calls, Faults: []mark{}}
+	r := &replay{From: c.shown.From.Seconds(), To: max(c.shown.To, time.Millisecond).Seconds(), Sample: c.sample, Faults: []mark{}}
 	for _, w := range run.Scenario.Windows {
 		if w.Kind != results.Burst {
 			r.Faults = append(r.Faults, markOf(w.Kind, w.From, w.To))

@@ -22,7 +22,7 @@ type slider struct {
 	format func(float64) string
 	// read returns the scenario's own value, or false if it has nothing to change.
 	read func(*scenarios.Scenario) (float64, bool)
-	set  func(*scenarios.Scenario, float64)
+	set  func(*scenarios.Scenario, float64) error
 }
 
 // control is a slider as the page shows it.
@@ -58,7 +58,9 @@ func slide(s *scenarios.Scenario, state url.Values) ([]control, error) {
 				}
 			}
 			if value != home {
-				slider.set(s, value)
+				if err := slider.set(s, value); err != nil {
+					return nil, fmt.Errorf("%s: %w", slider.name, err)
+				}
 			}
 			stops := slices.Compact(slices.Sorted(slices.Values(append([]float64{home, value}, slider.stops...))))
 			c.At, c.Home = slices.Index(stops, value), slices.Index(stops, home)

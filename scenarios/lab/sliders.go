@@ -59,7 +59,7 @@ var sliders = []*slider{
 		stops: []float64{1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000},
 		whole: true, format: render.Number,
 		read: func(s *scenarios.Scenario) (float64, bool) { return float64(s.Client.Instances), true },
-		set:  func(s *scenarios.Scenario, v float64) { s.Client.Instances = int(v) },
+		set:  func(s *scenarios.Scenario, v float64) error { s.Client.Instances = int(v); return nil },
 	},
 }
 
@@ -98,11 +98,12 @@ func readRate(s *scenarios.Scenario) (float64, bool) {
 	return 0, true
 }
 
-func setRate(s *scenarios.Scenario, v float64) {
+func setRate(s *scenarios.Scenario, v float64) error {
 	t, added := firstOrNew(&s.Traffic, isSteady)
 	if t.Rate = &v; added {
 		t.Writes = s.Traffic[0].Writes
 	}
+	return nil
 }
 
 func isBurst(t scenarios.Stream) bool { return t.Burst != nil && t.Bystander == nil }
@@ -114,11 +115,12 @@ func readBurst(s *scenarios.Scenario) (float64, bool) {
 	return 0, true
 }
 
-func setBurst(s *scenarios.Scenario, v float64) {
+func setBurst(s *scenarios.Scenario, v float64) error {
 	t, added := firstOrNew(&s.Traffic, isBurst)
 	if t.Burst = new(int(v)); added {
 		t.At, t.Over, t.Writes = min(time.Second, s.Duration/4), min(100*time.Millisecond, s.Duration/4), s.Traffic[0].Writes
 	}
+	return nil
 }
 
 func isRateLimit(l fakeprovider.Limit) bool { return l.Algorithm != fakeprovider.Concurrency }
@@ -134,10 +136,10 @@ func readLimit(s *scenarios.Scenario) (float64, bool) {
 	}
 }
 
-func setLimit(s *scenarios.Scenario, v float64) {
+func setLimit(s *scenarios.Scenario, v float64) error {
 	if v == endless {
 		s.Provider.Limits = slices.DeleteFunc(s.Provider.Limits, isRateLimit)
-		return
+		return nil
 	}
 	switch l, added := firstOrNew(&s.Provider.Limits, isRateLimit); {
 	case added:
@@ -147,6 +149,7 @@ func setLimit(s *scenarios.Scenario, v float64) {
 	default:
 		l.Rate = v
 	}
+	return nil
 }
 
 func is429(f fakeprovider.Fault) bool { return f.Kind == fakeprovider.Status && f.Status == 429 }
@@ -162,32 +165,30 @@ func read429(s *scenarios.Scenario) (float64, bool) {
 	}
 }
 
-func set429(s *scenarios.Scenario, v float64) {
-	f, _ := firstOrNew(&s.Provider.Faults, is429)
-	f.Kind, f.Status, f.Share = fakeprovider.Status, 429, new(v/100)
-}
+func set429(s *scenarios.Scenario, v float64) error { return s.SetRate429(v / 100) }
 
 func isOutage(f fakeprovider.Fault) bool {
-	return f.Kind == fakeprovider.Outage && f.Every == 0 && f.To != nil
+	return f.Kind == fakeprovider.Outage
 }
 
+// readOutage declines a scenario whose outages no single length describes.
 func readOutage(s *scenarios.Scenario) (float64, bool) {
-	if f := first(s.Provider.Faults, isOutage); f != nil {
-		return (*f.To - f.From).Seconds(), true
+	switch outages := slices.DeleteFunc(slices.Clone(s.Provider.Faults), func(f fakeprovider.Fault) bool { return !isOutage(f) }); {
+	case len(outages) == 0:
+		return 0, true
+	case len(outages) > 1 || outages[0].To == nil || outages[0].Every != 0:
+		return 0, false
+	default:
+		return (*outages[0].To - outages[0].From).Seconds(), true
 	}
-	return 0, true
 }
 
-func setOutage(s *scenarios.Scenario, v float64) {
-	if duration(v) == 0 {
-		s.Provider.Faults = slices.DeleteFunc(s.Provider.Faults, isOutage)
-		return
+func setOutage(s *scenarios.Scenario, v float64) error {
+	from := (s.Duration / 4).Truncate(100 * time.Millisecond)
+	if f := first(s.Provider.Faults, isOutage); f != nil {
+		from = f.From
 	}
-	f, added := firstOrNew(&s.Provider.Faults, isOutage)
-	if added {
-		f.Kind, f.From = fakeprovider.Outage, (s.Duration / 4).Truncate(100*time.Millisecond)
-	}
-	f.To = new(f.From + duration(v))
+	return s.SetOutage(from, from+duration(v))
 }
 
 // retries returns the settings of the retry layers that a slider acts on. Those of
@@ -249,9 +250,10 @@ func readAttempts(s *scenarios.Scenario) (float64, bool) {
 	}
 }
 
-func setAttempts(s *scenarios.Scenario, v float64) {
+func setAttempts(s *scenarios.Scenario, v float64) error {
 	s.Client.Attempts = int(v)
 	editRetries(s, false, anyRetry, func(r *client.Retry) { r.Attempts = int(v) })
+	return nil
 }
 
 func waits(r *client.Retry) bool { return r.Base > 0 && len(r.Waits) == 0 }
@@ -263,10 +265,11 @@ func readBase(s *scenarios.Scenario) (float64, bool) {
 	return 0, false
 }
 
-func setBase(s *scenarios.Scenario, v float64) {
+func setBase(s *scenarios.Scenario, v float64) error {
 	base := duration(v)
 	s.Client.Base, s.Client.Cap = base, max(s.Client.Cap, base)
 	editRetries(s, false, waits, func(r *client.Retry) { r.Base, r.Cap = base, max(r.Cap, base) })
+	return nil
 }
 
 // randomShare returns how much of a wait is random, for the kinds of jitter that
@@ -287,6 +290,7 @@ func readJitter(s *scenarios.Scenario) (float64, bool) {
 	return render.Round(most*100, 10), most > 0
 }
 
-func setJitter(s *scenarios.Scenario, v float64) {
+func setJitter(s *scenarios.Scenario, v float64) error {
 	editRetries(s, true, jitters, func(r *client.Retry) { r.Jitter, r.Spread = "downward", v/100 })
+	return nil
 }

@@ -9,12 +9,12 @@ import (
 // view is a run as the playground and the lessons show it.
 type view struct {
 	// Seeds names the seeds behind the figures and the charts.
-	Seeds   string   `json:"seeds"`
-	Columns []column `json:"columns"`
-	Rows    []row    `json:"rows"`
-	Verdict []string `json:"verdict"`
-	Charts  any      `json:"charts"`
-	Replay  *replay  `json:"replay"`
+	Seeds   string            `json:"seeds"`
+	Columns []column          `json:"columns"`
+	Rows    []row             `json:"rows"`
+	Verdict []string          `json:"verdict"`
+	Charts  *report.ChartData `json:"charts"`
+	Replay  *replay           `json:"replay"`
 }
 
 type column struct {
@@ -37,7 +37,7 @@ type figure struct {
 
 func (r *result) view(metrics []*report.Metric) *view {
 	summary := report.Summarise(r.run)
-	v := &view{Seeds: "seed 1", Verdict: summary.Verdict, Replay: r.replay}
+	v := &view{Seeds: "seed 1", Verdict: summary.Verdict, Charts: summary.Charts(), Replay: r.replay}
 	if n := len(r.run.Seeds); n > 1 {
 		v.Seeds = "seeds 1 to " + strconv.Itoa(n)
 	}

@@ -1,0 +1,173 @@
+// The playground. All its state is in the query of the URL, which the lab turns into a run.
+import { showSliders, showStrategies } from "./controls.js";
+import { showFigures } from "./figures.js";
+import { ask, find, showProblem } from "./page.js";
+import { Player } from "./replay.js";
+
+/** How long the controls must rest, in milliseconds, before more seeds are run. */
+const restingTime = 250;
+
+/** @type {Record<string, string>} */
+const captions = {
+  load: "Attempts that reach the provider",
+  replay: "A sample of calls, one to a lane",
+  outcomes: "How calls ended, by when they arrived",
+  answered: "The share of calls answered within each time",
+  tradeoff: "Success against load: top left is best",
+};
+
+const scenarios = find("scenario", HTMLSelectElement);
+const editor = find("yaml", HTMLTextAreaElement);
+const results = find("results");
+const player = new Player(find("replay"));
+
+let state = new URLSearchParams(location.search);
+let view = state.get("view") ?? "";
+if (!Object.hasOwn(captions, view)) view = "load";
+state.delete("view");
+
+/** @type {import("./types").Played | undefined} */
+let shown;
+let running = new AbortController();
+
+/** Returns the URL of what is on the page. */
+function link() {
+  const query = new URLSearchParams(state);
+  if (view !== "load") query.set("view", view);
+  return Object.assign(new URL(location.href), { search: String(query) }).href;
+}
+
+let addressTimer = 0;
+
+/** Browsers limit how often the address may change, so it waits for the next pause. */
+function saveAddress() {
+  clearTimeout(addressTimer);
+  addressTimer = window.setTimeout(() => history.replaceState(null, "", link()), restingTime / 2);
+}
+
+function drawChart() {
+  for (const button of find("views").querySelectorAll("button")) button.ariaPressed = String(button.value === view);
+  find("chart").hidden = view === "replay";
+  find("replay").hidden = view !== "replay";
+  if (!shown) return;
+  find("caption").textContent = `${captions[view]} · ${view === "replay" ? "seed 1" : shown.seeds}`;
+  if (view === "replay") {
+    player.show(shown);
+    return;
+  }
+  player.pause();
+  // The chart holds its height while it is redrawn, or the page would jump.
+  const chart = find("chart");
+  chart.style.minHeight = `${chart.offsetHeight}px`;
+  herdlab.charts[view](chart, shown.charts);
+  requestAnimationFrame(() => (chart.style.minHeight = ""));
+}
+
+/** @param {import("./types").Played} played */
+function show(played) {
+  // Text that the user is still working on is never replaced.
+  if (editor.value === (shown?.yaml ?? "") || editor.value === state.get("yaml")) editor.value = played.yaml;
+  shown = played;
+  showProblem();
+  scenarios.value = state.has("yaml") ? "" : played.scenario;
+  find("about").textContent = played.about;
+  showSliders(played.sliders, (name, value) => change(() => (value ? state.set(name, value) : state.delete(name))));
+  showStrategies(played.strategies, (names) => change(() => {
+    state.delete("strategy");
+    for (const name of names) state.append("strategy", name);
+  }));
+  drawChart();
+  showFigures(find("figures"), played);
+  find("verdict").replaceChildren();
+  for (const sentence of played.verdict) herdlab.add(find("verdict"), "p", "", sentence);
+  find("command").textContent = played.command;
+  find("verdict").hidden = find("repeat").hidden = false;
+}
+
+/** @param {"running" | "rough" | "settled" | "failed"} stage */
+function enter(stage) {
+  results.dataset.stage = stage;
+  find("download", HTMLButtonElement).disabled = stage === "failed";
+}
+
+/** Runs the state: first on a few seeds, and then on more. It cancels the run before it. */
+async function run() {
+  running.abort();
+  const { signal } = (running = new AbortController());
+  enter("running");
+  try {
+    show(await ask("/api/playground?quick", state, signal));
+    if (shown?.rough) {
+      enter("rough");
+      await new Promise((rested) => setTimeout(rested, restingTime));
+      show(await ask("/api/playground", state, signal));
+    }
+    enter("settled");
+  } catch (error) {
+    if (signal.aborted) return;
+    showProblem(error);
+    herdlab.add(find("problem"), "p").append(Object.assign(document.createElement("a"), { href: "/playground", textContent: "Start again" }));
+    find("problem").scrollIntoView({ block: "nearest" });
+    enter("failed");
+  }
+}
+
+/** The latest run, which ends when it has settled, failed or been superseded. */
+let latest = run();
+
+/** @param {() => void} edit */
+function change(edit) {
+  edit();
+  find("said").textContent = "";
+  saveAddress();
+  latest = run();
+}
+
+/** @param {Record<string, string>} start */
+const restart = (start) => change(() => (state = new URLSearchParams(start)));
+
+scenarios.addEventListener("change", () => {
+  editor.value = shown?.yaml ?? "";
+  restart({ scenario: scenarios.value });
+});
+
+find("reset").addEventListener("click", () => {
+  const yaml = state.get("yaml");
+  restart(yaml === null ? { scenario: scenarios.value } : { yaml });
+});
+
+find("edit").addEventListener("submit", (event) => {
+  event.preventDefault();
+  restart({ yaml: editor.value });
+  results.scrollIntoView({ block: "start" });
+});
+
+for (const button of find("views").querySelectorAll("button")) {
+  button.addEventListener("click", () => {
+    view = button.value;
+    saveAddress();
+    drawChart();
+  });
+}
+
+find("download").addEventListener("click", async () => {
+  await latest; // the file and its command must be those of the figures that stay on the page
+  if (!shown || results.dataset.stage !== "settled") return;
+  const href = URL.createObjectURL(new Blob([`# ${shown.command}\n`, shown.yaml], { type: "application/yaml" }));
+  Object.assign(document.createElement("a"), { href, download: shown.file }).click();
+  URL.revokeObjectURL(href);
+  find("said").textContent = `Downloaded ${shown.file}.`;
+});
+
+find("share").addEventListener("click", async () => {
+  find("said").textContent = await navigator.clipboard.writeText(link()).then(
+    () => "Copied. It opens wherever herdlab lab is running.",
+    () => "The browser would not copy it. The link is in the address bar.",
+  );
+});
+
+// On a wide screen the sliders have a column of their own, and no way to unfold them.
+matchMedia("(min-width: 861px)").addEventListener("change", () => (find("controls", HTMLDetailsElement).open = true));
+
+editor.value = state.get("yaml") ?? "";
+drawChart();
