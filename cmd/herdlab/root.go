@@ -51,6 +51,7 @@ Exit status: 0 fine; 1 an expectation, baseline or audit check failed;
 		reportCommand(),
 		diffCommand(),
 
+		labCommand(),
 		listCommand(),
 		initCommand(),
 	)
