@@ -50,6 +50,7 @@ func newCall(p *policy, req *http.Request, origin Origin) (*call, error) {
 	}
 	if p.detaches {
 		c.req = req.Clone(context.WithoutCancel(req.Context()))
+		c.req.Cancel = nil //nolint:staticcheck // http.Client.Timeout sets it, and must not end shared work
 	}
 	return c, c.takeBody()
 }

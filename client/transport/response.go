@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"strconv"
@@ -38,9 +39,7 @@ func readResponse(raw *http.Response, method string, limit int64, cancel context
 		strings.HasPrefix(raw.Header.Get("Content-Type"), "text/event-stream"):
 		r.stream = body
 	case raw.ContentLength > 0:
-		r.body = make([]byte, raw.ContentLength)
-		_, err = io.ReadFull(body, r.body)
-		body.Close()
+		r.body, r.stream, err = readDeclared(body, raw.ContentLength)
 	default:
 		r.body, r.stream, err = readAhead(body, limit)
 	}
@@ -50,6 +49,28 @@ func readResponse(raw *http.Response, method string, limit int64, cancel context
 		raw.Body, raw.Request = nil, nil // a cache must not keep them alive
 	}
 	return r, err
+}
+
+// readDeclared reads a body to its end, which also brings its trailers. One that
+// is longer than it declared, as under a base that decodes it, becomes a stream.
+func readDeclared(body io.ReadCloser, length int64) (whole []byte, stream io.ReadCloser, err error) {
+	content := make([]byte, 0, length+1)
+	for err == nil && len(content) < cap(content) {
+		var n int
+		n, err = body.Read(content[len(content):cap(content)])
+		content = content[:len(content)+n]
+	}
+	if err == nil {
+		return nil, struct {
+			io.Reader
+			io.Closer
+		}{io.MultiReader(bytes.NewReader(content), body), body}, nil
+	}
+	body.Close()
+	if errors.Is(err, io.EOF) {
+		return content, nil, nil
+	}
+	return nil, nil, err
 }
 
 func (r *response) close() {

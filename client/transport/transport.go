@@ -132,6 +132,7 @@ func (t *Transport) Close() error {
 	now := t.lock()
 	t.closed = true
 	for p := range t.policies {
+		p.now = now
 		p.engine.Close(now)
 		p.timer.Stop()
 	}

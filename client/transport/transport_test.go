@@ -226,6 +226,34 @@ func TestCutBodyIsRetried(t *testing.T) {
 	}
 }
 
+func TestBodyLongerThanDeclaredIsWhole(t *testing.T) {
+	tr, _ := scripted(t, "retry", func(int, *http.Request) (*http.Response, error) {
+		resp := reply(200)
+		resp.ContentLength = 1
+		return resp, nil
+	})
+	want(t, "body", get(tr).body, "body")
+}
+
+func TestClientTimeoutDoesNotReachSharedWork(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tr, _ := scripted(t, "dedupe", func(_ int, req *http.Request) (*http.Response, error) {
+			select {
+			case <-req.Cancel: //nolint:staticcheck // as http.Transport does
+				return nil, errors.New("cancelled")
+			case <-time.After(time.Second):
+				return reply(200), nil
+			}
+		})
+		go func() {
+			_, err := (&http.Client{Transport: tr, Timeout: time.Millisecond}).Get(address)
+			want(t, "the first caller timed out", errors.Is(err, context.DeadlineExceeded), true)
+		}()
+		synctest.Wait()
+		want(t, "status", get(tr).status, 200)
+	})
+}
+
 func TestRequestBodyIsClosedThoughNothingIsSent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tr, _ := scripted(t, "breaker", always(503))

@@ -20,7 +20,7 @@ const (
 	// collector would run every few hundred calls, and shrink the workers' stacks each time.
 	headroom = 12 << 20
 	// With crowded calls in progress the heap is large enough without it.
-	crowded = 2000
+	crowded = 1000
 )
 
 // Attack says how vegeta is to send a trial's calls.

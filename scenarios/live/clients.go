@@ -2,6 +2,8 @@ package live
 
 import (
 	"bytes"
+	"context"
+	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -20,8 +22,9 @@ import (
 // Clients make a trial's calls through a transport for each tenant, and tell the
 // trial of all that happens to them.
 type Clients struct {
-	trial   *Trial
 	tenants []tenant
+	closed  context.Context
+	close   context.CancelFunc
 }
 
 type tenant struct {
@@ -40,7 +43,8 @@ func (t *Trial) Clients(underTest client.Strategy, base http.RoundTripper, ident
 			req.Header[server.AttemptHeader] = []string{data.(*Call).Identity(number).String()}
 		}
 	}
-	cs := &Clients{trial: t}
+	cs := new(Clients)
+	cs.closed, cs.close = context.WithCancel(context.Background())
 	for _, s := range t.scenario.Tenants(underTest) {
 		options := transport.Options{Base: base, Harness: harness}
 		if s.Shares() {
@@ -62,11 +66,28 @@ func (cs *Clients) Send(c *Call, req *http.Request) (*http.Response, error) {
 	if t.shares {
 		origin.Share = c.ShareKey(t.normalised)
 	}
-	return t.RoundTripAs(req, origin)
+	resp, err := t.RoundTripAs(req, origin)
+	if err == nil && (resp.ContentLength < 0 || resp.ContentLength > transport.DefaultMaxBuffer) {
+		content := resp.Body // it may be a stream with no end, which vegeta would read for ever
+		resp.Body = closable{content, context.AfterFunc(cs.closed, func() { content.Close() })}
+	}
+	return resp, err
+}
+
+// closable is a body that Clients.Close closes, unless its reader has.
+type closable struct {
+	io.ReadCloser
+	unwatch func() bool
+}
+
+func (c closable) Close() error {
+	c.unwatch()
+	return c.ReadCloser.Close()
 }
 
 // Close ends every call in progress. It suits [Attack.Stop].
 func (cs *Clients) Close() {
+	cs.close()
 	for _, t := range cs.tenants {
 		t.Close()
 	}

@@ -25,6 +25,8 @@ func TestE2EThunderingHerd(t *testing.T) {
 	want(t, "backoff's retry peak is at least 4 times that with jitter", waves >= 4*spread, true)
 }
 
+func TestE2EBuiltinsAgreeWithSimForEveryStrategy(t *testing.T) { builtinsAgree(t, false) }
+
 func TestE2EConnectionFaults(t *testing.T) {
 	for fault, failure := range map[string]results.Failure{
 		"outage, mode: refused":     results.Refused,

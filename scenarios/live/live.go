@@ -217,7 +217,10 @@ func (r *runner) prepare(ctx context.Context, heat []slot, round int) (players [
 		}
 		players = append(players, p)
 	}
-	start := time.Now().Add(lead)
+	start, onSeconds := time.Now().Add(lead), dated(&r.scenario.Provider)
+	if onSeconds {
+		start = start.Add(time.Second - time.Duration(start.Nanosecond()))
+	}
 	if r.done == 0 && !r.options.Start.IsZero() {
 		start = time.Now().Add(time.Until(r.options.Start)) // on the monotonic clock
 	}
@@ -225,7 +228,11 @@ func (r *runner) prepare(ctx context.Context, heat []slot, round int) (players [
 		r.run.Started = start.UTC()
 	}
 	for i, p := range players {
-		start := start.Add(heat[i].offset)
+		offset := heat[i].offset
+		if onSeconds {
+			offset = time.Duration(i) * time.Second
+		}
+		start := start.Add(offset)
 		options := TrialOptions{Options: recording, Start: start, Only: r.options.Only}
 		if p.wire.pool != nil {
 			options.Grain = SocketGrain

@@ -6,7 +6,10 @@ import (
 	"math"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -93,12 +96,22 @@ func agreeWithSim(t *testing.T, s *scenarios.Scenario, played *results.Run) {
 }
 
 func TestBuiltinsAgreeWithSimInVirtualTime(t *testing.T) {
+	info, _ := debug.ReadBuildInfo()
+	builtinsAgree(t, slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}))
+}
+
+// builtinsAgree plays each built-in scenario through the handler and the transport.
+// The race detector is slow, so brief keeps only each scenario's last strategy.
+func builtinsAgree(t *testing.T, brief bool) {
 	for _, name := range scenarios.Builtins() {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s, err := scenarios.Load(name)
 			if err != nil {
 				t.Fatal(err)
+			}
+			if brief {
+				s.Strategies = s.Strategies[len(s.Strategies)-1:]
 			}
 			synctest.Test(t, func(t *testing.T) { agreeWithSim(t, s, run(t.Context(), t, s, live.Options{InMemory: true})) })
 		})
@@ -208,6 +221,24 @@ func TestOnlyDividesTheArrivals(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := run(t.Context(), t, s, live.Options{InMemory: true, Only: func(a *scenarios.Arrival) bool { return a.Number%2 == 0 }})
 		want(t, "calls", r.Strategies[0].Total().Calls, 5)
+	})
+}
+
+func TestARemoteProviderThatNeverEndsItsBody(t *testing.T) {
+	s := parse(t, "{duration: 1s, traffic: [{burst: 3}], strategies: [none, naive]}")
+	synctest.Test(t, func(t *testing.T) {
+		const address = "http://provider.test/as/given?a=b"
+		var kept []string
+		r := run(t.Context(), t, s, live.Options{
+			Pool: live.PoolOptions{Dial: piped("HTTP/1.1 200 OK\r\n\r\nand so on", false)},
+			Remote: &live.Remote{URL: &url.URL{Scheme: "http", Host: "provider.test"}, Target: func(_ *live.Call, target *vegeta.Target) {
+				target.URL = address
+			}},
+			Results: func(result *vegeta.Result) { kept = append(kept, result.Attack+" "+result.URL) },
+		})
+		want(t, "valid", r.Valid(), true)
+		want(t, "sees the provider", r.Strategies[0].Sees.Provider, false)
+		want(t, "results", strings.Join(slices.Compact(kept), ", "), "none "+address+", naive "+address)
 	})
 }
 

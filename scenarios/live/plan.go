@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/herdlab/herdlab/fakeprovider"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 )
@@ -54,6 +55,16 @@ func plan(forecast []*results.Strategy, cores, room int) [][]slot {
 		*heat, rate = append(*heat, slot{i, offset}), rate+ownRate
 	}
 	return heats
+}
+
+// dated reports whether the provider's headers name times of day. Those fall on
+// whole seconds, so its timeline must start on one, as a simulation's does.
+func dated(c *fakeprovider.Config) bool {
+	date := func(r *fakeprovider.RetryAfter) bool {
+		return r != nil && r.Form != "" && r.Form != fakeprovider.Seconds
+	}
+	return c.Headers == fakeprovider.XRateLimitEpoch || date(&c.RetryAfter) ||
+		slices.ContainsFunc(c.Faults, func(f fakeprovider.Fault) bool { return date(f.RetryAfter) })
 }
 
 func loadOf(t *results.Timeline) []float64 {
