@@ -180,7 +180,7 @@ func TestFailedResponsesAreDrainedAndTheLastIsReturned(t *testing.T) {
 	var connections, requests atomic.Int32
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(http.StatusTooManyRequests)
-		io.WriteString(w, strings.Repeat("x", 100*int(requests.Add(1))))
+		_, _ = io.WriteString(w, strings.Repeat("x", 100*int(requests.Add(1))))
 	}))
 	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		if state == http.StateNew {

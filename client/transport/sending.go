@@ -85,7 +85,12 @@ func (s *sending) exchange() (client.Reply, *response, error) {
 		return client.Reply{Failure: s.classify(err), Data: err}, nil, err
 	}
 	reply := client.Reply{Status: raw.StatusCode}
-	reply.ReadHeaders(raw.Header.Get, time.Now())
+	reply.ReadHeaders(func(canonical string) string {
+		if values := raw.Header[canonical]; len(values) > 0 {
+			return values[0]
+		}
+		return ""
+	}, time.Now())
 	resp, err := readResponse(raw, req.Method, t.options.MaxBuffer, s.cancel)
 	if err != nil {
 		err = fmt.Errorf("reading the body of a %d response: %w", raw.StatusCode, err)

@@ -333,7 +333,7 @@ func TestHTTP2(t *testing.T) {
 		if requests.Add(1) == 1 {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
-		io.WriteString(w, r.Proto)
+		_, _ = io.WriteString(w, r.Proto)
 	}))
 	server.EnableHTTP2 = true
 	server.StartTLS()

@@ -17,6 +17,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -51,8 +52,12 @@ type Test struct {
 
 	// Expect holds expectations such as "success >= 99%", which are added to the
 	// scenario's. Those that name no strategy are about your client. With none
-	// about it, any finding fails the test.
+	// about it, and no Baseline, any finding fails the test.
 	Expect []string
+	// Baseline, if set, is a baseline file or a saved run that your client must be
+	// no worse than. With HERDLAB_SAVE_BASELINE=1 in the environment, Run writes the
+	// file in place of reading it. Give it several Seeds, as a change must be clear.
+	Baseline string
 	// Compare lists named strategies, or strategies of the scenario, to simulate
 	// beside your client. An expectation may refer to them.
 	Compare []string
@@ -72,7 +77,15 @@ type Test struct {
 // Run plays the test and fails t, with a diagnosis, unless the client passes.
 func Run(t *testing.T, test Test) *results.Run {
 	t.Helper()
+	var save string
+	if os.Getenv("HERDLAB_SAVE_BASELINE") == "1" {
+		save, test.Baseline = test.Baseline, ""
+	}
 	run, err := Play(t, test)
+	if err == nil && save != "" {
+		err = report.SaveBaseline(save, run)
+		run.Baseline = report.NewBaseline(run)
+	}
 	if err != nil {
 		t.Fatalf("herdtest: %v", err)
 	}
@@ -105,6 +118,14 @@ func Play(t *testing.T, test Test) (*results.Run, error) {
 	run, err := test.newRun(s)
 	if err != nil {
 		return nil, err
+	}
+	if test.Baseline != "" {
+		if run.Baseline, err = report.ReadBaseline(test.Baseline); err == nil {
+			err = report.CheckBaseline(run.Baseline, run)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the baseline: %w; to write it afresh, run the test with HERDLAB_SAVE_BASELINE=1", err)
+		}
 	}
 	if len(test.Compare) > 0 {
 		beside, err := sim.Run(t.Context(), s, sim.Options{Seeds: test.Seeds})

@@ -59,7 +59,7 @@ func plain(base http.RoundTripper) *http.Client { return &http.Client{Transport:
 
 func named(name string) func(http.RoundTripper) *http.Client {
 	return func(base http.RoundTripper) *http.Client {
-		policy, _ := transport.New(client.Strategy{Name: name}, transport.Options{Base: base})
+		policy, _ := transport.New(client.Strategy{Name: name}, transport.Options{Base: base, Harness: &transport.Harness{Seed: 1, Start: time.Now()}})
 		return policy.Client()
 	}
 }
@@ -118,6 +118,18 @@ func TestAFailureReadsAsADiagnosis(t *testing.T) {
 	want(t, "judgement when only success is expected", herdtest.Judge(play(t, test)), nil)
 	test.Expect = []string{"early_retries == 0"}
 	wantError(t, herdtest.Judge(play(t, test)), "early_retries == 0", "205")
+}
+
+func TestBaseline(t *testing.T) {
+	test := herdtest.Test{Scenario: outage, Client: named("backoff+jitter"), Seeds: []uint64{1, 2, 3}, Baseline: filepath.Join(t.TempDir(), "baseline.json")}
+	_, err := herdtest.Play(t, test)
+	wantError(t, err, "HERDLAB_SAVE_BASELINE=1")
+	for _, save := range []string{"1", ""} {
+		t.Setenv("HERDLAB_SAVE_BASELINE", save)
+		herdtest.Run(t, test)
+	}
+	test.Client = named("backoff")
+	wantError(t, herdtest.Judge(play(t, test)), "client failed", "retry_peak")
 }
 
 func TestAClockSeededClientIsNotMistakenForAHerd(t *testing.T) {
@@ -287,7 +299,7 @@ func TestAFaultyTestIsRefused(t *testing.T) {
 	for message, test := range map[string]herdtest.Test{
 		"exactly one of Client and Caller": {},
 		`"thundering-herd"`:                {Client: plain, Scenario: "thundering-heard"},
-		`"success"`:                        {Client: plain, Expect: []string{"sucess > 99%"}},
+		`"success"`:                        {Client: plain, Expect: []string{"succsss > 99%"}},
 		`"backof" is not`:                  {Client: plain, Compare: []string{"backof"}},
 		"naive":                            {Client: plain, Expect: []string{"success > naive"}},
 		"two strategies":                   {Client: plain, Name: "none", Compare: []string{"none"}},

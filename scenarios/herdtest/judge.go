@@ -15,14 +15,12 @@ import (
 // seen to go wrong, one call that shows it, and the usual fix.
 func Judge(run *results.Run) error {
 	name := run.Strategies[0].Name
-	failures, expected := slices.Clone(run.Invalid), false
-	for _, result := range report.Evaluate(run) {
-		expected = expected || result.Strategy == name && result.Status != report.Skipped
-		if result.Status == report.Failed {
-			failures = append(failures, result.String())
-		}
-	}
-	findings := slices.DeleteFunc(report.Findings(run), func(f report.Finding) bool { return f.Strategy != name })
+	summary := report.Summarise(run)
+	failures := slices.Concat(run.Invalid, summary.Failures())
+	expected := run.Baseline != nil || slices.ContainsFunc(summary.Expectations, func(r report.Result) bool {
+		return r.Strategy == name && r.Status != report.Skipped
+	})
+	findings := slices.DeleteFunc(slices.Clone(summary.Findings), func(f report.Finding) bool { return f.Strategy != name })
 	if !expected {
 		for _, f := range findings {
 			failures = append(failures, f.Title)

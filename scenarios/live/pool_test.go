@@ -63,7 +63,7 @@ func TestPoolNeverResends(t *testing.T) {
 func TestPoolReusesConnectionsOverTLS(t *testing.T) {
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(http.StatusTooManyRequests)
-		io.WriteString(w, strings.Repeat("x", 10_000))
+		_, _ = io.WriteString(w, strings.Repeat("x", 10_000))
 	}))
 	defer server.Close()
 	pool := newPool(t, live.PoolOptions{AlwaysProbe: true, TLS: server.Client().Transport.(*http.Transport).TLSClientConfig})
@@ -85,7 +85,7 @@ func TestPoolWithManyRequestsWaiting(t *testing.T) {
 			close(all)
 		}
 		<-all
-		io.WriteString(w, r.URL.RawQuery)
+		_, _ = io.WriteString(w, r.URL.RawQuery)
 	}))
 	defer server.Close()
 	pool := newPool(t, live.PoolOptions{})
