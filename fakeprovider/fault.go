@@ -107,8 +107,8 @@ func (f *Fault) end() time.Duration {
 	return *f.To
 }
 
-// at reports whether the fault is on at t on the timeline, and when that next changes.
-func (f *Fault) at(t time.Duration) (on bool, until time.Duration) {
+// At reports whether the fault is on at t on the timeline, and when that next changes.
+func (f *Fault) At(t time.Duration) (on bool, until time.Duration) {
 	end := f.end()
 	switch {
 	case t < f.From:

@@ -55,7 +55,7 @@ func (p *Provider) active(s *schedule) []*fault {
 func (s *schedule) refresh(now, zero time.Duration) {
 	s.on, s.until = s.on[:0], Never
 	for _, f := range s.all {
-		on, until := f.at(now - zero)
+		on, until := f.At(now - zero)
 		if until != Never {
 			until += zero
 		}

@@ -48,6 +48,9 @@ Exit status: 0 fine; 1 an expectation, baseline or audit check failed;
 
 		simCommand(),
 
+		serveCommand(),
+		adminCommand(),
+
 		reportCommand(),
 		diffCommand(),
 

@@ -25,6 +25,20 @@ type conn struct {
 	owner   *connections
 	busy    atomic.Bool // a request's headers have arrived, and its response has not left
 	renewed time.Time   // the write deadline
+	// waiting is since when a request's body or a write has waited for the client, or 0.
+	waiting atomic.Int64
+}
+
+type connKey struct{}
+
+var processStart = time.Now()
+
+func (c *conn) wait() { c.waiting.Store(int64(time.Since(processStart)) | 1) }
+
+// dispensable reports whether the client is idle, or slow to send or to read.
+func (c *conn) dispensable() bool {
+	since := time.Duration(c.waiting.Load())
+	return !c.busy.Load() || since != 0 && time.Since(processStart)-since > 250*time.Millisecond
 }
 
 // socket is a *net.TCPConn without ReadFrom, which would go round Write.
@@ -40,6 +54,8 @@ func (c *conn) Write(p []byte) (int, error) {
 		c.renewed = time.Now()
 		_ = c.socket.SetWriteDeadline(c.renewed.Add(2 * timeout))
 	}
+	c.wait()
+	defer c.waiting.Store(0)
 	return c.socket.Write(p)
 }
 
@@ -49,6 +65,18 @@ func (c *conn) SetWriteDeadline(t time.Time) error {
 		return nil
 	}
 	return c.socket.SetWriteDeadline(t)
+}
+
+func newConnections(limit int, writeTimeout time.Duration) *connections {
+	return &connections{limit: limit, writeTimeout: writeTimeout, all: map[*conn]struct{}{}}
+}
+
+// LimitConnections returns a listener from which s may serve, with at most
+// limit connections. At the limit, an idle one makes room for a new one.
+func LimitConnections(l *net.TCPListener, s *http.Server, limit int) net.Listener {
+	conns := newConnections(limit, time.Minute)
+	s.ConnState = conns.track
+	return acceptor{l, conns, func(error) {}}
 }
 
 // add returns nil if there is no room.
@@ -63,11 +91,11 @@ func (cs *connections) add(tcp *net.TCPConn) *conn {
 	return c
 }
 
-// evict closes one idle connection, looking at no more than a sample.
+// evict closes one idle or slow connection, looking at no more than a sample.
 func (cs *connections) evict() bool {
 	sample := 1000
 	for c := range cs.all {
-		if !c.busy.Load() {
+		if c.dispensable() {
 			delete(cs.all, c)
 			_ = c.Close()
 			return true

@@ -23,6 +23,7 @@ type exchange struct {
 	events   chan event // has room for all, so the core never waits
 	tag      any
 	received time.Duration
+	left     time.Time
 	email    string
 	scratch  []byte
 }
@@ -47,7 +48,7 @@ func (s *Server) arrive(x *exchange, identified bool) bool {
 	if !identified {
 		x.Luck, x.Number = s.counts.Attempts, 1
 	}
-	x.received = now
+	x.received, x.left = now, time.Time{}
 	s.core.Arrive(now, &x.Attempt)
 	return true
 }
@@ -55,7 +56,7 @@ func (s *Server) arrive(x *exchange, identified bool) bool {
 func (s *Server) done(a *fakeprovider.Attempt) {
 	x := exchangeOf(a)
 	if s.opts.Observe != nil {
-		s.opts.Observe(Observation{a, x.tag, s.epoch.Add(x.received), s.epoch.Add(a.Report.Ended), s.closed})
+		s.opts.Observe(Observation{a, x.tag, s.epoch.Add(x.received), s.epoch.Add(a.Report.Ended), x.left, s.closed})
 	}
 	x.events <- finished
 }
@@ -79,11 +80,15 @@ func (x *exchange) await(ctx context.Context) event {
 func (s *Server) leave(x *exchange) (served bool) {
 	now := s.lock()
 	defer s.unlock(now)
+	x.left = s.epoch.Add(now)
 	s.core.Abandon(now, &x.Attempt)
 	return x.Report.Cause == fakeprovider.Served
 }
 
 func (s *Server) recycle(x *exchange) {
 	x.tag, x.email = nil, ""
+	if cap(x.scratch) > smallBody {
+		x.scratch = nil
+	}
 	s.exchanges.Put(x)
 }

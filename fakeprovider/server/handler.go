@@ -3,44 +3,14 @@ package server
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"net"
 	"net/http"
 	"strconv"
 	"time"
 
-	"github.com/gorilla/mux"
-
 	"github.com/herdlab/herdlab/fakeprovider"
 )
-
-func (s *Server) routes() *mux.Router {
-	router := mux.NewRouter().SkipClean(true)
-	add := func(path string, success http.Handler) *mux.Route {
-		return router.Handle(path, &endpoint{s, fakeprovider.KeyOf(path), success})
-	}
-	for _, own := range s.opts.Routes {
-		if route := add(own.Path, own.Success); own.Method != "" {
-			route.Methods(own.Method)
-		}
-	}
-	add(fakeprovider.ValidatePath, nil).Methods(http.MethodGet, http.MethodHead)
-	add(fakeprovider.SignupsPath, nil).Methods(http.MethodPost)
-
-	if s.opts.AnyPath {
-		router.NotFoundHandler = &endpoint{server: s}
-		router.MethodNotAllowedHandler = router.NotFoundHandler
-		return router
-	}
-	stray := func(status int) http.HandlerFunc {
-		return func(w http.ResponseWriter, _ *http.Request) {
-			s.stray(w, status, "This provider serves GET "+fakeprovider.ValidatePath+"?email=… and POST "+fakeprovider.SignupsPath+".")
-		}
-	}
-	router.NotFoundHandler, router.MethodNotAllowedHandler = stray(http.StatusNotFound), stray(http.StatusMethodNotAllowed)
-	return router
-}
 
 // stray answers a request that the provider never sees.
 func (s *Server) stray(w http.ResponseWriter, status int, detail string) {
@@ -59,6 +29,8 @@ type endpoint struct {
 	server  *Server
 	key     uint64 // 0 to count by the request's own path
 	success http.Handler
+	// persists has success called even if the client leaves before the attempt is served.
+	persists bool
 }
 
 func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -67,6 +39,7 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
+	defer s.releaseBody(len(body))
 	x := s.exchanges.Get().(*exchange)
 	identified := s.describe(x, r, body, e.key)
 	if s.opts.Tag != nil {
@@ -85,7 +58,13 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	switch x.await(r.Context()) {
 	case clientLeft:
-		if s.leave(x) {
+		served := s.leave(x)
+		if e.persists {
+			for <-x.events != finished { //nolint:revive // only waits
+			}
+			served = x.Report.Cause == fakeprovider.Served
+		}
+		if served {
 			e.serveUnheard(r)
 		}
 		abort(w, fakeprovider.ConnReset)
@@ -95,19 +74,6 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		e.respond(w, r, x)
 		s.recycle(x)
 	}
-}
-
-func (s *Server) readBody(w http.ResponseWriter, r *http.Request) (body []byte, ok bool) {
-	if r.Body == nil || r.Body == http.NoBody {
-		return nil, true
-	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, s.opts.MaxBody))
-	if _, large := errors.AsType[*http.MaxBytesError](err); large {
-		s.stray(w, http.StatusRequestEntityTooLarge, "The body is over "+strconv.FormatInt(s.opts.MaxBody, 10)+" bytes.")
-	} else if err != nil {
-		s.stray(w, http.StatusBadRequest, "The body did not arrive whole.")
-	}
-	return body, err == nil
 }
 
 // respond writes what the core decided. A failed write needs no handling: the
@@ -140,17 +106,21 @@ func (e *endpoint) writeHead(w http.ResponseWriter, r *http.Request, x *exchange
 	h, res := w.Header(), &x.Response
 	e.server.setHeaders(h, x)
 	status := res.Status
+	success := e.success
+	if res.Answer == fakeprovider.NoAnswer && res.Signup == 0 {
+		success = e.server.opts.Errors[status]
+	}
 	switch {
+	case success != nil:
+		own := &memoryWriter{header: h}
+		success.ServeHTTP(own, r)
+		status, x.scratch = own.statusCode(), own.body
 	case res.Answer == fakeprovider.NoAnswer && res.Signup == 0:
 		h["Content-Type"] = problemType
 		x.scratch = appendProblem(x.scratch[:0], status, details[x.Report.Cause])
-	case e.success == nil:
+	default:
 		h["Content-Type"] = jsonType
 		x.scratch = appendSuccess(x.scratch[:0], x)
-	default:
-		own := &memoryWriter{header: h}
-		e.success.ServeHTTP(own, r)
-		status, x.scratch = own.statusCode(), own.body
 	}
 	if res.Failure != fakeprovider.Intact || res.Dribble > 0 {
 		h.Set("Content-Length", strconv.Itoa(len(x.scratch)))
@@ -166,6 +136,7 @@ func (e *endpoint) serveUnheard(r *http.Request) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), time.Minute)
 	defer cancel()
+	defer context.AfterFunc(e.server.life, cancel)()
 	e.success.ServeHTTP(&memoryWriter{header: http.Header{}, discard: true}, r.WithContext(ctx))
 }
 

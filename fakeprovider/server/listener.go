@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -16,6 +17,9 @@ import (
 	"github.com/herdlab/herdlab/fakeprovider"
 )
 
+// DefaultMaxConns is the default of ListenOptions.MaxConns.
+const DefaultMaxConns = 50_000
+
 // ListenOptions adjusts a Listener. The zero value is ready to use.
 type ListenOptions struct {
 	// ReadTimeout is how long a request may take to arrive, 30 s by default.
@@ -27,7 +31,7 @@ type ListenOptions struct {
 	// IdleTimeout is how long a connection is kept between requests, 2 minutes by default.
 	IdleTimeout time.Duration
 	// MaxConns is how many connections are kept, 50,000 by default. Beyond it
-	// an idle one is closed, or failing that the new one, which is an error.
+	// an idle or slow one is closed, or failing that the new one, which is an error.
 	MaxConns int
 	// NoKeepAlive closes each connection after one response.
 	NoKeepAlive bool
@@ -49,7 +53,7 @@ type Listener struct {
 	opts                ListenOptions
 	addr                *net.TCPAddr
 	http                *http.Server
-	conns               connections
+	conns               *connections
 	stop                chan struct{}
 	watching, accepting sync.WaitGroup
 
@@ -75,15 +79,18 @@ func (s *Server) Listen(addr string, opts ListenOptions) (*Listener, error) {
 		return nil, fmt.Errorf("cannot listen on %s: %w", addr, err)
 	}
 	l := &Listener{server: s, opts: opts, addr: wanted, stop: make(chan struct{})}
-	l.conns.limit, l.conns.all = cmp.Or(opts.MaxConns, 50_000), map[*conn]struct{}{}
-	l.conns.writeTimeout = cmp.Or(opts.WriteTimeout, 30*time.Second)
+	l.conns = newConnections(cmp.Or(opts.MaxConns, DefaultMaxConns), cmp.Or(opts.WriteTimeout, 30*time.Second))
 	l.http = &http.Server{
 		Handler:        cmp.Or(opts.Handler, http.Handler(s)),
 		ReadTimeout:    cmp.Or(opts.ReadTimeout, 30*time.Second),
 		IdleTimeout:    cmp.Or(opts.IdleTimeout, 2*time.Minute),
 		MaxHeaderBytes: 64 << 10,
-		ConnState:      l.conns.track,
-		ErrorLog:       log.New(io.Discard, "", 0), // clients' broken handshakes are not our errors
+		BaseContext:    func(net.Listener) context.Context { return s.life },
+		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
+			return context.WithValue(ctx, connKey{}, underTLS(c))
+		},
+		ConnState: l.conns.track,
+		ErrorLog:  log.New(io.Discard, "", 0), // clients' broken handshakes are not our errors
 	}
 	l.http.SetKeepAlivesEnabled(!opts.NoKeepAlive)
 	if l.socket, err = net.ListenTCP("tcp", wanted); err != nil {
@@ -190,7 +197,7 @@ func (l *Listener) become(mode fakeprovider.Mode) bool {
 
 func (l *Listener) accept() {
 	_ = l.socket.SetDeadline(time.Time{})
-	var source net.Listener = acceptor{l.socket, l}
+	var source net.Listener = acceptor{l.socket, l.conns, l.fail}
 	if l.opts.TLS != nil {
 		source = tls.NewListener(source, l.opts.TLS)
 	}
@@ -210,7 +217,8 @@ func (l *Listener) stopAccepting() (err error) {
 // acceptor counts a socket's connections and reports its errors.
 type acceptor struct {
 	*net.TCPListener
-	owner *Listener
+	conns *connections
+	fail  func(error)
 }
 
 // Close leaves the socket open, for it is the Listener's.
@@ -223,13 +231,13 @@ func (a acceptor) Accept() (net.Conn, error) {
 			return nil, net.ErrClosed
 		}
 		if err != nil {
-			a.owner.fail(fmt.Errorf("the provider cannot accept connections: %w", err))
+			a.fail(fmt.Errorf("the provider cannot accept connections: %w", err))
 			return nil, err // net/http tries again if the error may pass
 		}
-		if c := a.owner.conns.add(tcp); c != nil {
+		if c := a.conns.add(tcp); c != nil {
 			return c, nil
 		}
 		_ = tcp.Close()
-		a.owner.fail(fmt.Errorf("the provider has reached its limit of %d connections", a.owner.conns.limit))
+		a.fail(fmt.Errorf("the provider has reached its limit of %d connections", a.conns.limit))
 	}
 }

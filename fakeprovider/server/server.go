@@ -7,8 +7,10 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gorilla/mux"
@@ -28,6 +30,13 @@ type Options struct {
 	// AnyPath answers every other path as well, in place of 404: as a read
 	// for GET, HEAD and OPTIONS, and as a write otherwise.
 	AnyPath bool
+	// Other, if set, is the Success of every request that no route has, in
+	// place of the built-in endpoints. It may be a proxy: unlike a route's, it
+	// is called for a served attempt whose client had left.
+	Other http.Handler
+	// Errors, by status, write the responses of limits and faults in place of
+	// the built-in problem details.
+	Errors map[int]http.Handler
 	// APIKeyHeader names the header that carries the API key. By default it
 	// is X-Api-Key, or else the credentials in Authorization.
 	APIKeyHeader string
@@ -68,6 +77,8 @@ type Observation struct {
 	// Received is when the request had been read, and Ended when the provider
 	// responded or, if the client had left, stopped work.
 	Received, Ended time.Time
+	// Left is when the client stopped waiting, or zero if it did not.
+	Left time.Time
 	// Stopped reports that Close cut the attempt short, and not its client.
 	Stopped bool
 }
@@ -91,6 +102,11 @@ type Server struct {
 	router    *mux.Router
 	epoch     time.Time // the core's time 0
 	exchanges sync.Pool
+	// exact spares requests for a path with no variables the router's search.
+	exact  map[methodPath]http.Handler
+	bodies atomic.Int64 // bytes of large request bodies in hand
+	life   context.Context
+	end    context.CancelFunc
 
 	mu      sync.Mutex
 	core    *fakeprovider.Provider
@@ -108,7 +124,9 @@ func New(cfg fakeprovider.Config, opts Options) *Server {
 	opts.APIKeyHeader = http.CanonicalHeaderKey(opts.APIKeyHeader)
 	s := &Server{opts: opts, epoch: time.Now(), armed: fakeprovider.Never, changed: make(chan struct{})}
 	s.exchanges.New = func() any { return newExchange() }
+	s.life, s.end = context.WithCancel(context.Background())
 	s.router = s.routes()
+	s.exact = exactRoutes(s.router)
 	s.core = fakeprovider.New(cfg, opts.Seed, fakeprovider.Options{
 		Done:       s.done,
 		Dribble:    func(a *fakeprovider.Attempt) { exchangeOf(a).events <- headersDue },
@@ -122,7 +140,13 @@ func New(cfg fakeprovider.Config, opts Options) *Server {
 }
 
 // ServeHTTP answers one attempt. It returns when the response is written or the client has left.
-func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.router.ServeHTTP(w, r) }
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if endpoint := s.exact[methodPath{r.Method, r.URL.Path}]; endpoint != nil {
+		endpoint.ServeHTTP(w, r)
+		return
+	}
+	s.router.ServeHTTP(w, r)
+}
 
 // lock takes the lock and brings the core up to the time that it returns.
 func (s *Server) lock() time.Duration {
@@ -215,4 +239,5 @@ func (s *Server) Close() {
 	s.closed = true
 	s.core.Stop(now)
 	s.timer.Stop()
+	s.end()
 }

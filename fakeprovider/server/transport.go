@@ -95,6 +95,9 @@ func socketError(failure fakeprovider.Failure) error {
 	return err
 }
 
+// maxKept is the longest body that a route can have cut short or slowed.
+const maxKept = 64 << 20
+
 // memoryWriter is an http.ResponseWriter that keeps what it is given.
 type memoryWriter struct {
 	header  http.Header
@@ -117,6 +120,9 @@ func (w *memoryWriter) WriteHeader(status int) {
 
 func (w *memoryWriter) Write(p []byte) (int, error) {
 	w.WriteHeader(http.StatusOK)
+	if len(w.body)+len(p) > maxKept {
+		return 0, io.ErrShortBuffer
+	}
 	if !w.discard {
 		w.body = append(w.body, p...)
 	}

@@ -4,6 +4,8 @@ package facade
 
 import (
 	"path/filepath"
+	"slices"
+	"strconv"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -14,6 +16,7 @@ import (
 // every path over plain HTTP.
 type Config struct {
 	Routes    []Route `yaml:"routes" doc:"Endpoints with their own responses, tried in order. Limits and faults apply to them all."`
+	Errors    []Reply `yaml:"errors" doc:"The headers and body to send when a limit or a fault answers with a given status."`
 	AnyPath   *bool   `yaml:"any_path" doc:"Answer paths that no route has, in place of 404. By default it is on if there are no routes."`
 	KeyHeader string  `yaml:"key_header" doc:"The header that carries the API key. By default it is X-Api-Key, or else Authorization."`
 	MaxBody   int     `yaml:"max_body_mib" words:"auto=0" min:"1" max:"256" doc:"The largest request body in MiB, by default 16. A larger one gets 413."`
@@ -27,6 +30,15 @@ func (c *Config) Validate() error {
 		return settings.Errorf("key_header", "must be a header's name alone, such as X-Api-Key")
 	case len(c.Routes) > 1000:
 		return settings.Errorf("routes", "has more than the limit of 1000 routes")
+	}
+	for i := range c.Errors {
+		place, reply := "errors."+strconv.Itoa(i), &c.Errors[i]
+		if reply.Status == 0 || slices.ContainsFunc(c.Errors[:i], func(r Reply) bool { return r.Status == reply.Status }) {
+			return settings.Errorf(place, "needs a status of its own, such as 429")
+		}
+		if err := reply.check(nil); err != nil {
+			return settings.Errorf(place, "%v", err)
+		}
 	}
 	return nil
 }
@@ -48,6 +60,9 @@ func (c *Config) Locate(dir string) {
 	}
 	for i := range c.Routes {
 		files = append(files, &c.Routes[i].BodyFile)
+	}
+	for i := range c.Errors {
+		files = append(files, &c.Errors[i].BodyFile)
 	}
 	for _, file := range files {
 		if *file != "" && !filepath.IsAbs(*file) {

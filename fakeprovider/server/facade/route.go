@@ -19,15 +19,20 @@ import (
 )
 
 // Route is one endpoint, and its response to an attempt that no limit or fault stops.
-// Its headers and body may hold credentials, so they are never written back.
 type Route struct {
-	Method   string            `yaml:"method" enum:"GET,HEAD,POST,PUT,PATCH,DELETE,OPTIONS" doc:"The method that it answers; by default all."`
-	Path     string            `yaml:"path" short:"true" required:"true" doc:"Its path, with {name} for one segment and {name:.*} for the rest, such as /v2/users/{id}."`
-	Status   int               `yaml:"status" words:"auto=0" min:"200" max:"599" doc:"The status of its response, by default 200."`
-	Headers  map[string]string `yaml:"headers" secret:"true" doc:"The headers of its response."`
-	Body     string            `yaml:"body" secret:"true" doc:"The body of its response, in quotes. {{path.NAME}} and {{query.NAME}} repeat a part of the request."`
+	Method string `yaml:"method" enum:"GET,HEAD,POST,PUT,PATCH,DELETE,OPTIONS" doc:"The method that it answers; by default all."`
+	Path   string `yaml:"path" short:"true" required:"true" doc:"Its path, with {name} for one segment and {name:.*} for the rest, such as /v2/users/{id}."`
+	Reply
+	Harmless bool `yaml:"harmless" doc:"Repeating a request does no harm, as with a search by POST, so it is never a duplicate write."`
+}
+
+// Reply describes a response. Its headers and body may hold credentials, so
+// they are never written back.
+type Reply struct {
+	Status   int               `yaml:"status" words:"auto=0" min:"200" max:"599" doc:"The status of the response; for a route, 200 by default."`
+	Headers  map[string]string `yaml:"headers" secret:"true" doc:"The headers of the response."`
+	Body     string            `yaml:"body" secret:"true" doc:"The body of the response, in quotes. {{path.NAME}} and {{query.NAME}} repeat a part of the request."`
 	BodyFile string            `yaml:"body_file" secret:"true" doc:"A file to send as the body, relative to the scenario file."`
-	Harmless bool              `yaml:"harmless" doc:"Repeating a request does no harm, as with a search by POST, so it is never a duplicate write."`
 }
 
 const maxBodyFile = 16 << 20
@@ -45,6 +50,12 @@ func (r *Route) Validate() error {
 		return settings.Errorf("path", "is not a path such as /v2/users/{id}: %v", err)
 	case strings.Contains(r.Path, "?") && !strings.Contains(r.Path, ":"):
 		return settings.Errorf("path", "must have no query: a route answers any")
+	}
+	return r.check(variables)
+}
+
+func (r *Reply) check(variables []string) error {
+	switch {
 	case r.Body != "" && r.BodyFile != "":
 		return settings.Errorf("body_file", "cannot be given with body")
 	case r.Body+r.BodyFile != "" && (r.Status == http.StatusNoContent || r.Status == http.StatusNotModified):
@@ -75,7 +86,7 @@ func pathVariables(path string) (names []string, err error) {
 	return mux.NewRouter().Path(path).GetVarNames()
 }
 
-// Response is a Route's response, ready to send.
+// Response is a Reply that is ready to send.
 type Response struct {
 	Status int
 	Header http.Header
@@ -88,14 +99,14 @@ type Response struct {
 // field is a part of the request that the body repeats.
 type field struct{ source, name string }
 
-// Response reads the route's file, if it has one.
-func (r *Route) Response() (*Response, error) {
+// Response reads the reply's file, if it has one.
+func (r *Reply) Response() (*Response, error) {
 	res := &Response{Status: cmp.Or(r.Status, http.StatusOK), Header: http.Header{}}
 	body := []byte(r.Body)
 	if r.BodyFile != "" {
 		var err error
 		if body, err = settings.ReadAtMost(r.BodyFile, maxBodyFile+1); err != nil {
-			return nil, fmt.Errorf("the body_file of the route %q: %w", r.Path, err)
+			return nil, fmt.Errorf("cannot read a body_file: %w", err)
 		}
 		if len(body) > maxBodyFile {
 			return nil, fmt.Errorf("%s is larger than the limit of %d MiB for a body", r.BodyFile, maxBodyFile>>20)

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/herdlab/herdlab/fakeprovider"
+	"github.com/herdlab/herdlab/fakeprovider/server/admin"
+	"github.com/herdlab/herdlab/internal/settings"
+	"github.com/herdlab/herdlab/report/render"
+)
+
+func adminCommand() *cobra.Command {
+	var (
+		client admin.Client
+		lasts  string
+		format = render.Terminal
+	)
+	// action makes a request, and prints the status that it leads to.
+	action := func(do func(ctx context.Context, args []string) (*admin.Status, error)) func(*cobra.Command, []string) error {
+		return func(cmd *cobra.Command, args []string) error {
+			if format != render.Terminal && format != render.JSON {
+				return fmt.Errorf("--format: admin prints table or json, not %s", format)
+			}
+			client.Token = os.Getenv(admin.TokenVariable)
+			status, err := do(cmd.Context(), args)
+			if err != nil {
+				return errors.New(render.Plain(err.Error()))
+			}
+			return render.Output{
+				Document: func() *render.Document { return statusDocument(status) },
+				JSON:     func() any { return status },
+			}.Write(cmd.OutOrStdout(), format, terminalOptions(cmd.OutOrStdout()))
+		}
+	}
+	status := action(func(ctx context.Context, _ []string) (*admin.Status, error) { return client.Status(ctx) })
+	cmd := &cobra.Command{
+		Use:   "admin",
+		Short: "Change a running provider: its faults, limits and latency",
+		Long: `Talk to the admin API of a running "herdlab serve". Each command prints the
+provider's state afterwards. A token is read from ` + admin.TokenVariable + `.`,
+		Example: `  herdlab admin start outage --for 30s
+  herdlab admin start status status=429 share=30% retry_after=2s
+  herdlab admin end
+  herdlab admin set latency=200ms limits.0.rate=50/s
+  herdlab admin restart --admin 127.0.0.1:9001`,
+		Args: cobra.NoArgs,
+		RunE: status,
+	}
+	cmd.PersistentFlags().StringVar(&client.Addr, "admin", cmp.Or(os.Getenv("HERDLAB_ADMIN"), "127.0.0.1:8081"), "the admin API's `address`; also read from HERDLAB_ADMIN")
+	cmd.PersistentFlags().Var(&format, "format", "what to print: table or json")
+
+	start := &cobra.Command{
+		Use:       "start KIND [KEY=VALUE…]",
+		Short:     "Start a fault, with the keys that it has in a scenario; from and to count from now",
+		Args:      cobra.MinimumNArgs(1),
+		ValidArgs: []string{"outage", "status", "stall", "slowdown", "truncate", "dribble", "lost-response"},
+		RunE: action(func(ctx context.Context, args []string) (*admin.Status, error) {
+			fault, err := readFault(args, lasts)
+			if err != nil {
+				return nil, err
+			}
+			return client.StartFault(ctx, fault)
+		}),
+	}
+	start.Flags().StringVar(&lasts, "for", "", "end it after this `duration` (default: when told to)")
+	cmd.AddCommand(
+		&cobra.Command{Use: "status", Short: "Show the timeline, the limits and the faults", Args: cobra.NoArgs, RunE: status},
+		start,
+		&cobra.Command{
+			Use: "end [NAME]", Short: "End the faults of one name or kind, or all that have begun", Args: cobra.MaximumNArgs(1),
+			RunE: action(func(ctx context.Context, args []string) (*admin.Status, error) {
+				return client.EndFaults(ctx, strings.Join(args, ""))
+			}),
+		},
+		&cobra.Command{
+			Use: "set PATH=VALUE…", Short: "Change keys of the scenario's provider block", Args: cobra.MinimumNArgs(1),
+			RunE: action(func(ctx context.Context, args []string) (*admin.Status, error) { return client.Set(ctx, args...) }),
+		},
+		&cobra.Command{
+			Use: "restart", Short: "Play the scenario's faults again from the start", Args: cobra.NoArgs,
+			RunE: action(func(ctx context.Context, _ []string) (*admin.Status, error) { return client.Restart(ctx) }),
+		},
+	)
+	return cmd
+}
+
+// readFault reads a kind and its keys.
+func readFault(args []string, lasts string) (fault fakeprovider.Fault, err error) {
+	if err := settings.Decode("", []byte("{}"), &fault, append([]string{"kind=" + args[0]}, args[1:]...)...); err != nil {
+		if e, ok := errors.AsType[*settings.Error](err); ok {
+			e.Place = ""
+		}
+		return fault, err
+	}
+	if lasts == "" {
+		return fault, nil
+	}
+	length, err := settings.ParseDuration(lasts)
+	switch {
+	case err != nil:
+		return fault, fmt.Errorf("--for: %w", err)
+	case length <= 0 || fault.To != nil:
+		return fault, errors.New("--for must be above zero, and cannot be given with to")
+	}
+	fault.To = new(fault.From + length)
+	return fault, nil
+}
+
+func statusDocument(s *admin.Status) *render.Document {
+	doc := &render.Document{
+		Title: fmt.Sprintf("At %s on the timeline: %s so far, %s in hand",
+			render.Seconds(s.Seconds), render.Plural(int64(s.Attempts), "attempt"), render.Count(s.Pending)),
+		Blocks: []render.Block{render.List(s.Provider)},
+	}
+	faults := &render.Table{Columns: []render.Column{{Title: "fault"}, {Title: "state"}, {Title: "from", Right: true}, {Title: "to", Right: true}}}
+	for _, f := range s.Faults {
+		to := "until ended"
+		if f.To != nil {
+			to = render.Seconds(*f.To)
+		}
+		faults.Add(render.Cell{Text: f.Name}, render.Cell{Text: string(f.State)}, render.Cell{Text: render.Seconds(f.From)}, render.Cell{Text: to})
+	}
+	if len(s.Faults) == 0 {
+		doc.Blocks = append(doc.Blocks, render.Paragraph{Text: "No fault is on or scheduled."})
+	} else {
+		doc.Blocks = append(doc.Blocks, faults)
+	}
+	return doc
+}

@@ -1,0 +1,208 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/herdlab/herdlab/fakeprovider/server/admin"
+	"github.com/herdlab/herdlab/fakeprovider/server/facade"
+	"github.com/herdlab/herdlab/internal/guard"
+	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/report/render"
+	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/scenarios"
+	"github.com/herdlab/herdlab/scenarios/serve"
+)
+
+type serveFlags struct {
+	listen, admin, upstream, log string
+	tls                          bool
+	cert, key                    string
+	seed                         uint64
+	stopAfter                    time.Duration
+	rules                        guard.Rules
+	scenario                     scenarioFlags
+	gate                         gateFlags
+	output                       outputFlags
+}
+
+func serveCommand() *cobra.Command {
+	var f serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve [SCENARIO]",
+		Short: "Be the provider for any client, or a fault proxy before a real one",
+		Long: `Run a scenario's provider until Ctrl-C or SIGTERM, then save a run with findings
+about the clients that called it. The faults follow the scenario's timeline from
+the start, and "herdlab admin" changes them while traffic flows. The scenario's
+traffic and strategies are not used.`,
+		Example: `  herdlab serve --rate-429 30% --retry-after 2s
+  herdlab serve mine.yaml --listen 9000 --log attempts.jsonl
+  herdlab serve --upstream http://127.0.0.1:3000 --latency 0s --outage 10s-20s`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: f.run,
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&f.listen, "listen", "127.0.0.1:8080", "the provider's `address`; a port alone is on loopback, and port 0 is any free one")
+	flags.StringVar(&f.admin, "admin", "", "the `address` of the admin API, health and metrics, or none (default: the next port, on loopback)")
+	flags.StringVar(&f.upstream, "upstream", "", "pass what no limit, fault or route answers on to this `URL`")
+	f.rules.AddFlags(flags)
+	flags.BoolVar(&f.tls, "tls", false, "serve HTTPS, with a new certificate for loopback")
+	flags.StringVar(&f.cert, "tls-cert", "", "serve HTTPS with this PEM `file`")
+	flags.StringVar(&f.key, "tls-key", "", "the PEM `file` with its key")
+	flags.StringVar(&f.log, "log", "", "append one line of JSON for each attempt to this `file`")
+	flags.DurationVar(&f.stopAfter, "stop-after", 0, "stop and save after this long, with no signal")
+	flags.Uint64Var(&f.seed, "seed", 1, "the seed of the provider's draws")
+	f.scenario.add(cmd)
+	f.gate.add(cmd)
+	f.output.add(cmd)
+	return cmd
+}
+
+func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
+	s, options, err := f.prepare(args)
+	if err != nil {
+		return err
+	}
+	stderr := cmd.ErrOrStderr()
+	options.Warn = func(err error) { fmt.Fprintln(stderr, "herdlab:", render.Plain(err.Error())) }
+	if f.log != "" {
+		file, err := os.OpenFile(f.log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+		if err != nil {
+			return fmt.Errorf("--log: %w", err)
+		}
+		defer file.Close()
+		options.Log = file
+	}
+	provider, err := serve.New(s, options)
+	if err != nil {
+		return err
+	}
+	api, err := f.open(provider)
+	if err != nil {
+		provider.Close()
+		return err
+	}
+	greet(stderr, s, provider, api, options.Upstream)
+
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(300) // the heap is small and steady, and requests are all garbage
+	}
+	var timeUp <-chan time.Time
+	if f.stopAfter > 0 {
+		timeUp = time.After(f.stopAfter)
+	}
+	select {
+	case <-cmd.Context().Done():
+	case <-timeUp:
+	}
+	if api != nil {
+		api.Close()
+	}
+	run, logErr := provider.Finish()
+	run.Command = f.commandLine(cmd, args)
+	if logErr != nil {
+		logErr = exitError{exitInvalid, logErr}
+	}
+	return errors.Join(f.deliver(cmd, run), logErr)
+}
+
+// prepare finds the faults in the input, before any port is taken.
+func (f *serveFlags) prepare(args []string) (*scenarios.Scenario, serve.Options, error) {
+	options := serve.Options{Seed: f.seed}
+	s, err := f.scenario.load(args)
+	if err != nil {
+		return nil, options, err
+	}
+	if len(args) > 0 {
+		s.API.Locate(filepath.Dir(args[0]))
+	}
+	switch {
+	case (f.cert == "") != (f.key == ""):
+		return nil, options, errors.New("--tls-cert and --tls-key go together")
+	case f.cert != "" || f.tls && s.API.TLS == nil:
+		s.API.TLS = &facade.TLS{Cert: f.cert, Key: f.key}
+	}
+	if f.upstream != "" {
+		if options.Upstream, err = f.rules.Target(f.upstream); err != nil {
+			return nil, options, fmt.Errorf("--upstream: %w", err)
+		}
+	}
+	planned := serve.Plan(s, f.seed)
+	if err := f.gate.check(planned); err != nil {
+		return nil, options, err
+	}
+	return s, options, f.output.check()
+}
+
+// open takes the provider's port, and the admin API's unless there is to be none.
+func (f *serveFlags) open(provider *serve.Provider) (*admin.Listener, error) {
+	if err := provider.Listen(f.listen); err != nil || f.admin == "none" {
+		return nil, err
+	}
+	options := admin.Options{Token: os.Getenv(admin.TokenVariable), Metrics: provider.Metrics()}
+	if f.admin != "" {
+		return admin.Listen(f.admin, provider.Control(), options)
+	}
+	_, asked, _ := net.SplitHostPort(admin.Address(f.listen))
+	if port, _ := strconv.Atoi(asked); port > 0 && port < 65535 {
+		if api, err := admin.Listen(strconv.Itoa(port+1), provider.Control(), options); !errors.Is(err, admin.ErrPortInUse) {
+			return api, err
+		}
+	}
+	return admin.Listen("0", provider.Control(), options)
+}
+
+// greet says where the provider is and what it will do. Scripts wait for the last line.
+func greet(w io.Writer, s *scenarios.Scenario, provider *serve.Provider, api *admin.Listener, upstream *guard.Target) {
+	text := fmt.Sprintf("Serving %s at %s\n", render.Plain(s.Name), provider.URL())
+	if api != nil {
+		text += fmt.Sprintf("Admin API at %s, with /healthz and /metrics\n", api.URL())
+	}
+	if upstream != nil {
+		text += fmt.Sprintf("Passing attempts on to %s\n", render.Plain(upstream.String()))
+	}
+	if file := provider.CertFile(); file != "" {
+		text += fmt.Sprintf("Have clients trust %s\n", file)
+	}
+	for _, line := range s.Provider.Describe() {
+		text += "  " + render.Plain(line) + "\n"
+	}
+	fmt.Fprintln(w, text+"Ready. Ctrl-C stops, and saves the run.")
+}
+
+// commandLine is the command that reproduces the run, without its credentials.
+func (f *serveFlags) commandLine(cmd *cobra.Command, args []string) string {
+	f.upstream = guard.URL(f.upstream)
+	for i, set := range f.scenario.sets {
+		f.scenario.sets[i] = guard.Setting(set)
+	}
+	return commandLine(cmd, args, "log")
+}
+
+// deliver is outputFlags.deliver with a second place to save in, since what
+// was served for days cannot simply be run again.
+func (f *serveFlags) deliver(cmd *cobra.Command, run *results.Run) error {
+	err := f.output.deliver(cmd, run, &f.gate)
+	if err == nil || !strings.HasPrefix(err.Error(), "not saved") {
+		return err
+	}
+	dir, spare := os.MkdirTemp("", "herdlab-run-")
+	if spare == nil {
+		if spare = report.Save(dir, run, false); spare == nil {
+			return fmt.Errorf("%w\nThe run was saved in %s instead.", err, dir) //nolint:revive,staticcheck // two sentences for the user
+		}
+		_ = os.Remove(dir)
+	}
+	return err
+}

@@ -1,0 +1,68 @@
+package server
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+)
+
+const (
+	// A body up to smallBody always finds room. What larger ones have beyond
+	// it comes out of bodyBudget, which they all share.
+	smallBody  = 16 << 10
+	bodyBudget = 512 << 20
+)
+
+var errNoRoom = errors.New("no room for the body")
+
+// readBody reads a request's body, or answers it as a stray. The caller must
+// call releaseBody once it has done with a body.
+func (s *Server) readBody(w http.ResponseWriter, r *http.Request) (body []byte, ok bool) {
+	if r.Body == nil || r.Body == http.NoBody {
+		return nil, true
+	}
+	if c, ok := r.Context().Value(connKey{}).(*conn); ok {
+		c.wait()
+		defer c.waiting.Store(0)
+	}
+	reader := &budgeted{Reader: http.MaxBytesReader(w, r.Body, s.opts.MaxBody), server: s}
+	body, err := io.ReadAll(reader)
+	if err == nil {
+		return body, true
+	}
+	s.releaseBody(reader.read)
+	switch _, large := errors.AsType[*http.MaxBytesError](err); {
+	case large:
+		s.stray(w, http.StatusRequestEntityTooLarge, "The body is over "+strconv.FormatInt(s.opts.MaxBody, 10)+" bytes.")
+	case errors.Is(err, errNoRoom):
+		s.stray(w, http.StatusServiceUnavailable, "herdlab holds its limit of 512 MiB of request bodies.")
+	default:
+		s.stray(w, http.StatusBadRequest, "The body did not arrive whole.")
+	}
+	return nil, false
+}
+
+func charge(size int) int64 { return int64(max(size-smallBody, 0)) }
+
+func (s *Server) releaseBody(size int) {
+	if size > smallBody {
+		s.bodies.Add(-charge(size))
+	}
+}
+
+// budgeted charges a body to the server's budget as it is read.
+type budgeted struct {
+	io.Reader
+	server *Server
+	read   int
+}
+
+func (b *budgeted) Read(p []byte) (int, error) {
+	n, err := b.Reader.Read(p)
+	more := charge(b.read+n) - charge(b.read)
+	if b.read += n; more > 0 && b.server.bodies.Add(more) > bodyBudget {
+		return n, errNoRoom
+	}
+	return n, err
+}

@@ -1,0 +1,118 @@
+// Package proxy passes the attempts that the fake provider lets through to a
+// real service, so that the limits and faults stand in front of it.
+package proxy
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httputil"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/herdlab/herdlab/internal/guard"
+)
+
+// Options connects a Proxy to its driver. The callbacks are called from many
+// goroutines at once, and before the client hears anything.
+type Options struct {
+	// Answered is told the status and headers that go back for a request.
+	Answered func(ctx context.Context, status int, header http.Header)
+	// Failed is told why a request got a 502 in place of the upstream's answer.
+	Failed func(error)
+	// Capped is told why a request got a 503 and was not passed on.
+	Capped func(error)
+}
+
+// Proxy is an http.Handler that sends each request upstream once. It changes
+// only the Host and the hop-by-hop headers.
+type Proxy struct {
+	target    *guard.Target
+	opts      Options
+	transport *http.Transport
+	buffers   buffers
+}
+
+// New returns a proxy for target, whose path, query and credentials are added
+// to each request. Close it when done.
+func New(target *guard.Target, opts Options) *Proxy {
+	p := &Proxy{target: target, opts: opts, transport: target.Transport()}
+	// Nothing is resent, so connections must be retired before any server would close them.
+	p.transport.IdleConnTimeout = time.Second
+	return p
+}
+
+// Close closes the idle connections to the upstream.
+func (p *Proxy) Close() { p.transport.CloseIdleConnections() }
+
+var silent = log.New(io.Discard, "", 0)
+
+func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := p.target.Admit(); err != nil {
+		p.opts.Capped(err)
+		p.refuse(w, r, http.StatusServiceUnavailable, "herdlab did not pass this request on: it is over --max-rate.")
+		return
+	}
+	(&httputil.ReverseProxy{
+		Rewrite: p.rewrite, Transport: p.transport, BufferPool: &p.buffers, ErrorLog: silent,
+		ModifyResponse: func(res *http.Response) error {
+			own := w.Header()
+			own["Content-Type"] = nil // or net/http would guess one where the upstream gave none
+			for name := range res.Header {
+				delete(own, name)
+			}
+			p.opts.Answered(r.Context(), res.StatusCode, res.Header)
+			return nil
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			if !errors.Is(r.Context().Err(), context.Canceled) {
+				p.opts.Failed(errors.New("no answer from the upstream " + p.target.Addr() + ": " + guard.Error(err)))
+				p.refuse(w, r, http.StatusBadGateway, "herdlab got no answer from the upstream.")
+			}
+		},
+	}).ServeHTTP(w, r)
+}
+
+func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
+	// ReverseProxy has taken out the forwarding headers, and any part of the query that Go cannot parse.
+	r.Out.URL.RawQuery = r.In.URL.RawQuery
+	for _, name := range [...]string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
+		if values, ok := r.In.Header[name]; ok {
+			r.Out.Header[name] = values
+		}
+	}
+	r.SetURL(p.target.URL)
+	if user := p.target.URL.User; user != nil && r.Out.Header["Authorization"] == nil {
+		password, _ := user.Password()
+		r.Out.SetBasicAuth(user.Username(), password)
+	}
+	// When a reused connection breaks, net/http resends a read unless it has a body, however empty.
+	if r.Out.Body == nil && (r.Out.Method == http.MethodGet || r.Out.Method == http.MethodHead || r.Out.Method == http.MethodOptions) {
+		r.Out.Body = io.NopCloser(strings.NewReader(""))
+	}
+}
+
+func (p *Proxy) refuse(w http.ResponseWriter, r *http.Request, status int, detail string) {
+	p.opts.Answered(r.Context(), status, nil)
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(map[string]any{"title": http.StatusText(status), "status": status, "detail": detail})
+}
+
+type buffer = [32 << 10]byte
+
+// buffers is an httputil.BufferPool.
+type buffers struct{ pool sync.Pool }
+
+func (b *buffers) Get() []byte {
+	if used, ok := b.pool.Get().(*buffer); ok {
+		return used[:]
+	}
+	return new(buffer)[:]
+}
+
+func (b *buffers) Put(used []byte) { b.pool.Put((*buffer)(used)) }
