@@ -27,6 +27,9 @@ func (c *Breaker) SetDefaults() {
 
 // Validate checks the lists of failures.
 func (c *Breaker) Validate() error {
+	if c.Failures == 0 || c.Probes == 0 || c.ProbeTimeout == 0 || c.Window == 0 {
+		return errNoDefaults
+	}
 	_, err := readConditions(c.On, c.Except)
 	return err
 }

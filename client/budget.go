@@ -1,6 +1,10 @@
 package client
 
-import "time"
+import (
+	"time"
+
+	"github.com/herdlab/herdlab/internal/settings"
+)
 
 // Budget limits an instance's retries to a share of its calls, so that they
 // cannot multiply the load on a provider that is already failing. First attempts
@@ -18,7 +22,7 @@ func (c *Budget) SetDefaults() { *c = Budget{Ratio: 0.1, Burst: 10, Rule: "calls
 // Validate refuses a bucket too small ever to allow a retry.
 func (c *Budget) Validate() error {
 	if c.Rule != "concurrent" && c.Burst <= 1 {
-		return errorAt("burst", "must be more than 1, since a retry needs more than one token")
+		return settings.Errorf("burst", "must be more than 1, since a retry needs more than one token")
 	}
 	return nil
 }

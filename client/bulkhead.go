@@ -12,6 +12,9 @@ type Bulkhead struct {
 // SetDefaults admits 100 calls, with no queue.
 func (c *Bulkhead) SetDefaults() { *c = Bulkhead{Limit: 100, MaxWait: Never} }
 
+// Validate refuses settings that were built in Go without their defaults.
+func (c *Bulkhead) Validate() error { return needDefaults(c.Limit == 0) }
+
 func (c *Bulkhead) plan() plan {
 	return plan{create: func() Layer { return &bulkhead{Bulkhead: c} }}
 }

@@ -17,6 +17,9 @@ type Cache struct {
 // SetDefaults keeps 10,000 answers for a minute.
 func (c *Cache) SetDefaults() { *c = Cache{TTL: time.Minute, Entries: 10_000} }
 
+// Validate refuses settings that were built in Go without their defaults.
+func (c *Cache) Validate() error { return needDefaults(c.Entries == 0) }
+
 func (c *Cache) plan() plan {
 	return plan{create: func() Layer { return &cache{Cache: c} }}
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/herdlab/herdlab/internal/settings"
 )
 
 // conditions is a set of replies, read from a layer's `on` and `except` lists.
@@ -31,8 +33,8 @@ func readConditions(on, except []string) (*conditions, error) {
 			key, wanted = "except."+strconv.Itoa(i-len(on)), false
 		}
 		if !c.set(strings.ToLower(strings.ReplaceAll(word, "_", "-")), wanted) {
-			return nil, errorAt(key, "%q is neither a status from 400 to 599 nor a kind of failure; %s",
-				word, suggest(word, conditionWords))
+			return nil, settings.Errorf(key, "%q is neither a status from 400 to 599 nor a kind of failure; %s",
+				word, settings.Suggest(word, conditionWords))
 		}
 	}
 	return c, nil

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/herdlab/herdlab/internal/settings"
 )
 
 // Describe says in one line what the strategy does, outermost layer first. For a
@@ -33,7 +35,7 @@ type phrases []string
 func (p *phrases) add(format string, args ...any) {
 	for i, arg := range args {
 		if d, ok := arg.(time.Duration); ok {
-			args[i] = d.String()
+			args[i] = settings.FormatDuration(d)
 		}
 	}
 	*p = append(*p, fmt.Sprintf(format, args...))

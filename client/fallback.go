@@ -30,6 +30,11 @@ func (c *Recheck) SetDefaults() {
 	*c = Recheck{After: 5 * time.Second, Rate: 10, Attempts: 5, Queue: 10_000}
 }
 
+// Validate refuses settings that were built in Go without their defaults.
+func (c *Fallback) Validate() error {
+	return needDefaults(c.Status == 0 || c.Recheck != nil && (c.Recheck.Attempts == 0 || c.Recheck.Queue == 0))
+}
+
 func (c *Fallback) plan() plan {
 	if c.Recheck == nil {
 		return plan{shared: &fallback{Fallback: c}}

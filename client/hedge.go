@@ -15,6 +15,9 @@ func (c *Hedge) SetDefaults() { *c = Hedge{After: 100 * time.Millisecond, Attemp
 
 const hedgesInHand = 10
 
+// Validate refuses settings that were built in Go without their defaults.
+func (c *Hedge) Validate() error { return needDefaults(c.Attempts == 0) }
+
 func (c *Hedge) plan() plan {
 	if c.Budget == 0 {
 		return plan{shared: &hedge{Hedge: c}}

@@ -3,6 +3,8 @@ package client
 import (
 	"cmp"
 	"strings"
+
+	"github.com/herdlab/herdlab/internal/settings"
 )
 
 // LayerConfig is one entry of a stack. Exactly one of its fields is set.
@@ -73,12 +75,12 @@ func (l *LayerConfig) Validate() error {
 	l.each(func(name string, _ policy) { names = append(names, name) })
 	switch {
 	case len(names) == 0:
-		return errorAt("", "an entry of layers must name a layer, such as retry or timeout")
+		return settings.Errorf("", "an entry of layers must name a layer, such as retry or timeout")
 	case len(names) > 1:
-		return errorAt(names[1], "one entry holds %s; start each layer with its own dash, as their order matters",
+		return settings.Errorf(names[1], "one entry holds %s; start each layer with its own dash, as their order matters",
 			strings.Join(names, " and "))
 	case l.Custom != nil && l.Custom.New == nil:
-		return errorAt("", "the custom layer %q has no New function", names[0])
+		return settings.Errorf("", "the custom layer %q has no New function", names[0])
 	}
 	return nil
 }

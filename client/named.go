@@ -1,8 +1,11 @@
 package client
 
 import (
+	"fmt"
 	"strings"
 	"time"
+
+	"github.com/herdlab/herdlab/internal/settings"
 )
 
 // Entry describes one named strategy.
@@ -91,7 +94,7 @@ func findNamed(name string) *named {
 func Named(name string) (Strategy, error) {
 	s := Strategy{Name: name}
 	if findNamed(name) == nil {
-		return Strategy{}, errorf("unknown strategy %q; %s", name, suggest(name, Names()))
+		return Strategy{}, fmt.Errorf("unknown strategy %q; %s", name, settings.Suggest(name, Names()))
 	}
 	return s.Resolve(DefaultShared())
 }

@@ -1,6 +1,10 @@
 package client
 
-import "time"
+import (
+	"time"
+
+	"github.com/herdlab/herdlab/internal/settings"
+)
 
 // RateLimit paces an instance's calls, holding them back in order of arrival.
 type RateLimit struct {
@@ -15,8 +19,11 @@ func (c *RateLimit) SetDefaults() { *c = RateLimit{Burst: 1, MaxWait: 10 * time.
 
 // Validate checks that there is something to keep to.
 func (c *RateLimit) Validate() error {
+	if c.Burst == 0 {
+		return errNoDefaults
+	}
 	if c.Rate == 0 && !c.Follow {
-		return errorAt("rate", "a rate_limit needs a rate above zero, such as 100/s, or follow: true")
+		return settings.Errorf("rate", "a rate_limit needs a rate above zero, such as 100/s, or follow: true")
 	}
 	return nil
 }

@@ -1,6 +1,10 @@
 package client
 
-import "time"
+import (
+	"time"
+
+	"github.com/herdlab/herdlab/internal/settings"
+)
 
 // Unlimited stands for no limit in a count, such as [Retry.Attempts].
 const Unlimited = -1
@@ -42,12 +46,15 @@ func (c *Retry) SetDefaults() {
 
 // Validate checks that the settings agree with each other.
 func (c *Retry) Validate() error {
+	if c.Attempts == 0 || c.Multiplier == 0 {
+		return errNoDefaults
+	}
 	ownCurve := c.Jitter == "decorrelated" || c.Jitter == "polly"
 	if ownCurve && (len(c.Waits) > 0 || c.Backoff != "exponential") {
-		return errorAt("jitter", "%s jitter grows the waits by its own rule, so it cannot go with waits or another backoff", c.Jitter)
+		return settings.Errorf("jitter", "%s jitter grows the waits by its own rule, so it cannot go with waits or another backoff", c.Jitter)
 	}
 	if !c.fixedWaits() && c.Cap < c.Base {
-		return errorAt("base", "%v is above the cap of %v; raise cap too", c.Base, c.Cap)
+		return settings.Errorf("base", "%v is above the cap of %v; raise cap too", c.Base, c.Cap)
 	}
 	_, err := readConditions(c.On, c.Except)
 	return err

@@ -3,6 +3,8 @@ package client
 import (
 	"slices"
 	"time"
+
+	"github.com/herdlab/herdlab/internal/settings"
 )
 
 // RetryAfter is how a retry layer treats the provider's Retry-After. Anything but
@@ -24,7 +26,7 @@ func (c *RetryAfter) SetDefaults() {
 func (c *RetryAfter) Validate() error {
 	for _, s := range c.Statuses {
 		if s < 400 || s > 599 {
-			return errorAt("statuses", "%d is not a status from 400 to 599", s)
+			return settings.Errorf("statuses", "%d is not a status from 400 to 599", s)
 		}
 	}
 	return nil

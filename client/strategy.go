@@ -2,9 +2,12 @@ package client
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/herdlab/herdlab/internal/settings"
 )
 
 // Strategy is a stack of layers that turns calls into attempts. One with no
@@ -22,11 +25,11 @@ const maxLayers = 64
 func (s *Strategy) Validate() error {
 	switch {
 	case s.Name == "":
-		return errorAt("name", "a strategy needs a name")
+		return settings.Errorf("name", "a strategy needs a name")
 	case len(s.Layers) > maxLayers:
-		return errorAt("layers", "%d layers are more than the limit of %d", len(s.Layers), maxLayers)
+		return settings.Errorf("layers", "%d layers are more than the limit of %d", len(s.Layers), maxLayers)
 	case len(s.Layers) == 0 && findNamed(s.Name) == nil:
-		return errorAt("name", "%q is not a named strategy, and has no layers; %s", s.Name, suggest(s.Name, Names()))
+		return settings.Errorf("name", "%q is not a named strategy, and has no layers; %s", s.Name, settings.Suggest(s.Name, Names()))
 	}
 	return nil
 }
@@ -35,7 +38,7 @@ func (s *Strategy) Validate() error {
 // and Instances is set. Resolving it again changes nothing.
 func (s Strategy) Resolve(shared Shared) (Strategy, error) {
 	if n := findNamed(s.Name); n != nil && len(s.Layers) == 0 {
-		if err := check(&shared); err != nil {
+		if err := settings.Check(&shared); err != nil {
 			return Strategy{}, err
 		}
 		s.Name, s.Layers = n.name, n.layers(shared)
@@ -44,7 +47,7 @@ func (s Strategy) Resolve(shared Shared) (Strategy, error) {
 		s.Name = "custom"
 	}
 	s.Instances = cmp.Or(s.Instances, shared.Instances, 1)
-	if err := check(&s); err != nil {
+	if err := settings.Check(&s); err != nil {
 		return Strategy{}, fmt.Errorf("strategy %q: %w", s.Name, err)
 	}
 	return s, nil
@@ -104,4 +107,13 @@ func Default[T any, P interface {
 	config := new(T)
 	P(config).SetDefaults()
 	return config
+}
+
+var errNoDefaults = errors.New("a setting that cannot be zero is unset; in Go, start from client.Default")
+
+func needDefaults(unset bool) error {
+	if unset {
+		return errNoDefaults
+	}
+	return nil
 }

@@ -12,6 +12,9 @@ type Throttle struct {
 // SetDefaults gives the published values: a K of 2, over two minutes.
 func (c *Throttle) SetDefaults() { *c = Throttle{K: 2, Window: 2 * time.Minute} }
 
+// Validate refuses settings that were built in Go without their defaults.
+func (c *Throttle) Validate() error { return needDefaults(c.K == 0 || c.Window == 0) }
+
 func (c *Throttle) plan() plan {
 	return plan{create: func() Layer { return &throttle{Throttle: c} }}
 }
