@@ -27,7 +27,7 @@ judged by those; the saved run is not changed.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			run, err := results.Read(args[0])
 			if err != nil {
-				return err
+				return reportStudy(cmd, args[0], &output, err)
 			}
 			if err := gate.check(run); err != nil {
 				return err

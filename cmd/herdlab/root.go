@@ -55,6 +55,9 @@ Exit status: 0 fine; 1 an expectation, baseline or audit check failed;
 		diffCommand(),
 
 		labCommand(),
+		sweepCommand(),
+		tuneCommand(),
+
 		listCommand(),
 		initCommand(),
 	)

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/scenarios/sweep"
+)
+
+type sweepFlags struct {
+	vary, expect []string
+	points       int
+	metric       string
+
+	scenario   scenarioFlags
+	strategies strategyFlags
+	seeds      seedFlags
+	output     outputFlags
+}
+
+func sweepCommand() *cobra.Command {
+	var f sweepFlags
+	cmd := &cobra.Command{
+		Use:   "sweep [SCENARIO] --vary PATH=VALUES",
+		Short: "Vary one or two settings, and find the tipping point",
+		Long: `Simulate a scenario over a range of one setting (lines) or two (heat maps), and
+say where along the first each strategy stops recovering, or stops meeting the
+expectations. PATH is as for --set. VALUES is one of:
+
+  1,2,4,8             a list
+  50/s..300/s         a range, in round steps or in --points values
+  50/s..300/s:10/s    a range, in steps of 10/s
+  50ms..3.2s:x2       a range in which each value is twice the last
+
+A point that misses an expectation is what a sweep looks for, so it exits 0.`,
+		Example: `  herdlab sweep metastable --vary traffic.0.rate=40/s..280/s
+  herdlab sweep --vary traffic.1.burst=100..2000 --expect 'success >= 95%'
+  herdlab sweep --vary client.base=100ms..3.2s:x2 --vary client.attempts=1..6 --metric retry_peak`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: f.run,
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringArrayVar(&f.vary, "vary", nil, "a setting and its values, as `path=values` (once or twice)")
+	flags.IntVar(&f.points, "points", 0, "how many values a range with no step has (default: about 12 round ones)")
+	flags.StringVar(&f.metric, "metric", report.Success.Name, "the `metric` to draw")
+	flags.StringArrayVar(&f.expect, "expect", nil, "find where this `condition` stops holding, such as 'success >= 99%' (repeatable)")
+	_ = cmd.RegisterFlagCompletionFunc("metric", completeMetrics)
+	f.strategies.add(cmd)
+	f.seeds.add(cmd, sweep.DefaultSeeds)
+	f.scenario.add(cmd)
+	f.output.add(cmd)
+	return cmd
+}
+
+func completeMetrics(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	var names []cobra.Completion
+	for _, m := range report.Metrics {
+		names = append(names, cobra.CompletionWithDesc(m.Name, m.About))
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func (f *sweepFlags) options(cmd *cobra.Command) (options sweep.Options, err error) {
+	switch {
+	case len(f.vary) == 0:
+		return options, errors.New("say what to vary, as in --vary traffic.0.rate=50/s..300/s")
+	case cmd.Flags().Changed("points") && (f.points < 2 || f.points > sweep.MaxValues):
+		return options, fmt.Errorf("--points must be from 2 to %d, not %d", sweep.MaxValues, f.points)
+	}
+	for _, text := range f.vary {
+		axis, err := sweep.ParseAxis(text, f.points)
+		if err != nil {
+			return options, fmt.Errorf("--vary %w", err)
+		}
+		options.Axes = append(options.Axes, axis)
+	}
+	if options.Metric, err = report.FindMetric(f.metric); err != nil {
+		return options, fmt.Errorf("--metric: %w", err)
+	}
+	options.Expect = f.expect
+	options.Seeds, err = f.seeds.list()
+	return options, err
+}
+
+func (f *sweepFlags) run(cmd *cobra.Command, args []string) error {
+	s, err := f.scenario.load(args)
+	if err != nil {
+		return err
+	}
+	options, err := f.options(cmd)
+	if err := cmp.Or(err, f.strategies.apply(s), f.output.check()); err != nil {
+		return err
+	}
+	bar := newProgress(cmd, "sweeping "+s.Name)
+	options.Progress = bar.set
+	record, err := sweep.Run(cmd.Context(), s, options)
+	bar.finish()
+	if err != nil {
+		return err
+	}
+	record.Version, record.Command = version(), commandLine(cmd, args)
+	result := sweepStudy(record)
+	return errors.Join(f.output.publish(cmd, "sweep-"+s.Name, result.save, result.write), result.exit)
+}
+
+func sweepStudy(record *sweep.Record) study {
+	summary := sweep.Summarise(record)
+	result := study{encode: record.Encode, write: summary.Write}
+	if !summary.Valid {
+		result.exit = exitf(exitInvalid, "the sweep is not complete: %s", summary.Doubts()[0])
+	}
+	return result
+}

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/herdlab/herdlab/internal/settings"
+	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/report/render"
+	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/scenarios/sweep"
+	"github.com/herdlab/herdlab/scenarios/tune"
+)
+
+// study is a sweep or a search: many runs, which are saved as one record.
+type study struct {
+	encode func() ([]byte, error)
+	write  func(io.Writer, report.Format, report.Options) error
+	exit   error // gives the exit status
+}
+
+func (s study) save(dir string, replace bool) error {
+	var page bytes.Buffer
+	record, err := s.encode()
+	if err := errors.Join(err, s.write(&page, render.HTML, report.Options{})); err != nil {
+		return err
+	}
+	return report.SaveFiles(dir, replace, map[string][]byte{results.FileName: record, report.PageName: page.Bytes()})
+}
+
+// reportStudy does the work of report if path holds a study. It returns notRun, the
+// error from reading path as a run, if it does not.
+func reportStudy(cmd *cobra.Command, path string, output *outputFlags, notRun error) error {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		path = filepath.Join(path, results.FileName)
+	}
+	var head struct {
+		Kind   string
+		Format int
+		// Only a record has one of these: a summary has the same kind, but neither.
+		Points, Runs json.RawMessage
+	}
+	data, err := settings.ReadAtMost(path, results.MaxFileSize)
+	if err != nil || json.Unmarshal(data, &head) != nil || head.Format > results.Format {
+		return notRun
+	}
+	var result study
+	switch {
+	case head.Kind != sweep.Kind && head.Kind != tune.Kind:
+		return notRun
+	case head.Points == nil && head.Runs == nil:
+		return fmt.Errorf("%s is the summary that --format json prints; give the folder that %s saved", path, head.Kind)
+	case head.Kind == sweep.Kind:
+		record, err := sweep.Decode(data)
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		result = sweepStudy(record)
+	default:
+		record, err := tune.Decode(data)
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		result = tuneStudy(record, tune.Summarise(record))
+	}
+	for _, flag := range []string{"expect", "baseline", "save-baseline"} {
+		if cmd.Flags().Changed(flag) {
+			return fmt.Errorf("--%s is for a run, and %s was saved by %s", flag, path, head.Kind)
+		}
+	}
+	return errors.Join(output.show(cmd, []string{results.FileName, report.PageName}, result.save, result.write), result.exit)
+}

@@ -1,0 +1,173 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/herdlab/herdlab/internal/settings"
+	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/scenarios"
+	"github.com/herdlab/herdlab/scenarios/sim"
+	"github.com/herdlab/herdlab/scenarios/tune"
+)
+
+type tuneFlags struct {
+	expect                         []string
+	minimize, maximize, emit, time string
+	candidates                     int
+
+	scenario   scenarioFlags
+	strategies strategyFlags
+	seeds      seedFlags
+	output     outputFlags
+}
+
+func tuneCommand() *cobra.Command {
+	var f tuneFlags
+	cmd := &cobra.Command{
+		Use:   "tune [SCENARIO...]",
+		Short: "Search for the retry policy that meets your expectations at the least cost",
+		Long: `Search attempts, backoff, jitter, timeouts, a retry budget and a breaker for one
+policy that meets the expectations in every scenario, then measure it on seeds
+that the search never saw. Unless an expectation is about success, success must
+be as high as with the best of none, backoff+jitter, breaker and budget.
+
+It exits 1, and writes no strategy file, if no policy meets the expectations.`,
+		Example: `  herdlab tune --expect 'success >= 95%' --minimize amplification --emit policy.yaml
+  herdlab tune thundering-herd metastable --expect 'success >= 80%' --time 30s
+  herdlab tune flaky --maximize success --expect 'amplification <= 1.2'`,
+		RunE: f.run,
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(strings.Replace(name, "imise", "imize", 1))
+	})
+	flags.StringArrayVar(&f.expect, "expect", nil, "a `condition` that the policy must meet; SCENARIO: before it keeps it to one scenario (repeatable)")
+	flags.StringVar(&f.minimize, "minimize", report.Amplification.Name, "the `metric` to make lowest")
+	flags.StringVar(&f.maximize, "maximize", "", "the `metric` to make highest instead, such as success")
+	flags.StringVar(&f.emit, "emit", "", "write the policy to this `file`, for --strategy and client/transport")
+	flags.IntVar(&f.candidates, "candidates", tune.DefaultCandidates, "how many policies to try")
+	flags.StringVar(&f.time, "time", "", "stop trying policies in time to finish in about this `duration`")
+	_ = cmd.RegisterFlagCompletionFunc("minimize", completeMetrics)
+	_ = cmd.RegisterFlagCompletionFunc("maximize", completeMetrics)
+	f.strategies.add(cmd)
+	f.seeds.add(cmd, sim.DefaultSeeds)
+	f.scenario.add(cmd)
+	f.output.add(cmd)
+	flags.Lookup("strategy").Usage = "a strategy's `name` or file to show beside the policy, in place of the scenario's list (repeatable)"
+	flags.Lookup("seeds").Usage = "how many seeds to search on; as many again confirm the choice"
+	flags.Lookup("force").Usage = "replace what is already saved in --out, and the --emit file"
+	return cmd
+}
+
+func (f *tuneFlags) options(cmd *cobra.Command) (options tune.Options, err error) {
+	given := cmd.Flags().Changed
+	flag, name, opposite := "minimize", f.minimize, "maximize"
+	if given("maximize") {
+		flag, name, opposite = opposite, f.maximize, flag
+	}
+	options = tune.Options{Expect: f.expect, Candidates: f.candidates}
+	options.Objective, err = report.FindMetric(name)
+	switch {
+	case given("minimize") && given("maximize"):
+		return options, errors.New("give --minimize or --maximize, not both; hold the other metric with --expect")
+	case err != nil:
+		return options, fmt.Errorf("--%s: %w", flag, err)
+	case options.Objective.HigherIsBetter != given("maximize"):
+		return options, fmt.Errorf("--%s %s would find the worst policy; did you mean --%s?", flag, name, opposite)
+	case f.candidates < 1 || f.candidates > tune.MaxCandidates:
+		return options, fmt.Errorf("--candidates must be from 1 to %d, not %d", tune.MaxCandidates, f.candidates)
+	}
+	if given("time") {
+		if options.Time, err = settings.ParseDuration(f.time); err != nil || options.Time <= 0 {
+			return options, fmt.Errorf("--time: %w", cmp.Or(err, errors.New("must be more than 0")))
+		}
+	}
+	options.Seeds, err = f.seeds.list()
+	return options, err
+}
+
+// checkEmit finds out, before the search starts, whether its file could be written.
+func (f *tuneFlags) checkEmit(cmd *cobra.Command, args []string) error {
+	if !cmd.Flags().Changed("emit") {
+		return nil
+	}
+	dir, name := filepath.Split(f.emit)
+	path, _ := filepath.Abs(f.emit)
+	taken := slices.Concat(args, []string{f.output.out, filepath.Join(f.output.out, results.FileName), filepath.Join(f.output.out, report.PageName)})
+	switch {
+	case name == "" || name == "-":
+		return errors.New("--emit needs the name of a file")
+	case slices.ContainsFunc(taken, func(other string) bool { other, _ = filepath.Abs(other); return other == path }):
+		return fmt.Errorf("--emit: %s is a scenario of this search, or where it is saved; choose another file", f.emit)
+	}
+	err := report.CheckFiles(dir, f.output.force, name)
+	if errors.Is(err, report.ErrExists) {
+		return fmt.Errorf("%w; choose another --emit, or replace it with --force", err)
+	}
+	return err
+}
+
+func (f *tuneFlags) run(cmd *cobra.Command, args []string) error {
+	var all []*scenarios.Scenario
+	for i := range max(len(args), 1) {
+		s, err := f.scenario.load(args[i:])
+		if err == nil {
+			err = f.strategies.apply(s)
+		}
+		if err != nil {
+			return err
+		}
+		all = append(all, s)
+	}
+	options, err := f.options(cmd)
+	if err := cmp.Or(err, f.checkEmit(cmd, args), f.output.check()); err != nil {
+		return err
+	}
+	bar := newProgress(cmd, "tuning")
+	options.Progress = bar.set
+	record, err := tune.Run(cmd.Context(), all, options)
+	bar.finish()
+	if err != nil {
+		return err
+	}
+	record.Version, record.Command = version(), commandLine(cmd, args, "emit")
+	summary := tune.Summarise(record)
+	result := tuneStudy(record, summary)
+
+	emit := f.emit != "" && summary.Outcome == tune.Met
+	if emit {
+		dir, name := filepath.Split(f.emit)
+		if err := report.SaveFiles(dir, f.output.force, map[string][]byte{name: summary.File()}); err != nil {
+			emit, result.exit = false, exitf(exitInvalid, "--emit: %w", err)
+		}
+	}
+	err = f.output.publish(cmd, "tune-"+all[0].Name, result.save, result.write)
+	if emit {
+		fmt.Fprintf(cmd.ErrOrStderr(), "Wrote the policy to %s\n", f.emit)
+	} else if f.emit != "" {
+		fmt.Fprintf(cmd.ErrOrStderr(), "Did not write %s\n", f.emit)
+	}
+	return errors.Join(err, result.exit)
+}
+
+func tuneStudy(record *tune.Record, summary *tune.Summary) study {
+	result := study{encode: record.Encode, write: summary.Write}
+	headline := summary.Headline()
+	switch headline = strings.ToLower(headline[:1]) + headline[1:]; summary.Outcome {
+	case tune.Interrupted:
+		result.exit = exitf(exitInvalid, "%s", headline)
+	case tune.Unmet, tune.Unconfirmed:
+		result.exit = exitf(exitFailed, "%s", headline)
+	}
+	return result
+}

@@ -1,0 +1,131 @@
+package sweep
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/results"
+)
+
+// Summary is what --format json prints, and all that the reports draw on.
+type Summary struct {
+	Kind     string   `json:"kind"`
+	Format   int      `json:"format"`
+	Scenario string   `json:"scenario"`
+	Seeds    int      `json:"seeds"`
+	Valid    bool     `json:"valid"`
+	Partial  bool     `json:"partial"`
+	Invalid  []string `json:"invalid,omitempty"`
+	Axes     []Axis   `json:"axes"`
+	Metric   string   `json:"metric"`
+	// Verdict says in sentences where the tipping points are.
+	Verdict    []string  `json:"verdict"`
+	Strategies []*Series `json:"strategies"`
+
+	record *Record
+	metric *report.Metric
+}
+
+// Series is one strategy over the whole grid.
+type Series struct {
+	Name string `json:"name"`
+	// Tipping has one entry for each value of the second axis, or just one.
+	Tipping []Tipping `json:"tipping"`
+	// Points has the first axis changing fastest.
+	Points []Figures `json:"points"`
+}
+
+// Figures are one strategy's results at one point.
+type Figures struct {
+	// At holds each axis's value.
+	At []string `json:"at"`
+	// Seeds is how many were finished: 0 at a point that was never reached.
+	Seeds   int                     `json:"seeds"`
+	Metrics map[string]report.Value `json:"metrics"`
+	// Interval is that of the sweep's metric.
+	Interval *report.Interval `json:"interval"`
+	// Recovered counts the seeds that recovered. It is nil if there was nothing to
+	// recover from.
+	Recovered *int `json:"recovered"`
+	// Meets says whether the expectations hold. It is nil if there are none.
+	Meets *bool `json:"meets"`
+}
+
+// Summarise works out the figures and the tipping points of a record that came
+// from Run or Decode.
+func Summarise(r *Record) *Summary {
+	s := &Summary{
+		Kind: Kind, Format: results.Format, Scenario: r.Scenario.Name, Seeds: len(r.Seeds),
+		Partial: r.Partial(), Axes: r.Axes, Metric: r.Metric, record: r,
+	}
+	// Run and Decode have checked the metric, the expectations and the histograms.
+	s.metric, _ = report.FindMetric(r.Metric)
+	expectations, _ := r.expectations()
+	for _, name := range r.Strategies {
+		s.Strategies = append(s.Strategies, &Series{Name: name})
+	}
+	for i, point := range r.Points {
+		for _, reason := range point.Invalid {
+			s.Invalid = append(s.Invalid, fmt.Sprintf("with %s, %s", r.place(i), reason))
+		}
+		run := &results.Run{Scenario: point.Scenario}
+		for j, cell := range point.Cells {
+			latency, _ := cell.histogram()
+			run.Strategies = append(run.Strategies, &results.Strategy{Name: r.Strategies[j], Sees: results.SeesAll, Trials: cell.Trials, Latency: latency})
+		}
+		var judged []report.Result
+		for _, e := range expectations {
+			judged = append(judged, e.Evaluate(run)...)
+		}
+		for j, series := range s.Strategies {
+			series.Points = append(series.Points, s.figures(r.values(i), &run.Scenario, run.Strategies[j], judged))
+		}
+	}
+	s.Valid = !s.Partial && len(s.Invalid) == 0
+	for _, series := range s.Strategies {
+		for row := range s.rows(series) {
+			series.Tipping = append(series.Tipping, s.findTipping(row))
+		}
+	}
+	s.Verdict = s.verdict()
+	return s
+}
+
+func (s *Summary) figures(at []string, scenario *results.Scenario, strategy *results.Strategy, judged []report.Result) Figures {
+	f := Figures{At: at, Seeds: len(strategy.Trials), Metrics: map[string]report.Value{}}
+	if f.Seeds == 0 {
+		return f
+	}
+	for _, m := range report.Metrics {
+		f.Metrics[m.Name] = m.Of(scenario, strategy)
+	}
+	f.Interval = s.metric.Interval(scenario, strategy)
+	if f.Metrics[report.Recovery.Name].State != report.NotApplicable {
+		f.Recovered = new(len(slices.DeleteFunc(report.Recovery.PerSeed(scenario, strategy), func(v report.Value) bool { return v.State == report.Never })))
+	}
+	for _, result := range judged {
+		if result.Strategy == strategy.Name {
+			f.Meets = new(result.Status != report.Failed && (f.Meets == nil || *f.Meets))
+		}
+	}
+	return f
+}
+
+// rows yields a strategy's points along the first axis, for each value of the second.
+func (s *Summary) rows(series *Series) iter.Seq[[]Figures] {
+	return slices.Chunk(series.Points, len(s.Axes[0].Values))
+}
+
+// holds says whether the strategy is all right here: whether it meets its
+// expectations or, with none, recovers on more than half of the seeds.
+func (f *Figures) holds() (ok bool, by Test) {
+	switch {
+	case f.Meets != nil:
+		return *f.Meets, Expectations
+	case f.Recovered != nil:
+		return 2**f.Recovered > f.Seeds, Recovery
+	}
+	return true, ""
+}

@@ -1,0 +1,250 @@
+package sweep
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/report/render"
+)
+
+// Write writes the sweep's report.
+func (s *Summary) Write(w io.Writer, format report.Format, options report.Options) error {
+	return render.Output{
+		Document: func() *render.Document { return s.document(options) },
+		JSON:     func() any { return s },
+		CSV:      s.spreadsheet,
+		JUnit:    s.suites,
+	}.Write(w, format, options)
+}
+
+// Doubts returns the reasons why the sweep is not valid.
+func (s *Summary) Doubts() []string {
+	if !s.Partial {
+		return s.Invalid
+	}
+	finished := 0
+	for _, f := range s.Strategies[0].Points {
+		finished += f.Seeds / s.Seeds
+	}
+	return append([]string{fmt.Sprintf("it was interrupted with %d of %d points finished", finished, len(s.record.Points))}, s.Invalid...)
+}
+
+func (s *Summary) document(options report.Options) *render.Document {
+	var axes []string
+	for _, axis := range s.Axes {
+		axes = append(axes, fmt.Sprintf("%s from %s to %s", axis.Path, axis.Values[0], axis.Values[len(axis.Values)-1]))
+	}
+	d := &render.Document{
+		Title: "Sweep of " + s.Scenario, Style: pageStyle,
+		Subtitle: strings.Join(append(axes, render.Plural(len(s.record.Points), "point"), render.Plural(s.Seeds, "seed")+" at each"), " · "),
+	}
+	if doubts := s.Doubts(); len(doubts) > 0 {
+		d.Add(render.Notice{Title: "This sweep is not complete", Lines: doubts[:min(len(doubts), 5)], Tone: render.Bad})
+	}
+	verdict := render.Notice{Title: "Tipping point", Lines: s.Verdict}
+	d.Add(render.Except(render.Terminal, verdict))
+	if len(s.Axes) == 1 {
+		d.Script = pageScript
+		d.Add(render.Only(render.HTML, s.lineCharts()...), render.Only(render.HTML, render.Heading("Figures")))
+		d.Add(s.caption(), s.lineTable())
+	} else {
+		d.Add(render.Only(render.HTML, s.heatMaps()...), render.Only(render.HTML, render.Heading("Figures")))
+		d.Add(s.grids(options.Columns())...)
+	}
+	d.Add(render.Paragraph{Text: s.key(), Tone: render.Muted}, render.Only(render.Terminal, verdict))
+
+	setting := []render.Block{render.List(s.record.Scenario.Assumptions)}
+	if s.record.Command != "" {
+		setting = append(setting, render.Paragraph{Text: "To run it again:"}, render.Code(s.record.Command))
+	}
+	d.Add(render.Only(render.Markdown, render.Details{Summary: "The scenario before it was varied", Blocks: setting}))
+	d.Add(render.Only(render.HTML, slices.Concat([]render.Block{render.Heading("The scenario before it was varied")}, setting,
+		[]render.Block{render.Details{Summary: "The whole scenario", Blocks: []render.Block{render.Code(s.record.Scenario.Source)}}})...))
+	return d
+}
+
+func (s *Summary) caption() render.Block {
+	return render.Paragraph{Text: s.Metric + ": " + s.metric.About, Tone: render.Strong}
+}
+
+// failMark follows a figure at which the strategy is past its tipping point.
+const failMark = "✗"
+
+// failures says in words what failMark stands for, or is empty if no point has one.
+func (s *Summary) failures() string {
+	var meanings []string
+	for _, series := range s.Strategies {
+		for _, f := range series.Points {
+			if ok, by := f.holds(); !ok && !slices.Contains(meanings, wording[by].never) {
+				meanings = append(meanings, wording[by].never)
+			}
+		}
+	}
+	return strings.Join(meanings, ", or ")
+}
+
+// key explains the marks, and what was and was not judged.
+func (s *Summary) key() string {
+	var notes []string
+	failures := s.failures()
+	if failures != "" {
+		notes = append(notes, failMark+" "+failures+".")
+	}
+	if strings.Contains(failures, wording[Recovery].never) {
+		notes = append(notes, "To recover, success must be back before the scenario ends, on more than half of the seeds.")
+	}
+	if expect := s.record.Expect; len(expect) > 0 {
+		notes = append(notes, "Expected: "+strings.Join(expect, "; ")+".")
+	}
+	if skipped := s.record.Skipped; len(skipped) > 0 {
+		notes = append(notes, "Skipped, for having a window or a strategy that was left out: "+strings.Join(skipped, "; ")+".")
+	}
+	return strings.Join(notes, " ")
+}
+
+func (s *Summary) cell(f *Figures) render.Cell {
+	if f.Seeds == 0 {
+		return render.Cell{Text: "not run", Tone: render.Muted}
+	}
+	cell := s.metric.Cell(f.Metrics[s.Metric])
+	if ok, _ := f.holds(); !ok {
+		cell.Text, cell.Tone = failMark+" "+cell.Text, render.Bad
+	}
+	return cell
+}
+
+// lineTable has a row for each value and a column for each strategy.
+func (s *Summary) lineTable() *render.Table {
+	table := &render.Table{Columns: []render.Column{{Title: s.Axes[0].Path}}}
+	for _, series := range s.Strategies {
+		table.Columns = append(table.Columns, render.Column{Title: series.Name, Right: true})
+	}
+	for i, value := range s.Axes[0].Values {
+		row := []render.Cell{{Text: value}}
+		for _, series := range s.Strategies {
+			f := &series.Points[i]
+			cell := s.cell(f)
+			if f.Interval != nil {
+				if low, high := s.metric.Format(f.Interval.Low), s.metric.Format(f.Interval.High); low != high {
+					cell.Note = low + "–" + high
+				}
+			}
+			row = append(row, cell)
+		}
+		table.Add(row...)
+	}
+	return table
+}
+
+// grids gives each strategy a table of figures, or in a terminal too narrow for
+// that, of sparklines.
+func (s *Summary) grids(width int) []render.Block {
+	const figureWidth = 9
+	across := s.Axes[0]
+	roomy := len(s.Axes[1].Path)+figureWidth*len(across.Values) <= width
+	_, top := s.extent()
+	var blocks []render.Block
+	for _, series := range s.Strategies {
+		title := fmt.Sprintf("%s: %s as %s goes from %s to %s", series.Name, s.Metric, across.Path, across.Values[0], across.Values[len(across.Values)-1])
+		figures := &render.Table{Columns: []render.Column{{Title: s.Axes[1].Path}}}
+		for _, value := range across.Values {
+			figures.Columns = append(figures.Columns, render.Column{Title: value, Right: true})
+		}
+		edges := &render.Table{Columns: []render.Column{{Title: s.Axes[1].Path}, {Title: "0 to " + s.metric.Unit.Format(top), Right: true}, {Title: "tipping point"}}}
+		for row := range s.rows(series) {
+			tipping := series.Tipping[len(figures.Rows)]
+			cells, heights := []render.Cell{{Text: tipping.At}}, []float64{}
+			for i := range row {
+				height := row[i].Metrics[s.Metric].Number
+				if row[i].Metrics[s.Metric].State == report.Never {
+					height = top
+				}
+				cells, heights = append(cells, s.cell(&row[i])), append(heights, height)
+			}
+			figures.Add(cells...)
+			edges.Add(cells[0], render.Cell{Text: render.Sparkline(heights, top)}, render.Cell{Text: tipping.brief})
+		}
+		brief := figures
+		if !roomy {
+			brief = edges
+		}
+		blocks = append(blocks, render.Only(render.Terminal, render.Heading(title), brief),
+			render.Except(render.Terminal, render.Details{Summary: title, Blocks: []render.Block{figures, edges}}))
+	}
+	return blocks
+}
+
+// extent returns the ends of the scale on which every strategy's metric is drawn.
+func (s *Summary) extent() (low, high float64) {
+	var numbers []float64
+	for _, series := range s.Strategies {
+		for _, f := range series.Points {
+			if v := f.Metrics[s.Metric]; v.Known() {
+				numbers = append(numbers, v.Number)
+			}
+		}
+	}
+	if len(numbers) == 0 {
+		return 0, 1
+	}
+	return slices.Min(numbers), slices.Max(numbers)
+}
+
+// spreadsheet has a row for each strategy at each point. A value that is a
+// quantity is given both as written and as a number: of seconds, per second, or a
+// share of 1.
+func (s *Summary) spreadsheet() *render.Table {
+	titles := []string{"strategy"}
+	for _, axis := range s.Axes {
+		titles = append(titles, axis.Path, axis.Path+"_number")
+	}
+	titles = append(titles, "seeds", "recovered", "meets", s.Metric+"_low", s.Metric+"_high")
+	for _, m := range report.Metrics {
+		titles = append(titles, m.Name)
+	}
+	table := &render.Table{}
+	for _, title := range titles {
+		table.Columns = append(table.Columns, render.Column{Title: title})
+	}
+	number := func(v report.Value) render.Cell { return render.Cell{Number: s.metric.Cell(v).Number} }
+	for _, series := range s.Strategies {
+		for _, f := range series.Points {
+			row := []render.Cell{{Text: series.Name}}
+			for _, value := range f.At {
+				var amount render.Cell
+				if q, err := parseQuantity(value); err == nil {
+					amount.Number = &q.amount
+				}
+				row = append(row, render.Cell{Text: value}, amount)
+			}
+			var recovered, meets, low, high render.Cell
+			if f.Recovered != nil {
+				recovered.Text = strconv.Itoa(*f.Recovered)
+			}
+			if f.Meets != nil {
+				meets.Text = strconv.FormatBool(*f.Meets)
+			}
+			if f.Interval != nil {
+				low, high = number(f.Interval.Low), number(f.Interval.High)
+			}
+			row = append(row, render.Cell{Text: strconv.Itoa(f.Seeds)}, recovered, meets, low, high)
+			for _, m := range report.Metrics {
+				row = append(row, number(f.Metrics[m.Name]))
+			}
+			table.Add(row...)
+		}
+	}
+	return table
+}
+
+// suites has one case. A point that misses an expectation is what a sweep looks
+// for, and no failure.
+func (s *Summary) suites() []render.Suite {
+	return []render.Suite{{Name: "sweep of " + s.Scenario, Cases: []render.Case{{
+		Name: "the sweep is complete", Failure: strings.Join(s.Doubts(), "; "), Output: strings.Join(s.Verdict, "\n"),
+	}}}}
+}

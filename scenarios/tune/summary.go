@@ -1,0 +1,231 @@
+package tune
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/report/render"
+	"github.com/herdlab/herdlab/results"
+)
+
+// Outcome is how a search ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Met         Outcome = "met"         // the choice met the expectations on the unseen seeds
+	Unconfirmed Outcome = "unconfirmed" // it met them only on the search's seeds
+	Unmet       Outcome = "unmet"       // no candidate met them; the choice is the nearest
+	Interrupted Outcome = "interrupted" // the choice is the best so far, and was not confirmed
+)
+
+// Summary is what --format json prints, and all that the reports draw on.
+type Summary struct {
+	Kind      string  `json:"kind"`
+	Format    int     `json:"format"`
+	Outcome   Outcome `json:"outcome"`
+	Objective string  `json:"objective"`
+	Tried     int     `json:"tried"`
+	OutOfTime bool    `json:"out_of_time"`
+	// Verdict is a few sentences that follow from the numbers.
+	Verdict []string `json:"verdict"`
+	// Strategy is the choice as a strategy file, and empty if there is none.
+	Strategy    string   `json:"strategy"`
+	SearchSeeds []uint64 `json:"search_seeds"`
+	UnseenSeeds []uint64 `json:"unseen_seeds"`
+	// Scenarios holds what sim would print for each scenario on the unseen seeds.
+	Scenarios []*report.Summary `json:"scenarios"`
+	// Frontier holds the candidates that no other beat on both success and
+	// amplification, as means over the scenarios on the search's seeds. Of two that
+	// are close, it has the plainer.
+	Frontier []Option `json:"frontier"`
+
+	record    *Record
+	choice    *Candidate // nil if there is none
+	objective *report.Metric
+}
+
+// Option is one place on the trade-off between success and load.
+type Option struct {
+	Policy        string  `json:"policy"`
+	Success       float64 `json:"success"`
+	Amplification float64 `json:"amplification"`
+	Meets         bool    `json:"meets"`
+}
+
+// Summarise judges a record that came from Run or Decode.
+func Summarise(r *Record) *Summary {
+	s := &Summary{
+		Kind: Kind, Format: results.Format, Objective: r.Objective, Tried: r.Tried, OutOfTime: r.OutOfTime,
+		SearchSeeds: r.Seeds, UnseenSeeds: r.Runs[0].Seeds, Frontier: []Option{}, record: r,
+	}
+	s.objective, _ = report.FindMetric(r.Objective) // Run and Decode have checked it
+	for _, run := range r.Runs {
+		judged := *run
+		if r.Partial {
+			judged.Expect = nil // the choice is not there to judge
+		}
+		s.Scenarios = append(s.Scenarios, report.Summarise(&judged))
+	}
+	for _, c := range frontier(r.Candidates, (*Candidate).handicapped) {
+		mean := c.overall()
+		s.Frontier = append(s.Frontier, Option{c.Policy.String(), render.Round(mean.Success, 6), render.Round(mean.Amplification, 6), c.Meets})
+	}
+	if r.Choice >= 0 {
+		s.choice = r.Candidates[r.Choice]
+	}
+	switch {
+	case r.Partial:
+		s.Outcome = Interrupted
+	case !s.choice.Meets:
+		s.Outcome = Unmet
+	case slices.ContainsFunc(s.Scenarios, func(scenario *report.Summary) bool { return !scenario.Passed() }):
+		s.Outcome = Unconfirmed
+	default:
+		s.Outcome = Met
+	}
+	if s.choice != nil {
+		s.Strategy = s.choice.Policy.YAML(r.Name)
+	}
+	s.Verdict = s.verdict()
+	return s
+}
+
+// Headline says in one line how the search ended.
+func (s *Summary) Headline() string {
+	switch {
+	case s.Outcome == Interrupted && s.choice == nil:
+		return "The search was interrupted before it had tried a policy"
+	case s.Outcome == Interrupted:
+		return "The search was interrupted: its best policy so far is not confirmed"
+	case s.Outcome == Unmet:
+		return fmt.Sprintf("No policy meets the expectations, of %s tried", render.Count(s.Tried))
+	case s.Outcome == Unconfirmed:
+		return "The best policy met the expectations in the search, but not on unseen seeds"
+	case !slices.ContainsFunc(s.record.Runs, func(run *results.Run) bool { return len(run.Expect) > 0 }):
+		return "Found a policy, and measured it on seeds that the search never saw"
+	}
+	return "Found a policy that meets the expectations, on seeds that the search never saw"
+}
+
+func (s *Summary) verdict() []string {
+	lines := []string{}
+	for i, run := range s.record.Runs {
+		switch {
+		case s.choice == nil:
+		case s.Outcome == Interrupted:
+			f := s.choice.Figures[i]
+			lines = append(lines, fmt.Sprintf("In %s it had %s success at %s amplification, on %d of the search's seeds, which flatter it.",
+				run.Scenario.Name, render.Percent(f.Success), render.Ratio(f.Amplification), f.Seeds))
+		default:
+			lines = append(lines, s.account(run, s.Scenarios[i]))
+		}
+	}
+	if s.Outcome == Met && (s.choice.Policy.Breaker != Breaker{} || s.choice.Policy.Budget != Budget{}) &&
+		!slices.ContainsFunc(s.record.Runs, func(run *results.Run) bool { return run.Strategy(s.record.Name).Settings["instances"] != "1" }) {
+		lines = append(lines, "These figures are for one client instance. Each instance has its own breaker and budget, so if you run several, search again with --set client.instances=N.")
+	}
+	if s.Outcome == Unconfirmed {
+		lines = append(lines, "It is too close to the bound to rely on. Search again with more seeds, or ask for less.")
+	}
+	if s.OutOfTime {
+		lines = append(lines, fmt.Sprintf("Time ran out after %d candidates; --candidates %[1]d in place of --time repeats this search.", s.Tried))
+	}
+	return lines
+}
+
+// account tells how the choice did in one scenario, with what it costs.
+func (s *Summary) account(run *results.Run, summary *report.Summary) string {
+	mine := summary.Strategy(s.record.Name)
+	text := func(m *report.Metric) string { return m.Format(mine.Metrics[m.Name]) }
+	subject := "it"
+	if s.Outcome == Unmet {
+		subject = "the nearest"
+	}
+	account := fmt.Sprintf("In %s %s has %s success at %s amplification", run.Scenario.Name, subject, text(report.Success), text(report.Amplification))
+	switch recovery := mine.Metrics[report.Recovery.Name]; {
+	case recovery.State == report.Never:
+		account += ", and does not recover on every seed"
+	case recovery.Number > 0:
+		account += ", and recovers in " + text(report.Recovery)
+	}
+	account += "."
+	if other := s.yardstick(summary); other != nil {
+		account += " Against " + other.Name + ", " + s.differences(run, mine, other) + "."
+	}
+	for _, result := range summary.Expectations {
+		if result.Status == report.Failed {
+			account += fmt.Sprintf(" It misses %s: %s.", result.Expectation, result.Detail)
+		}
+	}
+	return account
+}
+
+// yardstick returns the named strategy of highest success, or nil.
+func (s *Summary) yardstick(summary *report.Summary) *report.StrategySummary {
+	others := slices.DeleteFunc(slices.Clone(summary.Strategies), func(other *report.StrategySummary) bool { return other.Name == s.record.Name })
+	if len(others) == 0 {
+		return nil
+	}
+	return slices.MaxFunc(others, func(a, b *report.StrategySummary) int {
+		return cmp.Compare(a.Metrics[report.Success.Name].Number, b.Metrics[report.Success.Name].Number)
+	})
+}
+
+// differences gives the paired differences that matter, good and bad.
+func (s *Summary) differences(run *results.Run, mine, other *report.StrategySummary) string {
+	metrics := []*report.Metric{report.Success, report.Amplification, report.P95}
+	if !slices.Contains(metrics, s.objective) {
+		metrics = append(metrics, s.objective)
+	}
+	var parts []string
+	for _, m := range metrics {
+		a, b := mine.Metrics[m.Name], other.Metrics[m.Name]
+		d := m.Difference(&run.Scenario, run.Strategy(mine.Name), run.Strategy(other.Name))
+		way := map[bool]string{true: "higher", false: "lower"}[a.Number > b.Number]
+		switch gap := math.Abs(a.Number - b.Number); {
+		case !a.Known() || !b.Known():
+		case !d.Clear || m.Format(a) == m.Format(b):
+			parts = append(parts, m.Name+" shows no clear difference")
+		case m.Unit == report.Share:
+			parts = append(parts, fmt.Sprintf("%s is %s points %s", m.Name, render.Number(100*gap), way))
+		case m.Unit == report.Ratio && b.Number > 0:
+			parts = append(parts, fmt.Sprintf("%s is %s %s", m.Name, render.Percent(gap/b.Number), way))
+		default:
+			parts = append(parts, fmt.Sprintf("%s is %s rather than %s", m.Name, m.Format(a), m.Format(b)))
+		}
+	}
+	return render.Join(parts)
+}
+
+func seedRange(seeds []uint64) string {
+	if len(seeds) == 0 {
+		return "no seeds"
+	}
+	return fmt.Sprintf("seeds %d to %d", slices.Min(seeds), slices.Max(seeds))
+}
+
+// File returns the strategy file with comments that say where it came from and
+// how it did.
+func (s *Summary) File() []byte {
+	var b strings.Builder
+	comment := func(format string, args ...any) {
+		b.WriteString("# " + render.Plain(fmt.Sprintf(format, args...)) + "\n")
+	}
+	comment("Found by: %s", cmp.Or(s.record.Command, "herdlab tune"))
+	comment("Simulated on %s, which the search never saw:", seedRange(s.UnseenSeeds))
+	for _, scenario := range s.Scenarios {
+		if mine := scenario.Strategy(s.record.Name); mine != nil {
+			var figures []string
+			for _, m := range []*report.Metric{report.Success, report.Amplification, report.P95} {
+				figures = append(figures, m.Name+" "+m.Format(mine.Metrics[m.Name]))
+			}
+			comment("  %s: %s", scenario.Scenario, strings.Join(figures, ", "))
+		}
+	}
+	return []byte(b.String() + s.Strategy)
+}

@@ -1,0 +1,228 @@
+// Package tune searches for a retry policy that meets some expectations in some
+// scenarios at the least cost, and then measures its choice on seeds that the
+// search never saw.
+package tune
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/herdlab/herdlab/client"
+	"github.com/herdlab/herdlab/internal/luck"
+	"github.com/herdlab/herdlab/internal/settings"
+	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/scenarios"
+	"github.com/herdlab/herdlab/scenarios/sim"
+)
+
+// How many policies a search tries unless told otherwise, and at most.
+const (
+	DefaultCandidates = 480
+	MaxCandidates     = 20_000
+)
+
+// Options describe a search. The zero value looks for the least amplification with
+// the success of the best named strategy.
+type Options struct {
+	// Expect is what the policy must achieve, besides those of each scenario's
+	// expectations that name no strategy. One that starts with a scenario's name and
+	// a colon is for that scenario alone.
+	Expect []string
+	// Objective is the metric to make best, as a mean over the scenarios.
+	Objective *report.Metric
+	// Seeds are those that the search may see: two or more, and 1 to 20 by default.
+	// The choice is confirmed on as many again, which follow the highest.
+	Seeds      []uint64
+	Candidates int
+	// Time, if set, ends the search early enough for the whole of Run to take about
+	// this long. One round of candidates is always tried.
+	Time time.Duration
+	// Progress is told how far the search has come.
+	Progress func(done, total int)
+}
+
+// Run searches for a policy. Given the same scenarios, seeds and number of
+// candidates, it returns the same record on any number of cores. If ctx is
+// cancelled it returns at once with a Partial record.
+func Run(ctx context.Context, all []*scenarios.Scenario, options Options) (*Record, error) {
+	started := time.Now()
+	if len(options.Seeds) == 0 {
+		options.Seeds = scenarios.Seeds(1, sim.DefaultSeeds)
+	}
+	options.Candidates = cmp.Or(options.Candidates, DefaultCandidates)
+	s, err := newSearch(all, options)
+	if err != nil {
+		return nil, err
+	}
+	r := &Record{Kind: Kind, Format: results.Format, Name: s.name, Objective: s.objective.Name, Seeds: options.Seeds, Candidates: []*Candidate{}}
+	unseen := scenarios.Seeds(slices.Max(options.Seeds)+1, len(options.Seeds))
+	for _, w := range s.worlds {
+		r.Runs = append(r.Runs, w.scenario.NewRun(results.Sim, unseen))
+	}
+	err = s.prepare(ctx, r)
+	if err == nil {
+		err = s.explore(ctx, r, options, started)
+	}
+	if err == nil {
+		err = s.simplify(ctx)
+	}
+	if err == nil {
+		err = s.confirm(ctx, r)
+	}
+	if r.Partial = err != nil; r.Partial && ctx.Err() == nil {
+		return nil, err
+	}
+	r.Candidates = append(r.Candidates, s.tried...)
+	r.Choice = slices.Index(s.tried, s.leader())
+	return r, nil
+}
+
+func newSearch(all []*scenarios.Scenario, options Options) (*search, error) {
+	switch {
+	case len(all) == 0:
+		return nil, errors.New("a search needs a scenario")
+	case len(options.Seeds) < 2:
+		return nil, errors.New("a search needs 2 or more seeds, to tell a good policy from a lucky one")
+	case options.Candidates < 1 || options.Candidates > MaxCandidates:
+		return nil, fmt.Errorf("the number of candidates must be from 1 to %d, not %d", MaxCandidates, options.Candidates)
+	}
+	s := &search{
+		name: "tuned", objective: cmp.Or(options.Objective, report.Amplification),
+		random: luck.Of(options.Seeds[0], searchDraws), seen: map[Policy]bool{},
+	}
+	var scenarioNames, taken []string
+	for _, scenario := range all {
+		if err := scenario.Check(); err != nil {
+			return nil, err
+		}
+		if slices.Contains(scenarioNames, scenario.Name) {
+			return nil, fmt.Errorf("two scenarios are named %q", scenario.Name)
+		}
+		w := newWorld(scenario, options.Seeds)
+		s.worlds, scenarioNames, taken = append(s.worlds, w), append(scenarioNames, scenario.Name), union(taken, w.names())
+	}
+	for n := 2; ; n++ {
+		if _, clash := settings.Match(s.name, taken); !clash {
+			break
+		}
+		s.name = "tuned-" + strconv.Itoa(n)
+	}
+	for i, w := range s.worlds {
+		for j, text := range slices.Concat(all[i].Expect, options.Expect) {
+			e, err := report.ParseExpectation(text)
+			if err != nil {
+				return nil, err
+			}
+			own := j < len(all[i].Expect)
+			switch {
+			case e.Strategy == "" || e.Strategy == s.name || !own && e.Strategy == w.record.Name:
+				if err := s.expect(w, e); err != nil {
+					return nil, fmt.Errorf("in %s, %w", w.record.Name, err)
+				}
+			case !own && !slices.Contains(scenarioNames, e.Strategy):
+				return nil, fmt.Errorf("expectation %q: it is for the tuned policy, so only a scenario's name may come before the colon; %s",
+					e.Text, settings.Suggest(e.Strategy, scenarioNames))
+			}
+		}
+	}
+	return s, nil
+}
+
+func (s *search) expect(w *world, e *report.Expectation) error {
+	e.Strategy = s.name
+	w.expect = append(w.expect, e)
+	known := union(union([]string{s.name}, client.Names()), names(w.scenario))
+	return e.Check(known, w.record.Duration)
+}
+
+// prepare runs the named strategies: for the search to compare with, and on the
+// unseen seeds for the report. The search never reads the latter.
+func (s *search) prepare(ctx context.Context, r *Record) error {
+	measurable := false
+	for i, w := range s.worlds {
+		// Refusing every call is the cheapest policy of all, unless success is held up.
+		guard := s.objective != report.Success && !slices.ContainsFunc(w.expect, func(e *report.Expectation) bool { return e.Metric == report.Success })
+		if err := w.prepare(ctx, guard); err != nil {
+			return err
+		}
+		for _, e := range w.expect {
+			r.Runs[i].Expect = append(r.Runs[i].Expect, s.name+": "+e.Condition)
+		}
+		measurable = measurable || s.objective.Of(&w.record, w.others[screened][0]).State != report.NotApplicable || needsAnswers(s.objective)
+	}
+	if !measurable {
+		return fmt.Errorf("there is no %s to measure in these scenarios", s.objective.Name)
+	}
+	s.space = newSpace(s.worlds)
+	for i, w := range s.worlds {
+		run, err := w.simulateNamed(ctx, w.names(), r.Runs[i].Seeds)
+		if err != nil {
+			return err
+		}
+		keep(r.Runs[i], run)
+	}
+	return nil
+}
+
+// keep adds the strategies of one run to another, less the calls kept as samples.
+func keep(to, from *results.Run) {
+	for _, strategy := range from.Strategies {
+		strategy.Samples, strategy.Evidence = nil, nil
+	}
+	to.Strategies, to.Invalid = append(to.Strategies, from.Strategies...), from.Invalid
+}
+
+// explore tries rounds of candidates until there have been enough, or the time
+// that is left would only cover simplifying and confirming the leader.
+func (s *search) explore(ctx context.Context, r *Record, options Options, started time.Time) error {
+	const closingRounds = 2.5
+	began := time.Now()
+	for r.Tried < options.Candidates {
+		round := s.propose()
+		if len(round) == 0 {
+			return nil
+		}
+		err := s.try(ctx, round[:min(len(round), options.Candidates-r.Tried)])
+		if r.Tried = len(s.tried); err != nil {
+			return err
+		}
+		done := float64(r.Tried) / float64(options.Candidates)
+		if options.Time > 0 {
+			closing := time.Since(began).Seconds() / float64(r.Tried) * roundSize * closingRounds
+			done = max(done, (time.Since(started).Seconds()+closing)/options.Time.Seconds())
+		}
+		if options.Progress != nil {
+			options.Progress(int(min(done, 1)*950), 1000)
+		}
+		if done >= 1 {
+			r.OutOfTime = r.Tried < options.Candidates
+			break
+		}
+	}
+	return nil
+}
+
+// confirm runs the leader, and only the leader, on the unseen seeds: choosing
+// among several there would make those seeds part of the search.
+func (s *search) confirm(ctx context.Context, r *Record) error {
+	strategy, err := s.leader().Policy.Strategy(s.name)
+	var runs []*results.Run
+	for i := 0; i < len(s.worlds) && err == nil; i++ {
+		var run *results.Run
+		run, err = s.worlds[i].simulate(ctx, []client.Strategy{strategy}, r.Runs[i].Seeds, 0)
+		runs = append(runs, run)
+	}
+	if err != nil {
+		return err
+	}
+	for i, run := range runs {
+		keep(r.Runs[i], run)
+	}
+	return nil
+}

@@ -1,0 +1,188 @@
+package tune
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/report/render"
+)
+
+// Write writes the search's report.
+func (s *Summary) Write(w io.Writer, format report.Format, options report.Options) error {
+	return render.Output{Document: s.document, JSON: func() any { return s }, CSV: s.spreadsheet, JUnit: s.suites}.Write(w, format, options)
+}
+
+// Names returns the names of the scenarios.
+func (s *Summary) Names() []string {
+	var names []string
+	for _, scenario := range s.Scenarios {
+		names = append(names, scenario.Scenario)
+	}
+	return names
+}
+
+// document ends with the policy and the verdict in a terminal, which is read from
+// the bottom, and elsewhere starts with them.
+func (s *Summary) document() *render.Document {
+	aim := map[bool]string{true: "highest ", false: "lowest "}[s.objective.HigherIsBetter] + s.Objective
+	d := &render.Document{
+		Title:    "Tuning for " + render.Join(s.Names()),
+		Subtitle: fmt.Sprintf("%s · %s on %s", aim, render.Plural(s.Tried, "candidate"), seedRange(s.SearchSeeds)),
+		Script:   pageScript,
+	}
+	verdict := render.Notice{Title: s.Headline(), Lines: s.Verdict, Tone: render.Bad}
+	if s.Outcome == Met {
+		verdict.Tone = render.Good
+	}
+	var policy []render.Block
+	if s.choice != nil {
+		title := map[Outcome]render.Heading{Met: "The policy", Unconfirmed: "The policy that fell short", Unmet: "The nearest policy", Interrupted: "The best policy so far"}[s.Outcome]
+		policy = []render.Block{title, render.Code(s.Strategy)}
+	}
+	tradeOff := s.tradeOff()
+	d.Add(render.Except(render.Terminal, verdict), render.Except(render.Terminal, policy...), render.Only(render.Terminal, tradeOff...))
+	d.Add(render.Only(render.HTML, s.charts()...))
+	for _, scenario := range s.Scenarios {
+		d.Add(s.results(scenario)...)
+	}
+	d.Add(render.Except(render.Terminal, tradeOff...), render.Only(render.Terminal, policy...), render.Only(render.Terminal, verdict))
+	setting := []render.Block{render.Paragraph{Text: "The policy is fitted to these days, in a simulation. Add a scenario for each other kind of bad day that you expect."}}
+	for _, run := range s.record.Runs {
+		setting = append(setting, render.Paragraph{Text: run.Scenario.Name, Tone: render.Strong}, render.List(run.Scenario.Assumptions))
+	}
+	if s.record.Command != "" {
+		setting = append(setting, render.Paragraph{Text: "To run it again:"}, render.Code(s.record.Command))
+	}
+	d.Add(render.Only(render.Markdown, render.Details{Summary: "What was assumed", Blocks: setting}))
+	d.Add(render.Only(render.HTML, render.Heading("What was assumed")), render.Only(render.HTML, setting...))
+	return d
+}
+
+// results sets the choice beside the named strategies, and against its expectations.
+func (s *Summary) results(scenario *report.Summary) []render.Block {
+	if len(scenario.Strategies) == 0 {
+		return nil
+	}
+	metrics := []*report.Metric{report.Success, report.Amplification, report.RetryPeak, report.P50, report.P95, report.Recovery}
+	if !slices.Contains(metrics, s.objective) {
+		metrics = append(metrics, s.objective)
+	}
+	table := &render.Table{Columns: []render.Column{{Title: "strategy"}}}
+	for _, m := range metrics {
+		table.Columns = append(table.Columns, m.Column())
+	}
+	for _, strategy := range scenario.Strategies {
+		row := []render.Cell{{Text: strategy.Name}}
+		for _, m := range metrics {
+			row = append(row, m.Cell(strategy.Metrics[m.Name]))
+		}
+		table.Add(row...)
+	}
+	for _, row := range table.Rows {
+		for i := range row {
+			if row[0].Text == s.record.Name && row[i].Tone == "" {
+				row[i].Tone = render.Strong
+			}
+		}
+	}
+	var checks render.List
+	for _, r := range scenario.Expectations {
+		checks = append(checks, fmt.Sprintf("%s: %s (%s)", r.Status, r.Expectation, r.Detail))
+	}
+	return []render.Block{render.Heading(scenario.Scenario + ", on unseen " + seedRange(s.UnseenSeeds)), table, checks}
+}
+
+// tradeOff shows a few steps along the frontier, from the most success down to
+// half of that.
+func (s *Summary) tradeOff() []render.Block {
+	if len(s.Frontier) < 2 {
+		return nil
+	}
+	table := &render.Table{Columns: []render.Column{{Title: "policy"}, report.Success.Column(), report.Amplification.Column(), {Title: "meets"}}}
+	const rows = 6
+	best := s.Frontier[len(s.Frontier)-1].Success
+	useful := slices.DeleteFunc(slices.Clone(s.Frontier), func(o Option) bool { return o.Success < best/2 })
+	// Steps are even in load, which passes over the many that differ by a hair.
+	next := useful[len(useful)-1].Amplification
+	step := (next - useful[0].Amplification) / rows
+	for _, o := range slices.Backward(useful) {
+		if o.Amplification <= next {
+			next = o.Amplification - max(step, 0.005)
+			table.Add(render.Cell{Text: o.Policy}, render.Cell{Text: render.Percent(o.Success)}, render.Cell{Text: render.Ratio(o.Amplification)},
+				render.Cell{Text: map[bool]string{true: "yes", false: "no"}[o.Meets]})
+		}
+	}
+	note := "The most success found at each load, on some of the search's seeds and so a little flattered"
+	if len(s.Scenarios) > 1 {
+		note += "; means over the scenarios"
+	}
+	return []render.Block{render.Heading("The trade-off"), render.Paragraph{Text: note + ".", Tone: render.Muted}, table}
+}
+
+// spreadsheet has a row for each scenario and each named strategy or candidate.
+func (s *Summary) spreadsheet() *render.Table {
+	table := &render.Table{}
+	for title := range strings.FieldsSeq("scenario strategy measured_on seeds success amplification meets chosen attempts base cap jitter timeout total_timeout " +
+		"budget_ratio budget_burst breaker_failures breaker_open breaker_count_429 breaker_retried") {
+		table.Columns = append(table.Columns, render.Column{Title: title})
+	}
+	add := func(values ...any) {
+		row := make([]render.Cell, len(table.Columns))
+		for i, value := range values {
+			if x, ok := value.(float64); ok {
+				row[i].Number = &x
+			} else {
+				row[i].Text = fmt.Sprint(value)
+			}
+		}
+		table.Add(row...)
+	}
+	for i, scenario := range s.Scenarios {
+		for _, strategy := range scenario.Strategies {
+			chosen, meets := strategy.Name == s.record.Name, ""
+			if chosen {
+				meets = strconv.FormatBool(scenario.Passed())
+			}
+			add(scenario.Scenario, strategy.Name, "unseen", scenario.Seeds,
+				strategy.Metrics[report.Success.Name].Number, strategy.Metrics[report.Amplification.Name].Number, meets, chosen)
+		}
+		for n, c := range s.record.Candidates {
+			f, p := c.Figures[i], c.Policy
+			values := []any{scenario.Scenario, fmt.Sprint("candidate-", n+1), "search", f.Seeds, f.Success, f.Amplification, c.Meets, c == s.choice,
+				p.Attempts, p.Base.Seconds(), p.Cap.Seconds(), p.Jitter, p.Timeout.Seconds(), p.Total.Seconds(), "", ""}
+			if p.Budget.Percent > 0 {
+				values = append(values[:len(values)-2], float64(p.Budget.Percent)/100, p.Budget.Burst)
+			}
+			if b := p.Breaker; b.Failures > 0 {
+				values = append(values, b.Failures, b.Open.Seconds(), b.Count429, b.Retried)
+			}
+			add(values...)
+		}
+	}
+	return table
+}
+
+// suites has a case for the search, and one for each expectation in each scenario.
+func (s *Summary) suites() []render.Suite {
+	search := render.Case{Name: "a policy was found and confirmed", Output: strings.Join(append(slices.Clone(s.Verdict), s.Strategy), "\n")}
+	if s.Outcome != Met {
+		search.Failure = s.Headline()
+	}
+	suites := []render.Suite{{Name: "tune", Cases: []render.Case{search}}}
+	for _, scenario := range s.Scenarios {
+		suite := render.Suite{Name: scenario.Scenario}
+		for _, r := range scenario.Expectations {
+			c := render.Case{Name: r.Expectation, Output: r.Detail}
+			if r.Status == report.Failed {
+				c.Failure = r.Detail
+			}
+			suite.Cases = append(suite.Cases, c)
+		}
+		suites = append(suites, suite)
+	}
+	return suites
+}
