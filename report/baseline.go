@@ -2,7 +2,6 @@ package report
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -82,6 +81,9 @@ func writeValues(values []Value) string {
 }
 
 func writeRates(rates []float64) string {
+	if len(rates) > 0 && slices.Max(rates) == 0 {
+		return "0"
+	}
 	words := make([]string, len(rates))
 	for i, rate := range rates {
 		words[i] = render.Exact(rate)
@@ -248,11 +250,24 @@ func changedSettings(before, after map[string]string) []string {
 	slices.Sort(paths)
 	var changes []string
 	for _, path := range slices.Compact(paths) {
-		if before[path] != after[path] {
-			changes = append(changes, fmt.Sprintf("%s: %s → %s", path, cmp.Or(before[path], "not set"), cmp.Or(after[path], "not set")))
+		if was, is := setting(before, path), setting(after, path); was != is {
+			changes = append(changes, fmt.Sprintf("%s: %s → %s", path, was, is))
 		}
 	}
 	return changes
+}
+
+// setting reads a flattened path, where {} is a part that has only defaults.
+func setting(all map[string]string, path string) string {
+	if value := all[path]; value != "{}" && value != "" {
+		return value
+	}
+	for other := range all {
+		if other == path || strings.HasPrefix(other, path+".") {
+			return "present"
+		}
+	}
+	return "not set"
 }
 
 // CheckSaveBaseline reports whether SaveBaseline would refuse the path. It

@@ -199,6 +199,9 @@ func sketchedLoad(sketch *results.BaselineLoad) *load {
 		if values, _ := readValues(series.text); len(values) > 0 { // none if unreadable
 			*series.into = numbers(values)
 		}
+		if series.text == "0" {
+			*series.into = make([]float64, max(len(l.First), 1))
+		}
 		if len(l.First) == 0 || *series.into != nil && len(*series.into) != len(l.First) {
 			return nil
 		}

@@ -140,7 +140,7 @@ func pairSeeds(before, after []string) (pairs [][2]int) {
 // is a failure here.
 func Compare(before, after *results.Baseline) *Comparison {
 	c := &Comparison{Scenario: after.Scenario, Valid: len(after.Invalid) == 0, Failures: []string{}, before: before, after: after}
-	for _, err := range []error{checkWhole(before), checkAlike(before, after)} {
+	for _, err := range []error{checkAlike(before, after), checkWhole(before)} {
 		if err != nil {
 			c.Failures = append(c.Failures, err.Error())
 			return c

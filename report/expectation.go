@@ -160,7 +160,9 @@ func (e *Expectation) parseBound(text string) (err error) {
 			e.Factor = 1 / e.Factor
 		}
 	}
-	e.Other = strings.Trim(e.Other, `"'`)
+	if e.Other = strings.Trim(e.Other, `"'`); e.Other == "" {
+		return amountErr
+	}
 	return err
 }
 

@@ -196,10 +196,13 @@ func (s *Summary) fallbacks() string {
 
 func (s *Summary) usefulRetries() string {
 	control, ranked := s.control(), s.ranked()
-	if control == nil || !ranked[0].retried() || !s.beats(Success, ranked[0], control) {
+	if control == nil {
 		return ""
 	}
-	return "By retrying, " + gain(ranked[0], control)
+	if best := s.leaders(ranked)[0]; best.retried() && s.beats(Success, best, control) {
+		return "By retrying, " + gain(best, control)
+	}
+	return ""
 }
 
 // losses says what became of a lone strategy's other calls.

@@ -40,7 +40,7 @@ func sized(options Options, format Format) Options {
 
 // spreadsheet has a row for each strategy, and an empty cell for each null.
 func (s *Summary) spreadsheet() *render.Table {
-	table := &render.Table{}
+	table := &render.Table{Columns: []render.Column{{Title: "strategy"}}}
 	for _, strategy := range s.Strategies {
 		var row []render.Cell
 		table.Columns = nil

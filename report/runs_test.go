@@ -1,0 +1,127 @@
+package report_test
+
+import (
+	"bytes"
+	"context"
+	"testing"
+	"time"
+
+	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/scenarios"
+	"github.com/herdlab/herdlab/scenarios/sim"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func simulate(name string, seeds int, overrides ...string) *results.Run {
+	return must(sim.Run(context.Background(), must(scenarios.Builtin(name, overrides...)), sim.Options{Seeds: scenarios.Seeds(1, seeds)}))
+}
+
+func written(run *results.Run, format report.Format) string {
+	var out bytes.Buffer
+	if err := report.Write(&out, run, format, report.Options{}); err != nil {
+		panic(err)
+	}
+	return out.String()
+}
+
+// scripted makes a run whose figures can be worked out on paper. It lasts 10 s,
+// with an outage from 4 s to 6 s, and a call is due every 100 ms.
+//
+// Strategy "once" sends each call once, and fails those due in the outage.
+// Strategy "twice" sends those again 2 s later, and so answers them all.
+// Every answer takes 50 ms.
+func scripted(sees results.Sight, seeds int) *results.Run {
+	run := &results.Run{Format: results.Format, Engine: results.Sim, Seeds: scenarios.Seeds(1, seeds), Scenario: results.Scenario{
+		Name: "scripted", Duration: 10 * time.Second, Deadline: 3 * time.Second,
+		Windows: []results.Window{{Kind: "outage", Label: "outage", From: 4 * time.Second, To: 6 * time.Second}},
+	}}
+	for _, name := range []string{"once", "twice"} {
+		s := &results.Strategy{Name: name}
+		for _, seed := range run.Seeds {
+			s.Add(scriptedTrial(&run.Scenario, results.Options{Seed: seed, Sees: sees}, name == "twice"))
+		}
+		run.Strategies = append(run.Strategies, s)
+	}
+	return run
+}
+
+func scriptedTrial(scenario *results.Scenario, options results.Options, retry bool) *results.Strategy {
+	const gap, latency = 100 * time.Millisecond, 50 * time.Millisecond
+	r := results.NewRecorder(scenario, options)
+	attempt := func(c *results.Call, now time.Duration, status int) {
+		if !options.Sees.Joined {
+			c = nil
+		}
+		r.Receive(c, r.Send(c, now, 0), now+latency, results.Answer{Status: status})
+	}
+	end := func(c *results.Call, now time.Duration, outcome results.Outcome) {
+		if c != nil {
+			r.End(c, now+latency, outcome)
+			r.Release(c)
+		}
+	}
+	waiting := map[int64]*results.Call{}
+	for n := range int64(100) {
+		now := time.Duration(n) * gap
+		if c, ok := waiting[n]; ok {
+			attempt(c, now, 200)
+			end(c, now, results.OK)
+		}
+		var c *results.Call
+		if options.Sees.Calls {
+			c = r.Begin(n+1, now, false)
+		}
+		if n < 40 || n >= 60 {
+			attempt(c, now, 200)
+			end(c, now, results.OK)
+		} else if attempt(c, now, 503); retry {
+			waiting[n+20] = c
+		} else {
+			end(c, now, results.Failed)
+		}
+	}
+	return r.Finish(scenario.Duration)
+}
+
+// oddRuns are those on which a report is most likely to trip.
+func oddRuns(testing.TB) map[string]*results.Run {
+	change := func(run *results.Run, do func(*results.Run)) *results.Run { do(run); return run }
+	whole := func() *results.Run { return scripted(results.SeesAll, 2) }
+	return map[string]*results.Run{
+		"one seed":      scripted(results.SeesAll, 1),
+		"attempts only": scripted(results.Sight{Attempts: true, Provider: true}, 1),
+		"unjoined":      scripted(results.Sight{Calls: true, Attempts: true, Provider: true}, 1),
+		"calls only":    scripted(results.Sight{Calls: true}, 1),
+		"one strategy":  change(whole(), func(r *results.Run) { r.Strategies = r.Strategies[:1] }),
+		"no strategies": change(whole(), func(r *results.Run) { r.Strategies = nil }),
+		"invalid":       change(whole(), func(r *results.Run) { r.Invalid = []string{"the harness lagged"} }),
+		"partial": change(whole(), func(r *results.Run) {
+			r.Partial, r.Strategies[1] = true, &results.Strategy{Name: "twice"}
+		}),
+		"no calls": change(whole(), func(r *results.Run) {
+			r.Seeds, r.Strategies = r.Seeds[:1], []*results.Strategy{results.NewRecorder(&r.Scenario, results.Options{Sees: results.SeesAll}).Finish(0)}
+			r.Strategies[0].Name = "idle"
+		}),
+		"twenty strategies": change(whole(), func(r *results.Run) {
+			for letter := 'a'; len(r.Strategies) < 20; letter++ {
+				s := *r.Strategies[letter%2]
+				s.Name = "a strategy with a name that is far longer than any needs to be, " + string(letter)
+				r.Strategies = append(r.Strategies, &s)
+			}
+		}),
+		"hostile names": change(whole(), func(r *results.Run) {
+			r.Scenario.Name, r.Scenario.About, r.Command, r.Scenario.Source = hostile, hostile, hostile, hostile
+			r.Strategies[0].Name, r.Strategies[1].About, r.Scenario.Windows[0].Label, r.Scenario.Windows[0].Kind = hostile, hostile, hostile, hostile
+			r.Notes, r.Expect = []string{hostile}, []string{"success > 99%", hostile}
+		}),
+	}
+}
+
+const hostile = "=1+1</script><img src=x onerror=alert(1)>|\x1b[2J\n```]]>\u202e"
