@@ -5,6 +5,7 @@ import (
 	"encoding/xml"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -44,6 +45,9 @@ func TestEscapesAndNumbers(t *testing.T) {
 	}
 }
 
+// colours matches a colour code, with any padding if it ends a line.
+var colours = regexp.MustCompile(` *\x1b\[0m(\n)|\x1b\[\d+m`)
+
 func TestATableFitsAnyWidthAndLosesNothing(t *testing.T) {
 	table := &render.Table{Columns: []render.Column{{Title: "name"}}}
 	row := []render.Cell{{Text: strings.Repeat("x", 70), Tone: render.Bad}}
@@ -64,7 +68,7 @@ func TestATableFitsAnyWidthAndLosesNothing(t *testing.T) {
 			t.Errorf("something is missing at width %d:\n%s", width, text)
 		}
 		coloured := document.Terminal(render.Options{Width: width, Colour: true})
-		if plain := strings.NewReplacer("\x1b[31m", "", "\x1b[2m", "", "\x1b[0m", "").Replace(coloured); plain != text || coloured == text {
+		if plain := colours.ReplaceAllString(coloured, "$1"); plain != text || coloured == text {
 			t.Errorf("colour should change nothing else:\n%s", coloured)
 		}
 	}
