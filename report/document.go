@@ -109,16 +109,17 @@ func (s *Summary) metricTables() []render.Block {
 	tables := func(metrics []*Metric) []render.Block {
 		// A few further columns fit beside the main ones, and many get their own table.
 		if len(metrics) <= 1 {
-			return []render.Block{s.metricTable(slices.Concat(main, metrics))}
+			return []render.Block{s.MetricTable(slices.Concat(main, metrics))}
 		}
-		return []render.Block{s.metricTable(main), s.metricTable(metrics)}
+		return []render.Block{s.MetricTable(main), s.MetricTable(metrics)}
 	}
 	// In a terminal the findings tell of early retries.
 	brief := where(more, func(m *Metric) bool { return m != EarlyRetries })
 	return []render.Block{render.Only(render.Terminal, tables(brief)...), render.Except(render.Terminal, tables(more)...)}
 }
 
-func (s *Summary) metricTable(metrics []*Metric) *render.Table {
+// MetricTable returns a table of some metrics for every strategy, with intervals.
+func (s *Summary) MetricTable(metrics []*Metric) *render.Table {
 	table := &render.Table{Columns: []render.Column{{Title: "strategy"}}}
 	for _, m := range metrics {
 		table.Columns = append(table.Columns, m.Column())

@@ -75,7 +75,7 @@ func TestMistakesInExpectationsAreNamed(t *testing.T) {
 		"":                                   "write a metric",
 		"success 99%":                        "write a metric",
 		"success >=":                         "write a metric",
-		"sucess >= 99%":                      `did you mean "success"?`,
+		"succes5 >= 99%":                     `did you mean "success"?`,
 		"twcie: success >= 99%":              `did you mean "twice"?`,
 		"success >= onse":                    `did you mean "once"?`,
 		"success => 99%":                     "unknown comparison",

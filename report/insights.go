@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/herdlab/herdlab/report/render"
 	"github.com/herdlab/herdlab/results"
@@ -64,11 +65,7 @@ func (s *Summary) herd() string {
 	if herder == nil {
 		return ""
 	}
-	cause := "calls that failed together"
-	if waits, random := herder.sampledWaits(); waits && !random {
-		cause = "with no jitter, calls that failed together waited equally long and"
-	}
-	text := fmt.Sprintf("%s made a herd: %s came back together, at up to %s retries a second", herder.Name, cause, render.Number(herder.number(RetryPeak)))
+	text := fmt.Sprintf("%s made a herd: %s, at up to %s retries a second", herder.Name, herder.causeOfWaves(), render.Number(herder.number(RetryPeak)))
 	calm := where(s.ranked(), func(other *StrategySummary) bool {
 		return other.retried() && !found(other.record, results.Waves) && other.share(results.Rejected) < 0.05 &&
 			!s.beats(Success, herder, other) && other.number(RetryPeak)*2 <= herder.number(RetryPeak)
@@ -79,6 +76,21 @@ func (s *Summary) herd() string {
 		text += ", though the provider coped"
 	}
 	return text + "."
+}
+
+// causeOfWaves names a cause only if the client's own decisions show it.
+func (s *StrategySummary) causeOfWaves() string {
+	if waits, random := s.sampledWaits(); !waits || random {
+		return "many calls came back at the same moment"
+	}
+	// A hint of one second is the same for every call, like a fixed wait.
+	told := func(d results.Decision) bool {
+		return d.Kind == results.Waited && d.Hint > time.Second && d.Hint == d.Wait
+	}
+	if example := s.record.Found(results.Waves).Example; example != nil && slices.ContainsFunc(example.Decisions, told) {
+		return "with no jitter, calls came back together at the moment that Retry-After had named"
+	}
+	return "with no jitter, calls that failed together waited equally long and came back together"
 }
 
 func (s *Summary) stacking() string {
@@ -112,8 +124,12 @@ func (s *Summary) futileRetries() string {
 	}
 	control := s.control()
 	if slices.ContainsFunc(s.Strategies, func(other *StrategySummary) bool { return other.retried() && s.beats(Success, other, control) }) {
-		return fmt.Sprintf("%s sent %s and gained next to nothing over %s, which never retries (%s against %s).",
-			names(futile), perCall(futile...), control.Name, spread(Success, futile), control.text(Success))
+		result := "gained next to nothing over"
+		if s.beats(Success, control, most(futile, by(Success))) {
+			result = "did worse than"
+		}
+		return fmt.Sprintf("%s sent %s and %s %s, which never retries (%s against %s).",
+			names(futile), perCall(futile...), result, control.Name, spread(Success, futile), control.text(Success))
 	}
 	text := fmt.Sprintf("Retrying bought nothing: %s sent %s and answered %s", names(futile), perCall(futile...), spread(Success, futile))
 	if control.number(ThrottledShare) >= (1-control.number(Success))*0.8 && len(s.run.Scenario.Capacities) > 0 {
@@ -231,10 +247,7 @@ func (s *Summary) caption(strategy *StrategySummary) (string, render.Tone) {
 	case found(strategy.record, results.Collapse):
 		return "It does not recover: the overload goes on long after its cause has ended.", render.Bad
 	case found(strategy.record, results.Waves):
-		if waits, random := strategy.sampledWaits(); waits && !random {
-			return "A herd: with no jitter, calls that fail together wait equally long, so they all return at once.", render.Bad
-		}
-		return "A herd: calls that fail together return together.", render.Bad
+		return "A herd: " + strategy.causeOfWaves() + ".", render.Bad
 	case rejected >= 0.05:
 		return "It refuses " + render.Percent(rejected) + " of calls itself, so the provider never sees them.", ""
 	case strategy.shared() >= 0.05:
@@ -243,12 +256,14 @@ func (s *Summary) caption(strategy *StrategySummary) (string, render.Tone) {
 		return "It sends a second attempt when the first is slow.", ""
 	case strategy.Totals["retries"].Number == 0:
 		return "No retries: this is the load of the calls alone.", ""
+	case s.futile(strategy) && s.beats(Success, s.control(), strategy):
+		return "Its retries add load, and fewer calls are answered in time than with no retries at all.", render.Bad
 	case waited == known(0.0) && s.futile(strategy):
-		return "It retries at once, on top of the load that just failed, and gains nothing by it.", render.Bad
+		return "It retries at once, on top of the load that just failed, and gains next to nothing.", render.Bad
 	case waited == known(0.0):
 		return "It retries at once, with no wait.", ""
 	case s.futile(strategy):
-		return "Its retries add load, and no more calls are answered.", render.Bad
+		return "Its retries add load, and gain next to nothing.", render.Bad
 	case len(s.having(results.Waves)) > 0 && strategy.number(RetryPeak)*2 <= most(s.having(results.Waves), by(RetryPeak)).number(RetryPeak):
 		if _, random := strategy.sampledWaits(); random {
 			return "No waves: jitter makes each wait a different, random length, which spreads the retries out.", render.Good

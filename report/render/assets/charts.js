@@ -21,6 +21,9 @@
     for (const plot of plots.values()) plot.redraw(true, true);
   });
 
+  /** Grows a length with the page's font size, which a reader or a projector may have raised. */
+  const scaled = (/** @type {number} */ length) => (length * parseFloat(getComputedStyle(document.documentElement).fontSize)) / 16;
+
   /** @param {number} value */
   const number = (value) =>
     value.toLocaleString("en-GB", Math.abs(value) >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 });
@@ -46,6 +49,8 @@
     },
 
     colour: (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim(),
+
+    pixel: () => scaled(uPlot.pxRatio),
 
     line: (n) => ({ colour: `line-${n % 7}`, dash: [[], [7, 4], [2, 3], [10, 3, 2, 3]][n % 4] }),
 
@@ -74,15 +79,17 @@
     },
 
     axis: (format, more) => ({
-      font: `11px ${fontFamily}`,
-      labelFont: `12px ${fontFamily}`,
-      labelSize: 18,
+      font: `${Math.round(scaled(11))}px ${fontFamily}`,
+      labelFont: `${Math.round(scaled(12))}px ${fontFamily}`,
+      labelSize: scaled(18),
       stroke: () => api.colour("muted"),
       grid: { stroke: () => api.colour("grid"), width: 1 },
       ticks: { show: false },
       gap: 4,
       values: (_, splits) => splits.map((value) => (value == null ? "" : format(value))),
       ...more,
+      ...(typeof more?.size === "number" && { size: scaled(more.size) }),
+      ...(typeof more?.space === "number" && { space: scaled(more.space) }),
     }),
 
     plot(into, options, data, description) {
@@ -90,11 +97,15 @@
       holder.setAttribute("role", "img");
       holder.setAttribute("aria-label", description);
       const forgetLabels = { hooks: { drawClear: (/** @type {Plot} */ plot) => void labelled.set(plot, []) } };
-      const plot = new uPlot(
-        { legend: { show: false }, ...options, width: holder.clientWidth || 600, plugins: [forgetLabels, ...(options.plugins ?? [])] },
-        data,
-        holder,
-      );
+      const padding = options.padding?.map((side) => (typeof side === "number" ? scaled(side) : side));
+      const plot = new uPlot({
+        legend: { show: false },
+        ...options,
+        width: holder.clientWidth || 600,
+        height: Math.round(scaled(options.height)),
+        padding: /** @type {PlotOptions["padding"]} */ (padding),
+        plugins: [forgetLabels, ...(options.plugins ?? [])],
+      }, data, holder);
       plots.set(holder, plot);
       sizes.observe(holder);
       return plot;
@@ -102,7 +113,7 @@
 
     label(plot, text, x, y, { colour = "muted", align = "left", bold = false } = {}) {
       const { ctx, bbox } = plot;
-      const size = 11 * uPlot.pxRatio;
+      const size = 11 * api.pixel();
       ctx.save();
       ctx.font = `${bold ? 600 : 400} ${size}px ${fontFamily}`;
       const width = ctx.measureText(text).width;

@@ -25,6 +25,8 @@ interface Herdlab {
   legend(parent: Element, keys: [colour: string, label: string, shape?: string][]): HTMLElement;
   /** Returns the present value of a CSS variable, such as "retry" for --retry. */
   colour(name: string): string;
+  /** Returns a pixel's size on a canvas. It, and the sizes given to plot and axis, grow with the root font size. */
+  pixel(): number;
   /** Returns the colour variable's name and the dashes of the nth line of a chart. */
   line(n: number): { colour: string; dash: number[] };
   /** Returns an axis in the page's colours. */

@@ -45,7 +45,7 @@
       if (right < left) continue;
       ctx.fillStyle = colour(kind === "burst" ? "burst" : "fault");
       ctx.fillRect(left, bbox.top, Math.max(right - left, 1), bbox.height);
-      if (named) label(plot, text, (left + right) / 2, bbox.top - 8 * uPlot.pxRatio, { align: "center" });
+      if (named) label(plot, text, (left + right) / 2, bbox.top - 8 * herdlab.pixel(), { align: "center" });
     }
   }
 
@@ -108,7 +108,7 @@
    */
   function annotateLoad(plot, data, load, tops, named) {
     const { bbox } = plot;
-    const px = uPlot.pxRatio;
+    const px = herdlab.pixel();
     const right = bbox.left + bbox.width;
     const ceiling = plot.scales.y.max ?? Infinity;
     const visible = (/** @type {number} */ at) => xOf(plot, at) >= bbox.left && xOf(plot, at) <= right;
@@ -233,7 +233,7 @@
       const draw = (plot) => {
         for (const { at, text } of (first && marks) || []) {
           const x = xOf(plot, at);
-          if (x >= plot.bbox.left && x <= plot.bbox.left + plot.bbox.width) label(plot, text, x + 4 * uPlot.pxRatio, yOf(plot, 0.5), { colour: "text" });
+          if (x >= plot.bbox.left && x <= plot.bbox.left + plot.bbox.width) label(plot, text, x + 4 * herdlab.pixel(), yOf(plot, 0.5), { colour: "text" });
         }
       };
       const side = addRow(panel, {
@@ -279,7 +279,7 @@
         axis(format.percent, { size: 44, incrs: [0.25] }),
       ],
       series: [{}, ...lines.map((line) => ({
-        stroke: () => colour(line.colour), dash: line.dash.map((length) => length * uPlot.pxRatio), width: 2, points: { show: false },
+        stroke: () => colour(line.colour), dash: line.dash.map((length) => length * herdlab.pixel()), width: 2, points: { show: false },
       }))],
       hooks: {
         draw: [(plot) => {
@@ -287,7 +287,7 @@
           const x = xOf(plot, data.deadline);
           if (!(x >= bbox.left && x <= bbox.left + bbox.width)) return;
           rule(plot, x, bbox.top, x, bbox.top + bbox.height);
-          label(plot, `deadline ${format.seconds(data.deadline)}`, x, bbox.top - 8 * uPlot.pxRatio, { align: "center" });
+          label(plot, `deadline ${format.seconds(data.deadline)}`, x, bbox.top - 8 * herdlab.pixel(), { align: "center" });
         }],
         setCursor: [({ cursor: { idx } }) => readouts.forEach((readout, i) => {
           readout.textContent = idx == null ? "" : format.percent(lines[i].shares[idx]);
@@ -302,7 +302,7 @@
     /** @param {Plot} plot */
     const draw = (plot) => {
       const { ctx } = plot;
-      const px = uPlot.pxRatio;
+      const px = herdlab.pixel();
       for (const { amplification, success, line } of points) {
         ctx.fillStyle = colour(line == null ? "unfinished" : herdlab.line(line).colour);
         ctx.beginPath();
