@@ -67,7 +67,7 @@ func retryableHTTP() []LayerConfig {
 	r.Except = []string{"501"}
 	r.RetryAfter.Mode, r.RetryAfter.Forms, r.RetryAfter.Statuses = "replace", []string{"seconds", "date", "zero"}, []int{429, 503}
 	// More seconds than a Duration can hold overflow into no wait at all.
-	r.MaxRetryAfter, r.RetryAfter.TooLong = Never.Truncate(time.Hour), "at-once"
+	r.MaxRetryAfter, r.RetryAfter.TooLong = Never, "at-once"
 	return []LayerConfig{{Retry: r}}
 }
 

@@ -69,7 +69,7 @@ func (c *Retry) withHint(f *Frame, own pause, r *Reply) (p pause, giveUp string)
 	if !given {
 		return own, ""
 	}
-	if h > c.MaxRetryAfter {
+	if h > c.MaxRetryAfter || h == Never { // Never stands for more than a Duration holds
 		switch c.RetryAfter.TooLong {
 		case "clamp":
 			h = c.MaxRetryAfter
