@@ -6,7 +6,7 @@ TESTFLAGS ?=
 # each runs a command in every Go module.
 each = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
 
-.PHONY: demo build test e2e soak bench lint docs clean
+.PHONY: demo build test e2e soak bench lint docs baselines clean
 
 demo: build
 	bin/herdlab run
@@ -34,6 +34,10 @@ lint:
 # Rewrites the pages that are made from the code.
 docs:
 	go test ./scenarios -run TestReference -update
+
+# Accepts today's figures for the built-in scenarios as the ones that make test holds them to.
+baselines:
+	go test ./results/baselines -update
 
 clean:
 	rm -rf bin dist

@@ -11,16 +11,18 @@ import (
 
 // Histogram counts durations in buckets that are less than 0.4% wide, with a
 // floor of 1 µs. Adding histograms loses nothing. The zero value is empty, and
-// memory follows the range of the values seen, which keeps it cheap enough to
+// memory follows the values seen, which keeps it cheap enough to
 // have one for every second of every trial.
 type Histogram struct {
-	first  int // the bucket of counts[0]
-	counts []int64
-	total  int64
+	pages []*page // nil where all are empty
+	total int64
 }
+
+type page [pageSize]int64
 
 const (
 	precisionBits = 8
+	pageSize      = 64
 	// maxBucket holds the longest time.Duration.
 	maxBucket = (64 - 10 - precisionBits + 1) << precisionBits
 )
@@ -41,49 +43,51 @@ func middleOf(bucket int) time.Duration {
 func (h *Histogram) Record(d time.Duration) { h.add(bucketOf(d), 1) }
 
 func (h *Histogram) add(bucket int, n int64) {
-	if bucket < h.first || bucket >= h.first+len(h.counts) {
-		h.widen(bucket)
-	}
-	h.counts[bucket-h.first] += n
+	h.page(bucket / pageSize)[bucket%pageSize] += n
 	h.total += n
 }
 
-// widen makes room for bucket, and half as much again on that side.
-func (h *Histogram) widen(bucket int) {
-	if h.counts == nil {
-		h.first = bucket
+func (h *Histogram) page(i int) *page {
+	if i >= len(h.pages) {
+		h.pages = append(h.pages, make([]*page, i+1-len(h.pages))...)
 	}
-	from, to, spare := h.first, h.first+len(h.counts), len(h.counts)/2
-	if bucket < from {
-		from = max(bucket-spare, 0)
-	} else {
-		to = bucket + 1 + spare
+	if h.pages[i] == nil {
+		h.pages[i] = new(page)
 	}
-	counts := make([]int64, to-from)
-	copy(counts[h.first-from:], h.counts)
-	h.first, h.counts = from, counts
+	return h.pages[i]
 }
 
 // Add adds the counts of other to h.
 func (h *Histogram) Add(other Histogram) {
-	for i, n := range other.counts {
-		if n != 0 {
-			h.add(other.first+i, n)
+	for i, theirs := range other.pages {
+		if theirs != nil {
+			mine := h.page(i)
+			for j, n := range theirs {
+				mine[j] += n
+			}
 		}
 	}
+	h.total += other.total
 }
 
 // Count returns the number of durations recorded.
 func (h Histogram) Count() int64 { return h.total }
 
-// All yields the buckets that are not empty, shortest first, with their counts.
-func (h Histogram) All() iter.Seq2[time.Duration, int64] {
-	return func(yield func(time.Duration, int64) bool) {
-		for i, n := range h.counts {
-			if n != 0 && !yield(middleOf(h.first+i), n) {
+// buckets yields those that are not empty, in order, with their counts.
+func (h Histogram) buckets(yield func(int, int64) bool) {
+	for i, p := range h.pages {
+		for j := 0; p != nil && j < pageSize; j++ {
+			if p[j] != 0 && !yield(i*pageSize+j, p[j]) {
 				return
 			}
 		}
+	}
+}
+
+// All yields the buckets that are not empty, shortest first, with their counts.
+func (h Histogram) All() iter.Seq2[time.Duration, int64] {
+	return func(yield func(time.Duration, int64) bool) {
+		h.buckets(func(bucket int, n int64) bool { return yield(middleOf(bucket), n) })
 	}
 }
 
@@ -104,11 +108,8 @@ func (h Histogram) Quantile(q float64) time.Duration {
 // bucket that is not empty (from 0 for the first), and the count.
 func (h Histogram) MarshalJSON() ([]byte, error) {
 	pairs, previous := []int64{}, 0
-	for i, n := range h.counts {
-		if n != 0 {
-			pairs = append(pairs, int64(h.first+i-previous), n)
-			previous = h.first + i
-		}
+	for bucket, n := range h.buckets {
+		pairs, previous = append(pairs, int64(bucket-previous), n), bucket
 	}
 	return json.Marshal(pairs)
 }

@@ -67,6 +67,9 @@ type Scenario struct {
 	About    string        `json:"about,omitempty"`
 	Duration time.Duration `json:"duration"`
 	Deadline time.Duration `json:"deadline"`
+	// Quiet is how long before Duration the last call is due, where every stream
+	// stops early.
+	Quiet time.Duration `json:"quiet,omitempty"`
 	// Source is the whole scenario as YAML, with every override applied.
 	Source string `json:"source,omitempty"`
 	// World lists by path the settings that every strategy faces, such as
@@ -103,7 +106,7 @@ func (s *Scenario) Disturbance() (from, to time.Duration, ok bool) {
 	for _, w := range s.Windows {
 		from, to = min(from, w.From), max(to, w.To)
 	}
-	return from, to, len(s.Windows) > 0 && to < s.Duration
+	return from, to, len(s.Windows) > 0 && to < s.Duration-s.Quiet
 }
 
 // Horizon is the latest time at which a counted call can end.

@@ -72,6 +72,7 @@ func Parse(filename string, data []byte, overrides ...string) (*Scenario, error)
 		return nil, err
 	}
 	s.Name = cmp.Or(s.Name, stem(filename), "scenario")
+	s.API.Locate(filepath.Dir(filename))
 	replays := false
 	for i := range s.Traffic {
 		if r := s.Traffic[i].Replay; r != nil {
@@ -126,12 +127,7 @@ func (s *Scenario) find(choice string) (client.Strategy, error) {
 	case known:
 		return client.Strategy{Name: name}, nil
 	case isFile(choice) || looksLikePath(choice):
-		var strategy client.Strategy
-		data, err := settings.ReadFile(choice)
-		if err == nil {
-			err = settings.Decode(choice, data, &strategy)
-		}
-		return strategy, err
+		return client.Load(choice)
 	}
 	slices.Sort(names)
 	return client.Strategy{}, fmt.Errorf("no strategy or file is named %q; %s", choice, settings.Suggest(choice, slices.Compact(names)))

@@ -35,7 +35,11 @@ func Seeds(first uint64, count int) []uint64 {
 // Record returns what a report needs to know of s, but for its Source.
 func (s *Scenario) Record() results.Scenario {
 	r := results.Scenario{Name: s.Name, About: s.About, Duration: s.Duration, Deadline: s.Deadline, World: s.world()}
+	r.Quiet = s.Duration
 	for i := range s.Traffic {
+		if t := &s.Traffic[i]; t.Bystander == nil {
+			r.Quiet = min(r.Quiet, max(s.Duration-t.last(s.Duration), 0))
+		}
 		r.Assumptions = append(r.Assumptions, s.Traffic[i].describe(s.Duration))
 		r.Windows = append(r.Windows, s.Traffic[i].windows(s.Duration)...)
 	}

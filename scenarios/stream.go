@@ -129,6 +129,14 @@ func (t *Stream) end(duration time.Duration) time.Duration {
 	return duration
 }
 
+// last returns when the stream's last counted call is due at the latest.
+func (t *Stream) last(duration time.Duration) time.Duration {
+	if t.Burst != nil {
+		return t.At + time.Duration(t.bursts(duration)-1)*t.Every + t.Over
+	}
+	return t.end(duration)
+}
+
 // fits names the key that does not fit the scenario's duration, and why.
 func (t *Stream) fits(duration time.Duration) (key, problem string) {
 	const maxWaves = 100_000

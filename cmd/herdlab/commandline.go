@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/herdlab/herdlab/internal/guard"
 )
 
 // commandLine returns the command that reproduces a run: the arguments, and the
@@ -23,6 +25,9 @@ func commandLine(cmd *cobra.Command, args []string, omit ...string) string {
 			values = list.GetSlice()
 		}
 		for _, value := range values {
+			if f.Name == "set" {
+				value = guard.Setting(value)
+			}
 			switch f.NoOptDefVal {
 			case "":
 				words = append(words, "--"+f.Name, value)

@@ -23,6 +23,8 @@ type exitError struct {
 	error
 }
 
+func (e exitError) Unwrap() error { return e.error }
+
 func exitf(status int, format string, args ...any) error {
 	return exitError{status, fmt.Errorf(format, args...)}
 }

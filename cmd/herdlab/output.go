@@ -21,6 +21,8 @@ import (
 // defaultOut is the folder under which runs are saved.
 const defaultOut = "herdlab-out"
 
+var errNotSaved = errors.New("not saved")
+
 // outputFlags say what to print and where to save.
 type outputFlags struct {
 	format report.Format
@@ -81,7 +83,7 @@ func (f *outputFlags) publish(cmd *cobra.Command, name string, save func(dir str
 	}
 	printed := write(cmd.OutOrStdout(), f.format, terminalOptions(cmd.OutOrStdout()))
 	if err != nil {
-		return exitf(exitInvalid, "not saved: %w", explainExisting(err))
+		return exitf(exitInvalid, "%w: %w", errNotSaved, explainExisting(err))
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "\nSaved. Open %s\n", filepath.Join(dir, report.PageName))
 	return printed
