@@ -10,7 +10,7 @@ func TestStories(t *testing.T) {
 	const s = time.Second
 	type script = []answer
 	type times = []time.Duration
-	ok, down, lost, hang := status(200), status(503), answer{Reply: Reply{Failure: Broken}}, slow(200, time.Hour)
+	ok, down, lost, hang := status(200), status(503), answer{Reply: Reply{Failure: Broken}}, slow(time.Hour)
 	read, write := Call{Share: "a"}, Call{Write: true}
 	for _, c := range []struct {
 		name, stack   string
@@ -40,20 +40,20 @@ func TestStories(t *testing.T) {
 		{"budget", "[retry: {base: 0s, budget: {burst: 2}}]", read, times{0, s, 2 * s}, script{down}, "0s 0s 1s 1s 2s", "503 at 0s, 503 at 1s, 503 at 2s"},
 		{"refusal ends the call", "[retry: {jitter: none}, breaker: 1]", read, nil, script{down}, "0s", "rejected by breaker at 1s"},
 		{"no spinning", "[retry: {attempts: unlimited, base: 0s, on: [5xx, rejected]}, breaker: 1]", read, nil, script{down, ok}, "0s 2s", "200 at 2s"},
-		{"one probe", "[breaker: 1]", read, times{0, 3 * s, 3 * s}, script{down, slow(200, s)}, "0s 3s", "503 at 0s, rejected by breaker at 3s, 200 at 4s"},
+		{"one probe", "[breaker: 1]", read, times{0, 3 * s, 3 * s}, script{down, slow(s)}, "0s 3s", "503 at 0s, rejected by breaker at 3s, 200 at 4s"},
 		{"hung probe", "[breaker: 1]", read, times{0, 3 * s, 14 * s}, script{down, hang, ok}, "0s 3s 14s", "503 at 0s, 200 at 14s, 200 at 1h0m3s"},
 		{"cancelled probe", "[timeout: 1s, breaker: 1]", read, times{0, 3 * s, 5 * s}, script{down, hang, ok}, "0s 3s 5s", "503 at 0s, timed out at 4s, 200 at 5s"},
 		{"429 not counted", "[breaker: {failures: 1, count_429: false}]", read, times{0, s}, script{status(429)}, "0s 1s", "429 at 0s, 429 at 1s"},
 		{"share", "[breaker: {share: 50%, min_calls: 2}]", read, times{0, s, 2 * s}, script{ok, down}, "0s 1s", "200 at 0s, 503 at 1s, rejected by breaker at 2s"},
-		{"bulkhead", "[bulkhead: {limit: 1, queue: 1}]", read, times{0, 0, 0}, script{slow(200, s)}, "0s 1s", "rejected by bulkhead at 0s, 200 at 1s, 200 at 2s"},
-		{"rate limit", "[rate_limit: {rate: 1/s, max_wait: 1s}]", read, times{0, 0, 0}, script{slow(200, ms)}, "0s 1s", "rejected by rate_limit at 0s, 200 at 1ms, 200 at 1.001s"},
+		{"bulkhead", "[bulkhead: {limit: 1, queue: 1}]", read, times{0, 0, 0}, script{slow(s)}, "0s 1s", "rejected by bulkhead at 0s, 200 at 1s, 200 at 2s"},
+		{"rate limit", "[rate_limit: {rate: 1/s, max_wait: 1s}]", read, times{0, 0, 0}, script{slow(ms)}, "0s 1s", "rejected by rate_limit at 0s, 200 at 1ms, 200 at 1.001s"},
 		{"follow", "[rate_limit: {follow: true}]", read, times{0, s}, script{headed(200, "RateLimit", "a;r=0;t=5"), ok}, "0s 5s", "200 at 0s, 200 at 5s"},
 		{"hedge", "[hedge: 1s]", read, nil, script{hang, ok}, "0s 1s", "200 at 1s"},
-		{"no hedge for writes", "[hedge: 1s]", write, nil, script{slow(200, 2*s)}, "0s", "200 at 2s"},
+		{"no hedge for writes", "[hedge: 1s]", write, nil, script{slow(2 * s)}, "0s", "200 at 2s"},
 		{"cache", "[cache: 2s]", read, times{0, s, 2 * s, 3 * s}, script{down, ok, down}, "0s 1s 3s", "503 at 0s, 200 at 1s, 200 at 2s, 503 at 3s"},
 		{"unknown is not cached", "[cache]", read, times{0, s}, script{{Reply: Reply{Status: 200, Unknown: true}}}, "0s 1s", "200 at 0s, 200 at 1s"},
 		{"stale", "[cache: {ttl: 1s, stale: 5s}]", read, times{0, 2 * s}, script{ok, down}, "0s 2s", "200 at 0s, degraded answer from cache at 2s"},
-		{"shared work outlives its starter", "[timeout: 2s, dedupe]", read, times{0, s}, script{slow(200, 2500*ms)}, "0s", "timed out at 2s, 200 at 2.5s"},
+		{"shared work outlives its starter", "[timeout: 2s, dedupe]", read, times{0, s}, script{slow(2500 * ms)}, "0s", "timed out at 2s, 200 at 2.5s"},
 		{"private is not shared", "[dedupe]", read, times{0, 0}, script{{Reply{Status: 200, Private: true}, s}}, "0s 1s", "200 at 1s, 200 at 2s"},
 		{"fallback", "[fallback]", read, nil, script{down}, "0s", "degraded answer from fallback at 0s"},
 		{"no fallback for writes", "[fallback]", write, nil, script{down}, "0s", "503 at 0s"},
@@ -66,7 +66,7 @@ func TestStories(t *testing.T) {
 			for _, at := range c.arrivals {
 				r.submit(at, c.call)
 			}
-			r.run(Never)
+			r.run()
 			r.expect(t, c.sent, c.endings)
 		})
 	}
@@ -76,7 +76,7 @@ func TestAbortDuringBackoff(t *testing.T) {
 	r := newRig(t, "backoff", status(503))
 	c := r.submit(0, Call{})
 	r.at(5*ms, func() { r.e.Abort(r.now, c) })
-	r.run(Never)
+	r.run()
 	r.expect(t, "0s", "aborted at 5ms")
 }
 
@@ -91,7 +91,7 @@ func TestJitterRanges(t *testing.T) {
 	} {
 		r := newRig(t, "[retry: {attempts: 3000, jitter: "+c.jitter+"}]", hinted(429, c.hint))
 		r.submit(0, Call{})
-		r.run(Never)
+		r.run()
 		var waits []float64
 		for i := 4; i < len(r.sent); i++ {
 			waits = append(waits, (r.sent[i] - r.sent[i-1]).Seconds())
@@ -106,28 +106,38 @@ func TestKeyIsStable(t *testing.T) {
 	r := newRig(t, "stripe", status(500))
 	r.submit(0, Call{Write: true, Luck: 1})
 	r.submit(time.Hour, Call{Write: true, Luck: 2})
-	r.run(Never)
+	r.run()
 	if a := r.attempts; a[0].Key == 0 || a[0].Key != a[2].Key || a[0].Key == a[3].Key {
 		t.Errorf("attempts %+v", a)
 	}
 }
 
 func TestThrottleShedsAnOutage(t *testing.T) {
-	for code, want := range map[int][2]int{200: {1000, 1000}, 503: {1, 30}} {
+	for code, want := range map[int][2]int{200: {1000, 1000}, 503: {20, 40}} {
 		r := newRig(t, "[throttle]", status(code))
 		for i := range 1000 {
 			r.submit(time.Duration(i)*ms, Call{Luck: uint64(i)})
 		}
-		if r.run(Never); len(r.sent) < want[0] || len(r.sent) > want[1] {
+		if r.run(); len(r.sent) < want[0] || len(r.sent) > want[1] {
 			t.Errorf("status %d: %d attempts, want within %v", code, len(r.sent), want)
 		}
+	}
+}
+
+func TestThrottleSurvivesAnEarlyFailure(t *testing.T) {
+	r := newRig(t, "[throttle]", status(503), status(200))
+	for i := range 1000 {
+		r.submit(time.Duration(i)*ms, Call{Luck: uint64(i)})
+	}
+	if r.run(); len(r.sent) != 1000 {
+		t.Errorf("%d of 1000 calls went", len(r.sent))
 	}
 }
 
 func TestRecheck(t *testing.T) {
 	r := newRig(t, "[fallback: {recheck: 1s}]", hinted(503, "3"), status(503), status(200))
 	r.submit(0, Call{})
-	r.run(Never)
+	r.run()
 	if len(r.sent) != 3 || r.sent[1] < 3*time.Second || !r.attempts[2].Background || r.events[len(r.events)-1].Kind != EventRecheckDone {
 		t.Errorf("attempts at %v, events %v", r.sent, r.events)
 	}

@@ -48,7 +48,7 @@ var basics = []named{
 		r.Budget = Default[Budget]()
 		return []LayerConfig{{Retry: r}, within(s.Timeout)}
 	}},
-	{"resilient", "For a sign-up form: cache, dedupe, keyed writes, budgeted retries, throttle and fallback.", resilient},
+	{"resilient", "For a sign-up form: cache, dedupe, keyed writes, budgeted retries, breaker and fallback.", resilient},
 }
 
 // resilient sends less before it retries, and always has something to tell the user.
@@ -59,17 +59,19 @@ func resilient(s Shared) []LayerConfig {
 	cache.TTL, cache.Normalise = 10*time.Minute, []string{"email"}
 	retry := s.retry()
 	retry.Budget = Default[Budget]()
-	retry.Budget.Ratio, retry.Budget.Burst = 0.2, 100
-	throttle := Default[Throttle]()
-	throttle.Window = 10 * time.Second
+	retry.Budget.Ratio, retry.Budget.Burst = 0.2, 500
+	// Only silence opens the breaker. A provider that says no is cheap to ask, and
+	// Retry-After and the budget already pace the asking.
+	breaker := Default[Breaker]()
+	breaker.Share, breaker.Window, breaker.On = 0.5, 2*time.Second, []string{"timeout", "connect"}
 	return []LayerConfig{
 		{Fallback: fallback}, {Cache: cache}, {Dedupe: &Dedupe{Normalise: []string{"email"}}}, {Idempotency: &Idempotency{}},
-		within(s.total()), {Retry: retry}, {Throttle: throttle}, within(s.Timeout),
+		within(s.total()), {Retry: retry}, {Breaker: breaker}, within(s.Timeout),
 	}
 }
 
 // total is a total timeout that leaves room for a few attempts.
-func (s Shared) total() time.Duration { return scale(s.Timeout, 4) }
+func (s Shared) total() time.Duration { return scale(s.Timeout, 10) }
 
 func (s Shared) retry() *Retry {
 	r := Default[Retry]()

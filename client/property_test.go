@@ -45,7 +45,7 @@ func TestRandomStacksEndEveryCallAndLeakNothing(t *testing.T) {
 		if rapid.Bool().Draw(t, "close") {
 			r.at(150*ms, func() { r.e.Close(r.now) })
 		}
-		r.run(Never)
+		r.run()
 		if len(r.released) != calls || r.e.Calls() != 0 || r.e.top.child != nil || r.e.timers.Len() != 0 {
 			t.Fatalf("%d of %d calls were released", len(r.released), calls)
 		}

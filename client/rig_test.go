@@ -89,8 +89,8 @@ func (r *rig) Release(c *Call) {
 
 func (r *rig) Event(e Event) { r.events = append(r.events, e) }
 
-func (r *rig) run(until time.Duration) {
-	for next := min(r.due.Next(), r.e.Next()); next < until; next = min(r.due.Next(), r.e.Next()) {
+func (r *rig) run() {
+	for next := min(r.due.Next(), r.e.Next()); next < Never; next = min(r.due.Next(), r.e.Next()) {
 		if r.now = next; r.due.Next() == next {
 			r.due.Pop()()
 		} else {
@@ -111,7 +111,7 @@ func (r *rig) expect(t *testing.T, sent, endings string) {
 
 func status(code int) answer { return answer{Reply: Reply{Status: code}} }
 
-func slow(code int, d time.Duration) answer { return answer{Reply{Status: code}, d} }
+func slow(d time.Duration) answer { return answer{Reply{Status: 200}, d} }
 
 var wall = time.Date(2027, 1, 2, 9, 5, 0, 0, time.UTC)
 

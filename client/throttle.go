@@ -5,12 +5,13 @@ import "time"
 // Throttle is adaptive throttling, as in Google's Site Reliability Engineering.
 // It refuses a call with probability (requests − K × accepts) / (requests + 1).
 type Throttle struct {
-	K      float64       `yaml:"k" short:"true" min:"1" doc:"How many requests may go for each that the provider accepts. Lower refuses sooner."`
-	Window time.Duration `yaml:"window" min:"1ms" doc:"How far back the counts look."`
+	K        float64       `yaml:"k" short:"true" min:"1" doc:"How many requests may go for each that the provider accepts. Lower refuses sooner."`
+	Window   time.Duration `yaml:"window" min:"1ms" doc:"How far back the counts look."`
+	MinCalls int           `yaml:"min_calls" doc:"The fewest requests in the window before any is refused. Refusals count as requests, so without it one early failure can snowball."`
 }
 
 // SetDefaults gives the published values: a K of 2, over two minutes.
-func (c *Throttle) SetDefaults() { *c = Throttle{K: 2, Window: 2 * time.Minute} }
+func (c *Throttle) SetDefaults() { *c = Throttle{K: 2, Window: 2 * time.Minute, MinCalls: 20} }
 
 // Validate refuses settings that were built in Go without their defaults.
 func (c *Throttle) Validate() error { return needDefaults(c.K == 0 || c.Window == 0) }
@@ -36,7 +37,7 @@ type throttle struct {
 func (t *throttle) Start(f *Frame) {
 	t.recent.slide(f.Now(), t.Window)
 	requests, accepts := float64(t.recent.sum.all), float64(t.recent.sum.all-t.recent.sum.bad)
-	if excess := requests - t.K*accepts; excess > 0 && f.Rand() < excess/(requests+1) {
+	if excess := requests - t.K*accepts; excess > 0 && requests >= float64(t.MinCalls) && f.Rand() < excess/(requests+1) {
 		t.recent.add(f.Now(), t.Window, tally{all: 1, bad: 1})
 		f.Reject("the provider has lately accepted too few")
 		return
