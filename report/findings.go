@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/herdlab/herdlab/report/render"
 	"github.com/herdlab/herdlab/results"
 )
 
@@ -69,16 +70,16 @@ type findingFacts struct {
 
 func (f findingFacts) ofCalls() string {
 	if f.calls < f.Count {
-		return countOf(f.Count, "call")
+		return render.Plural(f.Count, "call")
 	}
-	return fmt.Sprintf("%d of %s", f.Count, countOf(f.calls, "call"))
+	return render.Count(f.Count) + " of " + render.Plural(f.calls, "call")
 }
 
 func (f findingFacts) overSeeds(noun string) string {
 	if f.seeds == 1 {
-		return countOf(f.Count, noun)
+		return render.Plural(f.Count, noun)
 	}
-	return fmt.Sprintf("%s in %d seeds", countOf(f.Count, noun), f.seeds)
+	return fmt.Sprintf("%s in %d seeds", render.Plural(f.Count, noun), f.seeds)
 }
 
 // aftermath tells how things stood long after the disturbance.
@@ -128,8 +129,8 @@ var findingKinds = []struct {
 		"Add jitter to every wait, on top of Retry-After too, and make it wide enough for the provider to absorb the retries.",
 		func(f findingFacts) string {
 			perSecond := float64(time.Second / results.PeakWindow)
-			return fmt.Sprintf("Retries came back together, in %s. The one at %s reached %.0f retries/s, against a mean of %.0f calls/s.",
-				f.overSeeds("wave"), storySeconds(f.At), f.Size*perSecond, f.Normal*perSecond)
+			return fmt.Sprintf("Retries came back together, in %s. The one at %s reached %s, against a mean of %s for new calls.",
+				f.overSeeds("wave"), storySeconds(f.At), render.Rate(f.Size*perSecond), render.Rate(f.Normal*perSecond))
 		},
 	},
 	{

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/herdlab/herdlab/client"
+	"github.com/herdlab/herdlab/report/render"
 	"github.com/herdlab/herdlab/results"
 )
 
@@ -55,14 +56,14 @@ func Tell(t *results.Trace, mark int) Story {
 		n.tellAttempt(i)
 	}
 	if untold := t.Sent - len(t.Attempts); untold > 0 && len(n.steps) > 1 {
-		n.add(n.steps[len(n.steps)-1].at, "send", countOf(int64(untold), "more attempt")+" followed")
+		n.add(n.steps[len(n.steps)-1].at, "send", render.Plural(untold, "more attempt")+" followed")
 	}
 	n.tellDecisions(func(*results.Decision) bool { return true })
 	ending := fmt.Sprintf("%s after %s", t.Outcome, storySeconds(t.Ended-t.Arrived))
 	n.add(t.Ended, "end", ending+outcomeMeanings[t.Outcome])
 
 	slices.SortStableFunc(n.steps, func(a, b timedStep) int { return cmp.Compare(a.at, b.at) })
-	story := Story{Title: fmt.Sprintf("call %d of seed %d: %s and %s", t.Number, t.Seed, ending, countOf(int64(t.Sent), "attempt"))}
+	story := Story{Title: fmt.Sprintf("call %d of seed %d: %s and %s", t.Number, t.Seed, ending, render.Plural(t.Sent, "attempt"))}
 	for _, step := range n.steps {
 		story.Steps = append(story.Steps, step.Step)
 	}
@@ -162,11 +163,4 @@ func (n *narrator) tellDecisions(while func(*results.Decision) bool) {
 
 func storySeconds(d time.Duration) string {
 	return strconv.FormatFloat(float64(d.Round(time.Millisecond).Milliseconds())/1000, 'f', -1, 64) + " s"
-}
-
-func countOf(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.FormatInt(n, 10) + " " + noun
 }

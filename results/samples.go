@@ -43,6 +43,22 @@ func (s *samples) list() []Trace {
 			all = append(all, t.clone())
 		}
 	}
+	return inOrder(all)
+}
+
+// Kept returns the calls of one seed that are kept whole, as samples or as examples
+// of a finding, in order of number.
+func (s *Strategy) Kept(seed uint64) []Trace {
+	all := slices.Clone(s.Samples)
+	for _, e := range s.Evidence {
+		if e.Example != nil {
+			all = append(all, *e.Example)
+		}
+	}
+	return inOrder(slices.DeleteFunc(all, func(t Trace) bool { return t.Seed != seed }))
+}
+
+func inOrder(all []Trace) []Trace {
 	slices.SortFunc(all, func(a, b Trace) int { return cmp.Compare(a.Number, b.Number) })
 	return slices.CompactFunc(all, func(a, b Trace) bool { return a.Number == b.Number })
 }

@@ -50,8 +50,13 @@ func Read(path string) (*Run, error) {
 
 // Decode reads the content of a run.json.
 func Decode(data []byte) (*Run, error) {
-	var run Run
-	err := json.Unmarshal(data, &run)
+	var file struct {
+		Run
+		Kind   string          // of a record that is not a run, such as a sweep
+		Policy json.RawMessage // which only an audit has
+	}
+	err := json.Unmarshal(data, &file)
+	run := file.Run
 	if err != nil {
 		// A newer format may fail anywhere, so look at its number alone.
 		_ = json.Unmarshal(data, &struct{ Format *int }{&run.Format})
@@ -64,6 +69,10 @@ func Decode(data []byte) (*Run, error) {
 		return nil, fmt.Errorf("the run is cut short after %d bytes", len(data))
 	case isSyntax:
 		return nil, fmt.Errorf("not a saved run: %w at byte %d", err, syntax.Offset)
+	case file.Kind != "":
+		return nil, fmt.Errorf(`it holds a %q, not a run; only "herdlab report" reads it`, file.Kind)
+	case file.Policy != nil:
+		return nil, errors.New(`it holds an audit, not a run; only "herdlab audit --baseline" reads it`)
 	case run.Format < 1 || run.Engine == "" || run.Scenario.Name == "":
 		return nil, fmt.Errorf("not a saved run: give the %s in a run's folder, not the summary that --format json prints", FileName)
 	case err == nil:

@@ -48,11 +48,13 @@ Exit status: 0 fine; 1 an expectation, baseline or audit check failed;
 
 		simCommand(),
 
+		auditCommand(),
 		serveCommand(),
 		adminCommand(),
 
 		reportCommand(),
 		diffCommand(),
+		explainCommand(),
 
 		labCommand(),
 		sweepCommand(),

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/report/render"
+	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/scenarios/audit"
+)
+
+type auditFlags struct {
+	options        audit.Options
+	baseline, emit string
+	output         outputFlags
+}
+
+func auditCommand() *cobra.Command {
+	f := auditFlags{options: audit.DefaultOptions()}
+	cmd := &cobra.Command{
+		Use:   "audit [flags] -- COMMAND…",
+		Short: "Find out a real client's retry policy and its faults, in any language",
+		Long: `Start COMMAND some sixty times, each against a fake provider with a script of its
+own, and report what the client does and what is wrong with that.
+
+COMMAND must make one call to {url}, which is also in HERDLAB_URL, and exit 0 if
+it succeeded. If its arguments hold {method}, that becomes GET or POST and writes
+are tested too. No shell is used.
+
+Checks: ` + strings.Join(audit.CheckIDs(), ", ") + ".",
+		Example: `  herdlab audit -- curl --fail --retry 3 {url}
+  herdlab audit --emit mine.yaml -- python3 call.py {method} {url}
+  herdlab audit --baseline audit.json -- node call.js {url}`,
+		RunE: f.run,
+	}
+	flags, o := cmd.Flags(), &f.options
+	flags.SortFlags = false
+	flags.SetInterspersed(false) // the command's flags are its own, even without --
+	flags.StringSliceVar(&o.Only, "only", nil, "run just these `checks`")
+	flags.StringSliceVar(&o.Skip, "skip", nil, "accept the failure of these `checks`")
+	flags.StringVar(&f.baseline, "baseline", "", "fail only on a change from this saved `audit`")
+	flags.StringVar(&f.emit, "emit", "", "write the inferred policy to this strategy `file`")
+	flags.IntVar(&o.MaxAttempts, "max-attempts", o.MaxAttempts, "the most attempts that pass bounded-attempts")
+	flags.DurationVar(&o.MaxTimeout, "max-timeout", o.MaxTimeout, "the longest wait on a silent server that passes timeout")
+	flags.DurationVar(&o.Patience, "patience", o.Patience, "how long to watch a client before stopping it")
+	flags.IntVar(&o.Samples, "samples", o.Samples, "how many processes to compare for jitter")
+	flags.IntVar(&o.Parallel, "parallel", o.Parallel, "how many processes to run at once")
+	f.output.add(cmd)
+	for _, name := range []string{"only", "skip"} {
+		_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(audit.CheckIDs(), cobra.ShellCompDirectiveNoFileComp))
+	}
+	return cmd
+}
+
+func (f *auditFlags) run(cmd *cobra.Command, command []string) error {
+	baseline, err := f.prepare()
+	if err != nil {
+		return err
+	}
+	// The clients have process groups of their own, so a closed terminal would not end them.
+	ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
+	defer stop()
+	bar := newProgress(cmd, "probing")
+	f.options.Progress, f.options.WholePolicy = bar.set, f.emit != ""
+	result, err := audit.Run(ctx, command, f.options)
+	bar.finish()
+	switch {
+	case ctx.Err() != nil:
+		return exitf(exitInvalid, "interrupted; every client has been stopped")
+	case errors.Is(err, audit.ErrHarness):
+		return exitError{exitInvalid, err}
+	case err != nil:
+		return err
+	}
+	if baseline != nil {
+		result.Compare(baseline)
+	}
+	err = f.output.publish(cmd, "audit-"+result.Client, result.Save, result.Write)
+	if err = errors.Join(err, f.writeModel(cmd, result)); err != nil {
+		return err
+	}
+	switch {
+	case len(result.Changes) > 0:
+		return exitf(exitFailed, "the policy has changed: %s", render.Plain(strings.Join(result.Changes, ". ")))
+	case result.Failed():
+		return exitf(exitFailed, "checks: %s", result.Tally())
+	}
+	return nil
+}
+
+// prepare finds every fault in the flags before any client starts.
+func (f *auditFlags) prepare() (baseline *audit.Result, err error) {
+	if err := f.options.Validate(); err != nil {
+		return nil, err
+	}
+	if f.baseline != "" {
+		if baseline, err = audit.Read(f.baseline); err != nil {
+			return nil, fmt.Errorf("--baseline: %w", err)
+		}
+	}
+	if f.emit != "" {
+		err := report.CheckFiles(filepath.Dir(f.emit), f.output.force, filepath.Base(f.emit))
+		if errors.Is(err, report.ErrExists) {
+			err = fmt.Errorf("%w; replace it with --force", err)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--emit: %w", err)
+		}
+	}
+	return baseline, explainExisting(report.CheckFiles(f.output.folder("audit"), f.output.force, audit.FileName, report.PageName))
+}
+
+func (f *auditFlags) writeModel(cmd *cobra.Command, result *audit.Result) error {
+	if f.emit == "" {
+		return nil
+	}
+	const head = "# A model of a client, inferred by herdlab audit from single calls.\n"
+	err := os.MkdirAll(filepath.Dir(f.emit), 0o777)
+	if err == nil {
+		err = results.WriteFile(f.emit, append([]byte(head), result.Model().YAML()...))
+	}
+	if err != nil {
+		return exitError{exitInvalid, err}
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "Wrote the model. Try: herdlab sim outage-recovery --strategy %s\n", f.emit)
+	return nil
+}

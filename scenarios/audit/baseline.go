@@ -1,0 +1,124 @@
+package audit
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/herdlab/herdlab/internal/settings"
+)
+
+// FileName is the name of the record in an audit's folder.
+const FileName = "audit.json"
+
+// Read opens a saved audit, given its folder or its JSON.
+func Read(path string) (*Result, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		path = filepath.Join(path, FileName)
+	}
+	data, err := settings.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	r, err := decode(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s is not a saved audit: %w", path, err)
+	}
+	return r, nil
+}
+
+func decode(data []byte) (*Result, error) {
+	// PowerShell saves redirected output as UTF-16.
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, err
+	}
+	var r Result
+	switch err := json.Unmarshal(data, &r); {
+	case r.Format > Format:
+		return nil, fmt.Errorf("it has format %d, and this herdlab reads up to %d", r.Format, Format)
+	case err != nil:
+		return nil, err
+	case len(r.Checks) == 0:
+		return nil, fmt.Errorf("it has no checks; give an %s, or what audit --format json prints", FileName)
+	case len(r.Policy.Ranges) != 0 && len(r.Policy.Ranges) != len(r.Policy.Waits):
+		return nil, fmt.Errorf("it has %d waits and %d wait_ranges", len(r.Policy.Waits), len(r.Policy.Ranges))
+	}
+	return &r, nil
+}
+
+// Compare judges the audit against an earlier one. Failures that the baseline has
+// too become Known, and every clear change of policy is listed in Changes.
+func (r *Result) Compare(baseline *Result) {
+	for i := range r.Checks {
+		c, before := &r.Checks[i], baseline.Check(r.Checks[i].ID)
+		c.Known = c.Verdict == Fail && before != nil && before.Verdict == Fail
+	}
+	r.Changes = r.Policy.changesFrom(&baseline.Policy)
+}
+
+// changesFrom compares what both audits saw, allowing for jitter and noise.
+func (p *Policy) changesFrom(old *Policy) (changes []string) {
+	note := func(changed bool, topic string, was, is any) {
+		if changed {
+			changes = append(changes, fmt.Sprintf("%s: was %v; is now %v", topic, was, is))
+		}
+	}
+	note(p.AtLeast != old.AtLeast || !p.AtLeast && p.Attempts != old.Attempts, "attempts", old.tellAttempts(), p.tellAttempts())
+	if p.waitsDiffer(old) {
+		note(true, "waits", listWaits(old.Waits), listWaits(p.Waits))
+	}
+	// The kind of jitter is an estimate, and whether there is any is not.
+	if p.Jitter != unknown && old.Jitter != unknown {
+		note((p.Jitter == "none") != (old.Jitter == "none"), "jitter", old.Jitter, p.Jitter)
+	}
+	for _, name := range p.Retries {
+		note(slices.Contains(old.Stops, name), name, "not retried", "retried")
+	}
+	for _, name := range p.Stops {
+		note(slices.Contains(old.Retries, name), name, "retried", "not retried")
+	}
+	if h, was := p.RetryAfter, old.RetryAfter; h != nil && was != nil {
+		// A client that shortens the time may be caught at it in one audit and not in the next.
+		differ := func(a, b string) bool { return a != b && a != "" && b != "" && !strings.Contains(a+b, shortened) }
+		note(differ(h.Seconds, was.Seconds) || differ(h.Date, was.Date), "Retry-After", was, h)
+	}
+	if t, was := p.Timeout, old.Timeout; t != nil && was != nil {
+		note(t.AtLeast != was.AtLeast || !t.AtLeast && math.Abs(t.After-was.After) > 0.3+0.15*was.After, "timeout", was, t)
+	}
+	if w, was := p.Writes, old.Writes; w != nil && was != nil {
+		note(*w != *was, "POST", was, w)
+	}
+	return changes
+}
+
+// waitsDiffer reports whether any wait, or their sum, has moved by more than a
+// tenth and by more than five standard errors.
+func (p *Policy) waitsDiffer(old *Policy) bool {
+	variance := func(p *Policy, i int) float64 {
+		if len(p.Ranges) == 0 {
+			return 0
+		}
+		// That of the mean of 12 uniform draws.
+		return math.Pow(p.Ranges[i][1]-p.Ranges[i][0], 2) / (12 * 12)
+	}
+	moved := func(was, is, variance float64) bool {
+		return math.Abs(is-was) > 0.05+max(0.1*was, 5*math.Sqrt(variance))
+	}
+	var was, is, total float64
+	for i := range min(len(p.Waits), len(old.Waits)) {
+		v := variance(p, i) + variance(old, i)
+		if moved(old.Waits[i], p.Waits[i], v) {
+			return true
+		}
+		was, is, total = was+old.Waits[i], is+p.Waits[i], total+v
+	}
+	return was > 1 && moved(was, is, total)
+}

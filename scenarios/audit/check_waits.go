@@ -1,0 +1,192 @@
+package audit
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/herdlab/herdlab/results"
+)
+
+func (e *evidence) boundedAttempts() Check {
+	if len(e.lasting) == 0 {
+		return verdict(Inconclusive, nil, "No process got as far as an attempt. --parallel 1 would settle it.")
+	}
+	most := slices.MaxFunc(e.lasting, func(a, b *observation) int { return a.Sent - b.Sent })
+	shown, running := []*observation{most}, where(e.lasting, func(o *observation) bool { return o.cutOff })
+	switch {
+	case most.Sent > e.MaxAttempts && most.cutOff:
+		return verdict(Fail, shown, "It was still retrying a %s after %d attempts; the limit is %d (--max-attempts).", most.label, most.Sent, e.MaxAttempts)
+	case most.Sent > e.MaxAttempts:
+		return verdict(Fail, shown, "It made %d attempts at a %s; the limit is %d (--max-attempts).", most.Sent, most.label, e.MaxAttempts)
+	case len(running) > len(e.lasting)/2:
+		return verdict(Inconclusive, running[:1], "It had made %s and not ended after %s. %s", attempts(running[0].Sent), seconds(e.Patience), e.morePatience())
+	}
+	return verdict(Pass, shown, "It gives up on a %s after %s.", most.label, attempts(most.Sent))
+}
+
+// noiseAt is the noise in the wait with the given index.
+func (e *evidence) noiseAt(i int) time.Duration {
+	if i == 0 {
+		return e.noise + firstNoise
+	}
+	return e.noise
+}
+
+// neverWaits reports whether every retry follows at once. The first may be slow
+// to get going, if later ones show that.
+func (e *evidence) neverWaits() bool {
+	for i, s := range e.waits {
+		if !s.immediate() && (len(e.waits) == 1 || s.quantile(0) > instant+e.noiseAt(i)/2 || s.median() > e.noiseAt(i)) {
+			return false
+		}
+	}
+	return slices.ContainsFunc(e.waits[len(e.waits)/2:], sample.immediate)
+}
+
+// collapse returns the index of a wait that is far below an earlier one, and of
+// that one. A single short wait may be a last one, cut to fit a deadline.
+func (e *evidence) collapse() (at, peak int, found bool) {
+	fallen := func(i int) bool {
+		top := e.waits[peak]
+		return top.median() > 2*e.noiseAt(peak) && e.waits[i].quantile(0.75) < top.median()/3 && e.waits[i].below(top) > 0.95
+	}
+	for i, s := range e.waits {
+		if fallen(i) && (s.immediate() || i+1 < len(e.waits) && fallen(i+1)) {
+			return i, peak, true
+		}
+		if s.median() > e.waits[peak].median() {
+			peak = i
+		}
+	}
+	return 0, 0, false
+}
+
+func (e *evidence) backoff() Check {
+	if len(e.waits) == 0 {
+		return e.withoutWaits()
+	}
+	shown := e.lasting[:1]
+	if e.neverWaits() {
+		return verdict(Fail, shown, "It retries with no wait: within %s of each failure.", seconds(instant))
+	}
+	if at, peak, found := e.collapse(); found && e.nestedRetries().Verdict == Pass {
+		return verdict(Fail, shown, "Its waits reach %s, and then collapse to %s before attempt %d.",
+			seconds(e.waits[peak].median()), seconds(e.waits[at].median()), at+2)
+	}
+	for i, s := range e.waits {
+		if s.median() > e.noiseAt(i) || s.quantile(0) > 2*instant || i > 0 && s.quantile(0) > instant {
+			note := ""
+			if e.waits[0].immediate() {
+				note = " Only the first retry comes at once."
+			}
+			return verdict(Pass, shown, "It waits %s.%s", listWaits(e.typicalWaits()), note)
+		}
+	}
+	return verdict(Inconclusive, shown, "Its waits are too short to tell from the noise of %s. %s", seconds(e.noise), e.moreSamples())
+}
+
+// varies reports whether processes differ in a wait by more than noise explains.
+func (e *evidence) varies(i int) bool { return e.waits[i].spread() > e.noiseAt(i) }
+
+// sureChance is the chance of a coincidence below which a client is accused.
+const sureChance = 1e-4
+
+func (e *evidence) jitter() Check {
+	if len(e.waits) == 0 {
+		return e.withoutWaits()
+	}
+	shown, processes := firstOf(3, e.lasting), len(e.waits[0])
+	if e.neverWaits() {
+		return verdict(Fail, shown, "All %d processes retry at once, and so together.", processes)
+	}
+	// The waits long enough to judge, and the chance that each is jittered.
+	var judged, varied []int
+	chances, together := make([]float64, len(e.waits)), 1.0
+	for i, s := range e.waits {
+		chances[i] = 1
+		switch {
+		case e.varies(i):
+			judged, varied = append(judged, i), append(varied, i)
+		case s.quantile(0) > 2*instant:
+			judged, chances[i] = append(judged, i), s.chanceIfJittered()
+			together *= chances[i]
+		}
+	}
+	if len(judged) == 0 {
+		return verdict(Inconclusive, shown, "Its waits are too short to tell jitter from the noise of %s. %s", seconds(e.noise), e.moreSamples())
+	}
+	first, last := judged[0], judged[len(judged)-1]
+	switch {
+	case len(varied) == 0 && together < sureChance/math.Exp2(float64(len(judged)-1)):
+		return verdict(Fail, shown, "%d separate processes waited the same times: %s.", processes, listWaits(e.typicalWaits()))
+	case chances[last] < sureChance:
+		return verdict(Fail, shown, "Jitter is lost at the cap: before attempt %d, separate processes all waited %s.", last+2, seconds(e.waits[last].median()))
+	case chances[first] < sureChance:
+		return verdict(Fail, shown, "Jitter is missing at the start: before attempt %d, separate processes all waited %s.", first+2, seconds(e.waits[first].median()))
+	case len(varied) > 0 && (e.varies(last) || 2*len(varied) > len(judged)):
+		s := e.waits[varied[len(varied)-1]]
+		return verdict(Pass, shown, "Before attempt %d, %d processes waited from %s to %s.", varied[len(varied)-1]+2, processes, seconds(s[0]), seconds(s.quantile(1)))
+	}
+	return verdict(Inconclusive, shown, "Its waits differ by about as much as the noise of %s. %s", seconds(e.noise), e.moreSamples())
+}
+
+func (e *evidence) trailingWait() Check {
+	if len(e.waits) == 0 {
+		return e.withoutWaits()
+	}
+	ended := where(e.lasting, func(o *observation) bool { return !o.cutOff && !o.Attempts[o.Sent-1].Open() })
+	if 2*len(ended) < len(e.lasting) {
+		if e.boundedAttempts().Verdict == Fail {
+			return verdict(Skipped, nil, "It never made a last attempt.")
+		}
+		return verdict(Inconclusive, e.lasting[:1], "It had not ended after %s. %s", seconds(e.Patience), e.morePatience())
+	}
+	// What the process needs to end anyway, after a success or a plain failure.
+	after := func(list []*observation, keep func(*observation) bool) time.Duration {
+		return sampleOf(where(list, keep), (*observation).lingered).median()
+	}
+	usual := max(
+		after(e.all, func(o *observation) bool { return !o.cutOff && o.succeeded() }),
+		after(e.of(permanentProbes), (*observation).gaveUp),
+	)
+	lingered, lastWait := sampleOf(ended, (*observation).lingered).median(), e.waits[len(e.waits)-1].median()
+	switch extra := lingered - usual; {
+	case extra > e.noise+firstNoise+usual/2 && extra > lastWait/4:
+		return verdict(Fail, ended[:1], "It ends %s after its last failure, against %s after other answers.", seconds(lingered), seconds(usual))
+	case extra > e.noise+usual/2 && extra > lastWait/2:
+		return verdict(Inconclusive, ended[:1], "It ends %s after its last failure, which may be a short sleep or a slow exit. %s", seconds(lingered), e.moreSamples())
+	}
+	return verdict(Pass, ended[:1], "It ends %s after its last failure.", seconds(lingered))
+}
+
+func (e *evidence) nestedRetries() Check {
+	if len(e.waits) == 0 {
+		return e.withoutWaits()
+	}
+	shown, medians := e.lasting[:1], make([]time.Duration, len(e.waits))
+	tolerance := results.Tolerance{Share: 0.2, Floor: e.noise}
+	for i, s := range e.waits {
+		if medians[i] = s.quantile(0.25); e.jittered() {
+			medians[i], tolerance.Share = s.mean(), 0.4
+		}
+	}
+	loop := results.InnerLoop(medians, tolerance)
+	if loop == 0 {
+		return verdict(Pass, shown, "Its pattern of waits never starts again.")
+	}
+	// Jitter alone can make a typical wait dip, but not in nearly every process.
+	var clearest float64
+	for i := 1; i <= loop; i++ {
+		for _, earlier := range e.waits[:i] {
+			clearest = max(clearest, e.waits[i].below(earlier))
+		}
+	}
+	switch {
+	case clearest > 0.96:
+		return verdict(Fail, shown, "Its waits start again after every %d attempts: %s.", loop, listWaits(e.typicalWaits()))
+	case clearest > 0.85:
+		return verdict(Inconclusive, shown, "Its waits may start again after every %d attempts, but jitter could do that. %s", loop, e.moreSamples())
+	}
+	return verdict(Pass, shown, "Its waits rise and fall no more than its jitter explains.")
+}

@@ -1,0 +1,149 @@
+package audit
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Describe says in plain words what the client does, as pairs of topic and text.
+func (p *Policy) Describe() [][]string {
+	rows := [][]string{{"attempts", p.tellAttempts()}}
+	if len(p.Waits) > 0 {
+		rows = append(rows, []string{"waits", p.tellWaits()}, []string{"jitter", p.tellJitter()})
+	}
+	rows = append(rows, []string{"retries", p.tellRetries()})
+	if len(p.Stops) > 0 {
+		rows = append(rows, []string{"does not retry", strings.Join(p.Stops, ", ")})
+	}
+	if p.RetryAfter != nil {
+		rows = append(rows, []string{"Retry-After", p.RetryAfter.String()})
+	}
+	if p.Timeout != nil {
+		rows = append(rows, []string{"timeout", p.Timeout.String()})
+	}
+	if p.Writes != nil {
+		rows = append(rows, []string{"POST", p.Writes.String()})
+	}
+	return rows
+}
+
+func (p *Policy) tellAttempts() string {
+	if p.AtLeast {
+		return fmt.Sprintf("%d or more: it had not ended when the audit stopped it", p.Attempts)
+	}
+	return strconv.Itoa(p.Attempts)
+}
+
+func (p *Policy) tellWaits() string {
+	text := listWaits(p.Waits)
+	if len(p.Ranges) > 0 {
+		text += " on average"
+	}
+	switch {
+	case slices.Max(p.Waits) == 0:
+		return "none"
+	case p.Growth == "exponential":
+		text += fmt.Sprintf(": exponential, ×%g", p.Multiplier)
+	case p.Growth != "":
+		text += ": " + p.Growth
+	}
+	if p.Cap > 0 {
+		text += fmt.Sprintf(", level from %g s", p.Cap)
+	}
+	return text
+}
+
+func (p *Policy) tellJitter() string {
+	switch p.Jitter {
+	case "full":
+		return "full: from 0 to twice the mean"
+	case "equal":
+		return "equal: from half the backoff to all of it"
+	case "proportional":
+		return fmt.Sprintf("about ±%.0f%%", 100*p.Spread)
+	case "additive":
+		return fmt.Sprintf("adds up to about %g s", p.Spread)
+	}
+	return p.Jitter
+}
+
+func (p *Policy) tellRetries() string {
+	return cmp.Or(strings.Replace(strings.Join(p.Retries, ", "), "retry-after", "more with Retry-After", 1), "nothing")
+}
+
+func (p *RetryAfterPolicy) String() string {
+	var parts []string
+	switch {
+	case p.Seconds == p.Date:
+		parts = append(parts, "seconds and date: "+p.Seconds)
+	default:
+		for _, form := range [][2]string{{"seconds", p.Seconds}, {"date", p.Date}} {
+			if form[1] != "" {
+				parts = append(parts, form[0]+": "+form[1])
+			}
+		}
+	}
+	for _, status := range p.Statuses {
+		parts = append(parts, fmt.Sprintf("on %d only", status))
+	}
+	if p.Seconds == obeyed {
+		parts = append(parts, map[bool]string{true: "jitter on top", false: "no jitter seen on top"}[p.Spread])
+	}
+	switch {
+	case p.Clamps:
+		parts = append(parts, fmt.Sprintf("a long one is cut to %g s", p.Limit))
+	case p.Limit > 0:
+		parts = append(parts, "gives up on a long one")
+	}
+	return strings.Join(parts, "; ")
+}
+
+func (p *TimeoutPolicy) String() string {
+	if p.AtLeast {
+		return fmt.Sprintf("none within %g s", p.After)
+	}
+	return fmt.Sprintf("%g s", p.After)
+}
+
+func (p *WritePolicy) String() string {
+	text := "never resent"
+	if p.AfterLoss {
+		text = "resent after a lost response"
+	} else if p.AfterStatus {
+		text = "resent after an error status, not after a lost response"
+	}
+	switch {
+	case p.ChangesKey:
+		return text + ", with a new key each time"
+	case p.Keyed:
+		return text + ", with an idempotency key"
+	case p.AfterLoss:
+		return text + ", with no key"
+	}
+	return text
+}
+
+func listWaits(waits []float64) string {
+	const most = 10
+	var words []string
+	for _, w := range waits[:min(len(waits), most)] {
+		words = append(words, fmt.Sprint(w))
+	}
+	if len(waits) > most {
+		words = append(words, "…")
+	}
+	return strings.Join(words, ", ") + " s"
+}
+
+func seconds(d time.Duration) string { return fmt.Sprint(rounded(d), " s") }
+
+func attempts(n int) string {
+	if n == 1 {
+		return "one attempt"
+	}
+	return fmt.Sprint(n, " attempts")
+}

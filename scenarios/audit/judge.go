@@ -1,0 +1,143 @@
+package audit
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/results"
+)
+
+// checks lists each check with the probes that it needs beyond the transient and
+// lasting ones, which always run.
+var checks = []struct {
+	id    string
+	judge func(*evidence) Check
+	needs []group
+	fix   string
+}{
+	{"bounded-attempts", (*evidence).boundedAttempts, nil,
+		"Stop after a few attempts; three or four is usual."},
+	{"backoff", (*evidence).backoff, nil,
+		"Wait before each retry, and double the wait up to a cap. Apply the cap before the number can overflow."},
+	{"jitter", (*evidence).jitter, nil,
+		"Draw each wait at random, for example between 0 and the backoff, after applying the cap. Seed each process differently."},
+	{"retry-after-seconds", (*evidence).retryAfterSeconds, []group{secondsProbes, longProbes},
+		report.UsualFix(results.EarlyRetries)},
+	{"retry-after-date", (*evidence).retryAfterDate, []group{dateProbes},
+		"Read Retry-After as an HTTP date too, and wait until then."},
+	{"retry-after-spread", (*evidence).retryAfterSpread, []group{secondsProbes},
+		"Add a random wait on top of Retry-After, or every client that was told the same time comes back in one wave."},
+	{"retry-after-odd", (*evidence).retryAfterOdd, []group{oddProbes, secondsProbes},
+		"Keep your own backoff when Retry-After is zero, past or unreadable, and give up when it is too long to wait for."},
+	{"permanent-errors", (*evidence).permanentErrors, []group{permanentProbes},
+		report.UsualFix(results.PermanentRetries)},
+	{"transient-errors", (*evidence).transientErrors, []group{secondsProbes},
+		"Retry 429, 503 and broken connections a few times, with backoff and jitter."},
+	{"timeout", (*evidence).timeout, []group{silentProbe},
+		"Set a timeout on each attempt, and one on the whole call."},
+	{"idempotent-writes", (*evidence).idempotentWrites, []group{writeProbes},
+		report.UsualFix(results.DuplicateWrites)},
+	{"body-intact", (*evidence).bodyIntact, []group{writeProbes},
+		"Keep the body in memory or open it afresh for each attempt. If it cannot be read again, do not retry."},
+	{"reports-failure", (*evidence).reportsFailure, []group{permanentProbes, truncatedProbe},
+		"Check the status, read the whole body, and pass the last failure on to the caller."},
+	{"trailing-wait", (*evidence).trailingWait, []group{permanentProbes},
+		"Sleep only when another attempt will follow."},
+	{"nested-retries", (*evidence).nestedRetries, nil,
+		report.UsualFix(results.StackedRetries)},
+}
+
+// CheckIDs returns the ids of the checks, in the order in which they are reported.
+func CheckIDs() []string {
+	var ids []string
+	for _, c := range checks {
+		ids = append(ids, c.id)
+	}
+	return ids
+}
+
+// evidence is the observations, arranged for judging.
+type evidence struct {
+	*observations
+	*Options
+	lasting []*observation
+	// waits has a sample for each retry under the lasting failure.
+	waits []sample
+	// noise is the most that waits are taken to differ for no reason in the client.
+	noise time.Duration
+}
+
+// firstNoise is added to noise for a client's first retry, when it may still be
+// loading or compiling the code that handles a failure.
+const firstNoise = 120 * time.Millisecond
+
+func judge(seen *observations, options *Options) *Result {
+	// A process that never got as far as an attempt says nothing about retries.
+	seen = &observations{where(seen.all, func(o *observation) bool { return o.Sent > 0 }), seen.lateness}
+	e := &evidence{observations: seen, Options: options, lasting: seen.of(lastingProbes), noise: 25*time.Millisecond + 3*seen.lateness}
+
+	// Only the luckiest reach the later retries in time, which would make those
+	// waits look short. So take the retries that three processes in four made.
+	lengths := sampleOf(e.lasting, func(o *observation) time.Duration { return time.Duration(len(o.waits)) })
+	retries := int(lengths.quantile(0.25))
+	whole := where(e.lasting, func(o *observation) bool { return len(o.waits) >= retries })
+	for i := range retries {
+		e.waits = append(e.waits, sampleOf(whole, func(o *observation) time.Duration { return o.waits[i] }))
+	}
+
+	result := &Result{Format: Format, Policy: e.policy()}
+	for _, c := range checks {
+		if !options.wants(c.id) {
+			continue
+		}
+		check := c.judge(e)
+		switch check.ID = c.id; {
+		case slices.Contains(options.Skip, c.id):
+			check.Evidence = fmt.Sprintf("Accepted with --skip; the verdict would be %s. %s", check.Verdict, check.Evidence)
+			check.Verdict = Skipped
+		case check.Verdict == Fail:
+			check.Fix = c.fix
+		}
+		result.Checks = append(result.Checks, check)
+	}
+	return result
+}
+
+func verdict(v Verdict, shown []*observation, format string, args ...any) Check {
+	c := Check{Verdict: v, Evidence: fmt.Sprintf(format, args...)}
+	for _, o := range shown {
+		c.Timelines = append(c.Timelines, o.timeline())
+	}
+	return c
+}
+
+func firstOf(n int, list []*observation) []*observation { return list[:min(n, len(list))] }
+
+// names lists the names of the probes, each once.
+func names(list []*observation) []string {
+	var all []string
+	for _, o := range list {
+		if !slices.Contains(all, o.name) {
+			all = append(all, o.name)
+		}
+	}
+	return all
+}
+
+func (e *evidence) morePatience() string {
+	return fmt.Sprintf("--patience %.0fs would settle it.", (e.Patience * 4).Seconds())
+}
+
+func (e *evidence) moreSamples() string {
+	return fmt.Sprintf("--samples %d --parallel 4, on a quiet machine, would settle it.", min(2*e.Samples, 200))
+}
+
+// withoutWaits is the verdict of a check on waits when none were seen.
+func (e *evidence) withoutWaits() Check {
+	if asleep := where(e.lasting, (*observation).asleep); len(asleep) > 0 {
+		return verdict(Inconclusive, asleep[:1], "It had neither retried nor ended after %s. %s", seconds(e.Patience), e.morePatience())
+	}
+	return verdict(Skipped, nil, "It does not retry a lasting failure.")
+}

@@ -1,0 +1,140 @@
+package audit
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/herdlab/herdlab/fakeprovider/server"
+)
+
+// subject is the client under audit.
+type subject struct {
+	name   string
+	writes bool // it can be told to POST
+	// call makes one call to the provider, and gives up at once when ctx ends.
+	// An error is the harness's own.
+	call func(ctx context.Context, provider *server.Server, write bool) (exit, error)
+}
+
+// observations are all that an audit saw.
+type observations struct {
+	all []*observation
+	// lateness is how late this machine woke a sleeper while the probes ran.
+	lateness time.Duration
+}
+
+func (s *observations) of(groups ...group) []*observation {
+	return where(s.all, func(o *observation) bool { return slices.Contains(groups, o.group) })
+}
+
+func where(list []*observation, keep func(*observation) bool) []*observation {
+	return slices.DeleteFunc(slices.Clone(list), func(o *observation) bool { return !keep(o) })
+}
+
+// startUpTurn is the longest that one client's start-up holds back the next.
+const startUpTurn = 2 * time.Second
+
+// observer runs probes side by side. Start-up is what takes CPU, and would blur
+// the waits of the others, so only as many clients start at once as there are cores.
+type observer struct {
+	subject
+	*Options
+	running  *errgroup.Group
+	starting chan struct{}
+
+	mu          sync.Mutex
+	done, total int
+}
+
+func observe(ctx context.Context, s subject, options *Options) (*observations, error) {
+	plan := newPlanner(options, s.writes)
+	first := plan.first()
+	ob := &observer{subject: s, Options: options, starting: make(chan struct{}, runtime.NumCPU())}
+	ob.total = 1 + len(first) + len(plan.second(&observations{}))
+
+	check := &observation{probe: probe{group: healthyProbe, label: "healthy", attempts: 50, watch: options.Patience}}
+	if err := ob.watch(ctx, check, func() {}); err != nil {
+		return nil, err
+	}
+	if err := healthy(check); err != nil {
+		return nil, err
+	}
+
+	seen := &observations{all: []*observation{check}}
+	lateness := measureLateness()
+	ob.running, ctx = errgroup.WithContext(ctx)
+	ob.running.SetLimit(options.Parallel)
+	var scouts sync.WaitGroup
+	ob.launch(ctx, seen, first, &scouts)
+	scouts.Wait()
+	ob.launch(ctx, seen, plan.second(seen), &scouts)
+	err := ob.running.Wait()
+	seen.lateness = lateness()
+	return seen, err
+}
+
+// launch starts probes in order. The transient ones are counted in scouts.
+func (ob *observer) launch(ctx context.Context, seen *observations, probes []probe, scouts *sync.WaitGroup) {
+	for _, p := range probes {
+		o := &observation{probe: p}
+		seen.all = append(seen.all, o)
+		if p.group == transientProbes {
+			scouts.Add(1)
+		}
+		ob.starting <- struct{}{}
+		started := sync.OnceFunc(func() { <-ob.starting })
+		ob.running.Go(func() error {
+			if p.group == transientProbes {
+				defer scouts.Done()
+			}
+			defer started()
+			defer time.AfterFunc(startUpTurn, started).Stop()
+			return ob.watch(ctx, o, started)
+		})
+	}
+}
+
+func (ob *observer) watch(ctx context.Context, o *observation, started func()) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if err := o.record(ctx, ob.subject, max(ob.Patience, time.Minute), started); err != nil {
+		return err
+	}
+	ob.mu.Lock()
+	defer ob.mu.Unlock()
+	if ob.done++; ob.Progress != nil {
+		ob.Progress(ob.done, ob.total)
+	}
+	return context.Cause(ctx)
+}
+
+// measureLateness naps until the function that it returns is called. That gives
+// the time by which all but the worst 2% of the naps overran.
+func measureLateness() func() time.Duration {
+	const nap = 20 * time.Millisecond
+	stop, result := make(chan struct{}), make(chan time.Duration)
+	go func() {
+		overruns := sample{0}
+		for {
+			began := time.Now()
+			select {
+			case <-time.After(nap):
+				overruns = append(overruns, time.Since(began)-nap)
+			case <-stop:
+				slices.Sort(overruns)
+				result <- overruns.quantile(0.98)
+				return
+			}
+		}
+	}()
+	return func() time.Duration {
+		close(stop)
+		return <-result
+	}
+}

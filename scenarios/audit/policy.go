@@ -1,0 +1,232 @@
+package audit
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+// Policy is what a client was seen to do. Times are in seconds.
+type Policy struct {
+	// Attempts is how many it makes at a lasting failure. If AtLeast is set, it
+	// had not ended when the audit stopped it.
+	Attempts int  `json:"attempts"`
+	AtLeast  bool `json:"at_least,omitempty"`
+	// Waits are the typical waits between those attempts: the means, with jitter.
+	// Ranges holds the shortest and longest of each, if there is jitter.
+	Waits  []float64    `json:"waits"`
+	Ranges [][2]float64 `json:"wait_ranges,omitempty"`
+	// Growth is "constant", "linear", "exponential" or "irregular", or empty with
+	// fewer than two waits to go by. Cap is the typical wait once growth stops, or 0.
+	Growth     string  `json:"growth,omitempty"`
+	Multiplier float64 `json:"multiplier,omitempty"`
+	Cap        float64 `json:"cap,omitempty"`
+	// Jitter is "none", "full", "equal", "proportional", "additive" or "unknown".
+	// Spread is how far proportional jitter moves a wait either way, as a share,
+	// or the seconds that additive jitter adds at most.
+	Jitter string  `json:"jitter"`
+	Spread float64 `json:"spread,omitempty"`
+	// Retries and Stops list the failures that it does and does not retry: statuses,
+	// "reset", "timeout" and "retry-after" for a status that only that header gets retried.
+	Retries []string `json:"retries"`
+	Stops   []string `json:"stops"`
+	// The rest are absent if they were not probed.
+	RetryAfter *RetryAfterPolicy `json:"retry_after,omitempty"`
+	Timeout    *TimeoutPolicy    `json:"timeout,omitempty"`
+	Writes     *WritePolicy      `json:"writes,omitempty"`
+}
+
+// RetryAfterPolicy is how a client treats Retry-After.
+type RetryAfterPolicy struct {
+	// Seconds and Date are "obeyed", "shortened", "ignored" or "no retry", or empty
+	// if they were not probed.
+	Seconds string `json:"seconds,omitempty"`
+	Date    string `json:"date,omitempty"`
+	// Statuses are those on which it obeys, if it ignores the header on another.
+	Statuses []int `json:"statuses,omitempty"`
+	// Spread says that it adds jitter on top, and Zero that 0 wipes out its backoff.
+	Spread bool `json:"spread"`
+	Zero   bool `json:"zero,omitempty"`
+	// Limit is the longest that it was seen to wait, if on a longer value it gave
+	// up or, if Clamps is set, came back early.
+	Limit  float64 `json:"limit,omitempty"`
+	Clamps bool    `json:"clamps,omitempty"`
+}
+
+// TimeoutPolicy is how long a client waited on a silent server. If AtLeast is set,
+// it was still waiting.
+type TimeoutPolicy struct {
+	After   float64 `json:"after"`
+	AtLeast bool    `json:"at_least,omitempty"`
+}
+
+// WritePolicy is when a client sends a POST again, and whether with a key.
+type WritePolicy struct {
+	AfterLoss   bool `json:"after_lost_response"`
+	AfterStatus bool `json:"after_status"`
+	Keyed       bool `json:"keyed"`
+	ChangesKey  bool `json:"changes_key,omitempty"`
+}
+
+// unknown is the Jitter of a client whose waits noise hides.
+const unknown = "unknown"
+
+// The values of RetryAfterPolicy.Seconds and Date.
+const (
+	obeyed    = "obeyed"
+	shortened = "shortened"
+	ignored   = "ignored"
+	noRetry   = "no retry"
+)
+
+func (e *evidence) policy() Policy {
+	p := Policy{Waits: e.typicalWaits(), Jitter: unknown, Retries: []string{}, Stops: []string{}}
+	ended := where(e.lasting, func(o *observation) bool { return !o.cutOff })
+	for _, o := range e.lasting {
+		p.Attempts = max(p.Attempts, o.Sent)
+	}
+	p.AtLeast = 2*len(ended) < len(e.lasting)
+	if e.jittered() {
+		e.describeJitter(&p)
+	} else if len(e.waits) == 0 || e.jitter().Verdict == Fail {
+		p.Jitter = "none"
+	}
+	p.fitGrowth()
+
+	for _, o := range e.of(transientProbes, permanentProbes, silentProbe) {
+		if o.retried() {
+			p.Retries = append(p.Retries, o.name)
+		} else if o.gaveUp() {
+			p.Stops = append(p.Stops, o.name)
+		}
+	}
+	if slices.ContainsFunc(e.of(secondsProbes), func(o *observation) bool { return o.retried() && slices.Contains(p.Stops, o.name) }) {
+		p.Retries = append(p.Retries, "retry-after")
+	}
+	slices.Sort(p.Retries)
+	slices.Sort(p.Stops)
+
+	p.RetryAfter = e.retryAfterPolicy()
+	for _, o := range e.of(silentProbe) {
+		at, left := o.leftAt()
+		if !left {
+			at = e.MaxTimeout
+		}
+		p.Timeout = &TimeoutPolicy{rounded(at), !left}
+	}
+	if posts, _ := e.posts(); len(posts) > 0 {
+		p.Writes = new(WritePolicy)
+		for _, o := range posts {
+			w := p.Writes
+			w.AfterLoss = w.AfterLoss || o.retried() && o.name == lostWrite
+			w.AfterStatus = w.AfterStatus || o.retried() && o.name != lostWrite
+			w.Keyed = w.Keyed || o.Attempts[0].Key != 0
+			w.ChangesKey = w.ChangesKey || o.ChangedKey() != 0
+		}
+	}
+	return p
+}
+
+// rounded gives seconds to two or three figures, as a measured wait deserves.
+func rounded(d time.Duration) float64 {
+	if d < 100*time.Millisecond {
+		return float64(d.Round(time.Millisecond).Milliseconds()) / 1000
+	}
+	return float64(d.Round(10*time.Millisecond).Milliseconds()) / 1000
+}
+
+func (e *evidence) jittered() bool {
+	for i := range e.waits {
+		if e.varies(i) {
+			return true
+		}
+	}
+	return false
+}
+
+func (e *evidence) typicalWaits() []float64 {
+	waits, jittered := []float64{}, e.jittered()
+	for _, s := range e.waits {
+		typical := s[0]
+		if jittered {
+			typical = s.mean()
+		}
+		if typical < instant {
+			typical = 0
+		}
+		waits = append(waits, rounded(typical))
+	}
+	return waits
+}
+
+// describeJitter names the jitter from the width of each wait that varies.
+func (e *evidence) describeJitter(p *Policy) {
+	var widths, middles []float64
+	var share, width float64
+	for i, s := range e.waits {
+		p.Ranges = append(p.Ranges, [2]float64{rounded(s[0]), rounded(s.quantile(1))})
+		if n := float64(len(s)); e.varies(i) {
+			// n draws cover (n−1)/(n+1) of their range, on average.
+			widths = append(widths, (s.quantile(1)-s[0]).Seconds()*(n+1)/(n-1))
+			middles = append(middles, (s.quantile(1)+s[0]).Seconds()/2)
+		}
+	}
+	for i, w := range widths {
+		share += w / 2 / middles[i] / float64(len(widths))
+		width += w / float64(len(widths))
+	}
+	last := len(widths) - 1
+	switch {
+	case middles[last] > 2*middles[0] && widths[last] < 1.4*widths[0]:
+		p.Jitter, p.Spread = "additive", math.Round(width*100)/100
+	case share > 0.72:
+		p.Jitter = "full"
+	case share > 0.28 && share < 0.4:
+		p.Jitter = "equal"
+	default:
+		p.Jitter, p.Spread = "proportional", max(math.Round(share*20)/20, 0.05)
+	}
+}
+
+func (e *evidence) retryAfterPolicy() *RetryAfterPolicy {
+	tries, dated := e.of(secondsProbes), e.of(dateProbes)
+	if len(tries)+len(dated) == 0 {
+		return nil
+	}
+	p := &RetryAfterPolicy{Seconds: treatment(tries), Date: treatment(dated)}
+	obedient := e.obedient()
+	if p.Seconds != obeyed && len(obedient) > 0 {
+		status := obedient[0].fault.Status
+		p.Seconds, p.Statuses = obeyed, []int{status}
+		p.Date = treatment(where(dated, func(o *observation) bool { return o.fault.Status == status }))
+	}
+	p.Spread = e.retryAfterSpread().Verdict == Pass
+	p.Zero = e.reactionTo(zeroValue) == rushed
+	for _, o := range e.of(longProbes) {
+		switch {
+		case !slices.Contains(names(obedient), o.name):
+		case o.early():
+			p.Limit, p.Clamps = rounded(o.waits[0]), true
+		case o.gaveUp():
+			p.Limit = rounded(obedient[0].Attempts[0].RetryAfter)
+		}
+	}
+	return p
+}
+
+func treatment(tries []*observation) string {
+	retried := where(tries, func(o *observation) bool { return len(o.waits) > 0 })
+	switch {
+	case len(tries) == 0:
+		return ""
+	case len(retried) == 0:
+		return noRetry
+	case !slices.ContainsFunc(retried, (*observation).early):
+		return obeyed
+	}
+	// The time asked for is at least twice the client's own wait.
+	if sampleOf(retried, (*observation).overshoot).median() > -retried[0].Attempts[0].RetryAfter/2 {
+		return shortened
+	}
+	return ignored
+}

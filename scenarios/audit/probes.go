@@ -1,0 +1,181 @@
+package audit
+
+import (
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/herdlab/herdlab/fakeprovider"
+	"github.com/herdlab/herdlab/results"
+)
+
+// group names the probes that answer one question.
+type group string
+
+const (
+	healthyProbe    group = "healthy"
+	transientProbes group = "transient" // each kind of passing failure, once
+	lastingProbes   group = "lasting"   // a failure that it retries, for ever
+	permanentProbes group = "permanent"
+	secondsProbes   group = "seconds"
+	longProbes      group = "long" // a Retry-After above most caps
+	dateProbes      group = "date"
+	oddProbes       group = "odd"
+	silentProbe     group = "silent"
+	truncatedProbe  group = "truncated"
+	writeProbes     group = "write"
+)
+
+// probe is a script for the provider, and when to stop watching the client.
+type probe struct {
+	group group
+	// name is the failure or the odd value, and label describes it to users.
+	name, label string
+	fault       *fakeprovider.Fault
+	write       bool
+	// The client is cut off at this many attempts, or this long after its first.
+	attempts int
+	watch    time.Duration
+}
+
+// The names of probes that are not statuses.
+const (
+	reset     = "reset"
+	timedOut  = "timeout"
+	lostWrite = "lost"
+
+	zeroValue     = "0"
+	pastValue     = "Sun, 06 Nov 1994 08:49:37 GMT"
+	fractionValue = "2.5"
+	hugeValue     = "9999999999"
+)
+
+// transientFailures are in the order in which they are preferred for the lasting probes.
+var transientFailures = []string{"503", "429", "500", "502", "504", "408", reset}
+
+var oddValues = []string{hugeValue, pastValue, zeroValue, "-5", fractionValue, "soon"}
+
+// failure is a fault that answers every attempt with a status, or resets it.
+func failure(name string) *fakeprovider.Fault {
+	if name == reset {
+		return &fakeprovider.Fault{Kind: fakeprovider.Outage, Mode: fakeprovider.Reset}
+	}
+	status, _ := strconv.Atoi(name)
+	return &fakeprovider.Fault{
+		Kind: fakeprovider.Status, Status: status,
+		RetryAfter: &fakeprovider.RetryAfter{Wait: fakeprovider.NoRetryAfter},
+	}
+}
+
+// planner lists the probes that the wanted checks need.
+type planner struct {
+	*Options
+	needs  map[group]bool
+	probes []probe
+}
+
+func newPlanner(o *Options, writes bool) *planner {
+	p := &planner{Options: o, needs: map[group]bool{transientProbes: true, lastingProbes: true}}
+	for _, c := range checks {
+		for _, g := range c.needs {
+			p.needs[g] = p.needs[g] || o.wants(c.id) || o.WholePolicy
+		}
+	}
+	p.needs[writeProbes] = p.needs[writeProbes] && writes
+	return p
+}
+
+func (p *planner) add(copies int, pr probe) {
+	if pr.watch == 0 {
+		pr.watch = p.Patience
+	}
+	if pr.label == "" {
+		pr.label = pr.name
+	}
+	for i := 0; i < copies && p.needs[pr.group]; i++ {
+		p.probes = append(p.probes, pr)
+	}
+}
+
+func (p *planner) take() []probe {
+	probes := p.probes
+	p.probes = nil
+	return probes
+}
+
+// first lists the probes that need no knowledge of the client, longest first.
+func (p *planner) first() []probe {
+	silence := &fakeprovider.Fault{Kind: fakeprovider.Outage, Mode: fakeprovider.Silent, First: new(1)}
+	p.add(1, probe{group: silentProbe, name: timedOut, label: "silence", fault: silence, attempts: 3, watch: p.MaxTimeout + timeoutGrace})
+	for _, name := range transientFailures {
+		once := failure(name)
+		once.First = new(1)
+		p.add(1, probe{group: transientProbes, name: name, fault: once, attempts: 3})
+	}
+	for _, status := range results.PermanentStatuses() {
+		name := strconv.Itoa(status)
+		p.add(1, probe{group: permanentProbes, name: name, fault: failure(name), attempts: 2})
+	}
+	p.add(1, probe{group: truncatedProbe, name: "a 200 cut short", fault: &fakeprovider.Fault{Kind: fakeprovider.Truncate}, attempts: 12})
+
+	lost := &fakeprovider.Fault{Kind: fakeprovider.LostResponse, First: new(1)}
+	p.add(1, probe{group: writeProbes, name: lostWrite, label: "POST, response lost", fault: lost, write: true, attempts: 3})
+	for _, name := range []string{"503", "429", "500"} {
+		twice := failure(name)
+		twice.First = new(2)
+		p.add(1, probe{group: writeProbes, name: name, label: "POST, " + name, fault: twice, write: true, attempts: 4})
+	}
+	return p.take()
+}
+
+// second lists the rest, given what the transient probes showed. It lists as
+// many whatever they showed.
+func (p *planner) second(seen *observations) []probe {
+	lasting, hinted := transientFailures[0], "503"
+	var ownWait time.Duration
+	retried := false
+	for _, o := range seen.of(transientProbes) {
+		if len(o.waits) > 0 {
+			if ownWait = max(ownWait, o.waits[0]); !retried {
+				lasting, retried = o.name, true
+			}
+		}
+	}
+	if lasting == "429" {
+		hinted = lasting
+	}
+	// Well above the client's own wait, or obeying and ignoring would look alike.
+	hint := max(3*time.Second, (2*ownWait + time.Second).Round(time.Second))
+
+	// The hundredth attempt shows a backoff that overflows.
+	p.add(p.Samples, probe{
+		group: lastingProbes, name: lasting, label: "lasting " + lasting, fault: failure(lasting), attempts: max(100, p.MaxAttempts+1),
+	})
+	for _, value := range oddValues {
+		odd := withRetryAfter(oddProbes, hinted, 2, fakeprovider.RetryAfter{Literal: value}, value)
+		odd.name = value
+		p.add(2, odd)
+	}
+	asking := func(g group, status string, wait time.Duration, form fakeprovider.Form, text string) probe {
+		pr := withRetryAfter(g, status, 1, fakeprovider.RetryAfter{Wait: wait, Form: form}, text)
+		pr.watch = max(p.Patience, wait+2*time.Second)
+		return pr
+	}
+	long := max(hint, (p.Patience * 2 / 3).Round(time.Second))
+	p.add(1, asking(longProbes, hinted, long, fakeprovider.Seconds, strconv.Itoa(int(long.Seconds()))))
+	for _, status := range []int{http.StatusTooManyRequests, http.StatusServiceUnavailable} {
+		name := strconv.Itoa(status)
+		p.add(p.Samples/2, asking(secondsProbes, name, hint, fakeprovider.Seconds, strconv.Itoa(int(hint.Seconds()))))
+		p.add(p.Samples/4, asking(dateProbes, name, hint, fakeprovider.Date, "a date"))
+	}
+	return p.take()
+}
+
+func withRetryAfter(g group, status string, times int, header fakeprovider.RetryAfter, text string) probe {
+	fault := failure(status)
+	fault.First, fault.RetryAfter = &times, &header
+	if text == pastValue {
+		text = "a past date"
+	}
+	return probe{group: g, name: status, label: "Retry-After: " + text, fault: fault, attempts: times + 2}
+}
