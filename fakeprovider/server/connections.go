@@ -72,10 +72,15 @@ func newConnections(limit int, writeTimeout time.Duration) *connections {
 }
 
 // LimitConnections returns a listener from which s may serve, with at most
-// limit connections. At the limit, an idle one makes room for a new one.
+// limit connections. At the limit, one that is idle or slow makes room for a
+// new one. Its handler must be quick, since any delay is put down to the client.
 func LimitConnections(l *net.TCPListener, s *http.Server, limit int) net.Listener {
 	conns := newConnections(limit, time.Minute)
-	s.ConnState = conns.track
+	s.ConnState = func(c net.Conn, state http.ConnState) {
+		if conns.track(c, state); state == http.StateActive {
+			c.(*conn).wait()
+		}
+	}
 	return acceptor{l, conns, func(error) {}}
 }
 

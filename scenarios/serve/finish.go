@@ -78,6 +78,8 @@ func (p *Provider) explain(record *Record, early int64) {
 	}
 	if p.control.ClosedPort() {
 		note("While the port was closed, the provider could not count the attempts that it turned away.")
+		// Attempts for each call would come out too low, and flatter the client.
+		record.Strategy.Sees.Attempts = p.opts.CallOf == nil
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
