@@ -38,7 +38,7 @@ func tuneCommand() *cobra.Command {
 		Long: `Search attempts, backoff, jitter, timeouts, a retry budget and a breaker for one
 policy that meets the expectations in every scenario, then measure it on seeds
 that the search never saw. Unless an expectation is about success, success must
-be as high as with the best of none, backoff+jitter, breaker and budget.
+be as high as with the best of none, backoff+jitter, budget and breaker.
 
 It exits 1, and writes no strategy file, if no policy meets the expectations.`,
 		Example: `  herdlab tune --expect 'success >= 95%' --minimize amplification --emit policy.yaml

@@ -91,7 +91,7 @@ func (s *Summary) varies(m *report.Metric) bool {
 
 // heatMaps draws one map for each strategy, all on one scale.
 func (s *Summary) heatMaps() []render.Block {
-	low, high := s.extent()
+	low, high := s.extent(s.Strategies...)
 	var b strings.Builder
 	ramp := "rises"
 	if s.metric.HigherIsBetter {

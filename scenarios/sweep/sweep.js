@@ -50,6 +50,19 @@
     return x.filter((at) => at - last >= room && (last = at, true));
   }
 
+  /**
+   * Starts the scale at zero, unless every share is close to 100%.
+   * @param {Lines} data
+   * @param {number} low
+   * @param {number} high
+   * @returns {[number, number]}
+   */
+  function range({ unit }, low, high) {
+    if (unit !== "percent" || high < 0.5) return [0, 1.08 * high || 1];
+    const bottom = low > 0.8 ? Math.min(1 - 1.2 * (1 - low), 0.99) : 0;
+    return [bottom, 1 + 0.02 * (1 - bottom)];
+  }
+
   herdlab.charts.sweep = (into, /** @type {Lines} */ data) => {
     const { x, labels, lines } = data;
     const legend = herdlab.legend(into, lines.map((line, n) => [herdlab.line(n).colour, line.name, "line"]));
@@ -76,7 +89,7 @@
       cursor: { y: false, drag: { x: false }, points: { show: false }, sync: { key: "sweep" } },
       scales: {
         x: { time: false, range: [x[0] - margin, x[x.length - 1] + margin] },
-        y: { range: (_, low, high) => [data.unit === "percent" && low > 0.8 ? Math.min(1 - 1.2 * (1 - low), 0.99) : 0, (high || 1) + 0.04 * (high - low || 0.01)] },
+        y: { range: (_, low, high) => range(data, low, high) },
       },
       axes: [
         herdlab.axis((at) => labels[x.indexOf(at)], { size: 24, label: data.path, splits: (plot) => ticks(plot, data) }),

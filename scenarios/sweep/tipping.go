@@ -112,7 +112,7 @@ func (s *Summary) findCliff(t *Tipping, row []Figures) {
 	number := func(i int) float64 { return row[i].Metrics[s.Metric].Number }
 	text := func(i int) string { return s.metric.Unit.Format(number(i)) }
 	if t.By == "" {
-		t.brief, t.Sentence = "no tipping point", "has no tipping point"
+		t.brief, t.Sentence = "has no tipping point", "has no tipping point"
 	}
 	if len(row) < 2 {
 		return
@@ -140,9 +140,11 @@ func (s *Summary) findCliff(t *Tipping, row []Figures) {
 	switch span := number(high) - number(low); {
 	case len(row) > 3 && step(steepest) > max(large, cliffShare*span) && s.isSudden(row, steepest, step(steepest)/span):
 		before, after := &row[steepest-1], &row[steepest]
-		t.brief, t.Sentence = fmt.Sprintf("tips between %s and %s", before.At[0], after.At[0]), map[Test]string{Recovery: t.Sentence + ", but "}[t.By]
+		way := map[bool]string{true: "fall", false: "rise"}[number(steepest) < number(steepest-1)]
+		t.brief = fmt.Sprintf("has a sharp %s in %s between %s and %s", way, s.Metric, before.At[0], after.At[0])
+		t.Sentence = map[Test]string{Recovery: t.Sentence + ", but "}[t.By]
 		t.By, t.Changes, t.Between = Cliff, 1, []string{before.At[0], after.At[0]}
-		t.Sentence += t.brief + s.ofCapacity(before, after) + ", where " + move(steepest-1, steepest)
+		t.Sentence += fmt.Sprintf("%s, from %s to %s", t.brief, text(steepest-1), text(steepest))
 	case text(low) == text(high):
 		t.Sentence += fmt.Sprintf(": %s stays at %s", s.Metric, text(low))
 	case math.Abs(number(last)-number(0)) > 0.8*span:
@@ -192,21 +194,23 @@ func (s *Summary) ofCapacity(before, after *Figures) string {
 }
 
 // verdict has a sentence for each strategy, shared among those that behave alike.
-// Those with a tipping point come first.
+// Those that fail somewhere come first, and then those with a cliff.
 func (s *Summary) verdict() []string {
-	var tipping, steady []string
+	var ranks [3][]string
 	alike := map[string][]string{}
 	for _, series := range s.Strategies {
-		sentence, list := s.describe(series), &steady
-		if slices.ContainsFunc(series.Tipping, func(t Tipping) bool { return t.Changes > 0 }) {
-			list = &tipping
+		sentence, rank := s.describe(series), 2
+		if slices.ContainsFunc(series.Points, func(f Figures) bool { ok, _ := f.holds(); return !ok }) {
+			rank = 0
+		} else if slices.ContainsFunc(series.Tipping, func(t Tipping) bool { return t.Changes > 0 }) {
+			rank = 1
 		}
 		if alike[sentence] == nil {
-			*list = append(*list, sentence)
+			ranks[rank] = append(ranks[rank], sentence)
 		}
 		alike[sentence] = append(alike[sentence], series.Name)
 	}
-	verdict := append(tipping, steady...)
+	verdict := slices.Concat(ranks[:]...)
 	for i, sentence := range verdict {
 		subject := render.Join(alike[sentence])
 		if len(alike[sentence]) > 1 {
@@ -224,6 +228,13 @@ func (s *Summary) describe(series *Series) string {
 	if len(s.Axes) == 1 || len(rows) == 0 {
 		return series.Tipping[0].Sentence
 	}
+	if !slices.ContainsFunc(rows, func(t Tipping) bool { return t.Changes > 0 || t.brief != rows[0].brief }) {
+		low, high := s.extent(series)
+		if from, to := s.metric.Unit.Format(low), s.metric.Unit.Format(high); from != to {
+			return fmt.Sprintf("%s: %s ranges from %s to %s", rows[0].brief, s.Metric, from, to)
+		}
+		return rows[0].brief
+	}
 	var parts []string
 	var tipped []int
 	for from, to := 0, 0; from < len(rows); from = to {
@@ -235,12 +246,14 @@ func (s *Summary) describe(series *Series) string {
 			where += " to " + rows[to-1].At
 		}
 		if from == 0 {
-			where = s.Axes[1].Path + " " + where
+			where = s.Axes[1].Path + " is " + where
+		} else {
+			where = "it is " + where
 		}
 		if rows[from].Changes > 0 {
 			tipped = append(tipped, len(parts))
 		}
-		parts = append(parts, strings.Replace(rows[from].brief, "no tipping", "has no tipping", 1)+" with "+where)
+		parts = append(parts, rows[from].brief+" when "+where)
 	}
 	if len(parts) <= 3 {
 		return strings.Join(parts, "; ")

@@ -45,7 +45,7 @@ func (s *Summary) document(options report.Options) *render.Document {
 	if doubts := s.Doubts(); len(doubts) > 0 {
 		d.Add(render.Notice{Title: "This sweep is not complete", Lines: doubts[:min(len(doubts), 5)], Tone: render.Bad})
 	}
-	verdict := render.Notice{Title: "Tipping point", Lines: s.Verdict}
+	verdict := render.Notice{Title: "Tipping points as " + s.Axes[0].Path + " changes", Lines: s.Verdict}
 	d.Add(render.Except(render.Terminal, verdict))
 	if len(s.Axes) == 1 {
 		d.Script = pageScript
@@ -99,6 +99,8 @@ func (s *Summary) key() string {
 	}
 	if expect := s.record.Expect; len(expect) > 0 {
 		notes = append(notes, "Expected: "+strings.Join(expect, "; ")+".")
+	} else if failures == "" {
+		notes = append(notes, "To find where a bound of your own is crossed, add one such as --expect 'success >= 95%'.")
 	}
 	if skipped := s.record.Skipped; len(skipped) > 0 {
 		notes = append(notes, "Skipped, for having a window or a strategy that was left out: "+strings.Join(skipped, "; ")+".")
@@ -146,7 +148,7 @@ func (s *Summary) grids(width int) []render.Block {
 	const figureWidth = 9
 	across := s.Axes[0]
 	roomy := len(s.Axes[1].Path)+figureWidth*len(across.Values) <= width
-	_, top := s.extent()
+	_, top := s.extent(s.Strategies...)
 	var blocks []render.Block
 	for _, series := range s.Strategies {
 		title := fmt.Sprintf("%s: %s as %s goes from %s to %s", series.Name, s.Metric, across.Path, across.Values[0], across.Values[len(across.Values)-1])
@@ -178,10 +180,10 @@ func (s *Summary) grids(width int) []render.Block {
 	return blocks
 }
 
-// extent returns the ends of the scale on which every strategy's metric is drawn.
-func (s *Summary) extent() (low, high float64) {
+// extent returns the lowest and highest values of the metric for some strategies.
+func (s *Summary) extent(strategies ...*Series) (low, high float64) {
 	var numbers []float64
-	for _, series := range s.Strategies {
+	for _, series := range strategies {
 		for _, f := range series.Points {
 			if v := f.Metrics[s.Metric]; v.Known() {
 				numbers = append(numbers, v.Number)
@@ -189,7 +191,7 @@ func (s *Summary) extent() (low, high float64) {
 		}
 	}
 	if len(numbers) == 0 {
-		return 0, 1
+		return 0, 0
 	}
 	return slices.Min(numbers), slices.Max(numbers)
 }

@@ -71,9 +71,7 @@ func (p Policy) YAML(name string) string {
 // Strategy returns the policy as a stack. It is read from the YAML, so that what
 // is measured is what is shipped.
 func (p Policy) Strategy(name string) (client.Strategy, error) {
-	var s client.Strategy
-	err := settings.Decode(name, []byte(p.YAML(name)), &s)
-	return s, err
+	return client.Parse(name, []byte(p.YAML(name)))
 }
 
 // String describes the policy in one line.

@@ -127,7 +127,7 @@ func (s *Summary) verdict() []string {
 	}
 	if s.Outcome == Met && (s.choice.Policy.Breaker != Breaker{} || s.choice.Policy.Budget != Budget{}) &&
 		!slices.ContainsFunc(s.record.Runs, func(run *results.Run) bool { return run.Strategy(s.record.Name).Settings["instances"] != "1" }) {
-		lines = append(lines, "These figures are for one client instance. Each instance has its own breaker and budget, so if you run several, search again with --set client.instances=N.")
+		lines = append(lines, "These figures are for one client instance. Each instance has its own breaker and budget, so if you run several, set client.instances and search again.")
 	}
 	if s.Outcome == Unconfirmed {
 		lines = append(lines, "It is too close to the bound to rely on. Search again with more seeds, or ask for less.")
@@ -154,7 +154,7 @@ func (s *Summary) account(run *results.Run, summary *report.Summary) string {
 		account += ", and recovers in " + text(report.Recovery)
 	}
 	account += "."
-	if other := s.yardstick(summary); other != nil {
+	if other := s.yardstick(run, summary); other != nil {
 		account += " Against " + other.Name + ", " + s.differences(run, mine, other) + "."
 	}
 	for _, result := range summary.Expectations {
@@ -165,8 +165,14 @@ func (s *Summary) account(run *results.Run, summary *report.Summary) string {
 	return account
 }
 
-// yardstick returns the named strategy of highest success, or nil.
-func (s *Summary) yardstick(summary *report.Summary) *report.StrategySummary {
+// yardstick returns the strategy that an expectation compares with, or else the one
+// of highest success, or else nil.
+func (s *Summary) yardstick(run *results.Run, summary *report.Summary) *report.StrategySummary {
+	for _, text := range run.Expect {
+		if e, err := report.ParseExpectation(text); err == nil && e.Other != "" {
+			return summary.Strategy(e.Other)
+		}
+	}
 	others := slices.DeleteFunc(slices.Clone(summary.Strategies), func(other *report.StrategySummary) bool { return other.Name == s.record.Name })
 	if len(others) == 0 {
 		return nil
@@ -178,7 +184,7 @@ func (s *Summary) yardstick(summary *report.Summary) *report.StrategySummary {
 
 // differences gives the paired differences that matter, good and bad.
 func (s *Summary) differences(run *results.Run, mine, other *report.StrategySummary) string {
-	metrics := []*report.Metric{report.Success, report.Amplification, report.P95}
+	metrics := []*report.Metric{report.Success, report.Amplification, report.P50, report.P95}
 	if !slices.Contains(metrics, s.objective) {
 		metrics = append(metrics, s.objective)
 	}
@@ -189,6 +195,7 @@ func (s *Summary) differences(run *results.Run, mine, other *report.StrategySumm
 		way := map[bool]string{true: "higher", false: "lower"}[a.Number > b.Number]
 		switch gap := math.Abs(a.Number - b.Number); {
 		case !a.Known() || !b.Known():
+		case m.Unit == report.Seconds && m != s.objective && gap < 0.1*b.Number:
 		case !d.Clear || m.Format(a) == m.Format(b):
 			parts = append(parts, m.Name+" shows no clear difference")
 		case m.Unit == report.Share:

@@ -98,8 +98,11 @@ func union(names, more []string) []string {
 	return names
 }
 
-// yardsticks are the named strategies that the search could itself have found.
-var yardsticks = []string{"none", "backoff+jitter", "breaker", "budget"}
+// yardsticks are the named strategies that the search could itself have found. A
+// later one counts as better only if its success is higher by yardstickLead.
+var yardsticks = []string{"none", "backoff+jitter", "budget", "breaker"}
+
+const yardstickLead = 0.01
 
 // prepare runs what candidates are compared with. With guard, it adds the
 // expectation that success is no lower than that of the best yardstick.
@@ -119,7 +122,7 @@ func (w *world) prepare(ctx context.Context, guard bool) error {
 	if guard {
 		best := none
 		for _, s := range run.Strategies[:len(yardsticks)] {
-			if report.Success.Of(&w.record, s).Number > report.Success.Of(&w.record, best).Number {
+			if report.Success.Of(&w.record, s).Number > report.Success.Of(&w.record, best).Number+yardstickLead {
 				best = s
 			}
 		}

@@ -116,9 +116,9 @@ func (s *Summary) tradeOff() []render.Block {
 				render.Cell{Text: map[bool]string{true: "yes", false: "no"}[o.Meets]})
 		}
 	}
-	note := "The most success found at each load, on some of the search's seeds and so a little flattered"
+	note := "The most success found at each load, and plainer policies that match it. Figures are on some of the search's seeds, which flatter them a little"
 	if len(s.Scenarios) > 1 {
-		note += "; means over the scenarios"
+		note += ", and are means over the scenarios"
 	}
 	return []render.Block{render.Heading("The trade-off"), render.Paragraph{Text: note + ".", Tone: render.Muted}, table}
 }

@@ -1,0 +1,192 @@
+package sweep
+
+import (
+	"bytes"
+	"context"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/report/render"
+	"github.com/herdlab/herdlab/scenarios"
+	"github.com/herdlab/herdlab/scenarios/sim"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func axes(texts ...string) []Axis {
+	var all []Axis
+	for _, text := range texts {
+		all = append(all, must(ParseAxis(text, 0)))
+	}
+	return all
+}
+
+func small(overrides ...string) *scenarios.Scenario {
+	return must(scenarios.Load(scenarios.Default, append([]string{"strategies=[none, backoff+jitter]", "traffic.0.rate=10/s"}, overrides...)...))
+}
+
+func smallGrid() Options {
+	return Options{Axes: axes("traffic.1.burst=10,100,200", "client.attempts=1,3"), Seeds: scenarios.Seeds(1, 3)}
+}
+
+func written(s *Summary, format render.Format) string {
+	var b strings.Builder
+	if err := s.Write(&b, format, report.Options{}); err != nil {
+		panic(err)
+	}
+	return b.String()
+}
+
+func TestPublishedExampleTipsAtHalfOfCapacity(t *testing.T) {
+	s := must(scenarios.Load("testdata/bronson.yaml"))
+	summary := Summarise(must(Run(t.Context(), s, Options{Axes: axes("traffic.0.rate=100/s,140/s,160/s"), Seeds: []uint64{1}})))
+	want := "naive stops recovering between 140/s and 160/s (47% to 53% of the provider's capacity of 300/s)."
+	if !slices.Equal(summary.Verdict, []string{want}) {
+		t.Errorf("got %q", summary.Verdict)
+	}
+}
+
+func TestEachPointIsWhatSimGives(t *testing.T) {
+	options := smallGrid()
+	summary := Summarise(must(Run(t.Context(), small(), options)))
+	run := must(sim.Run(t.Context(), small("traffic.1.burst=100", "client.attempts=3"), sim.Options{Seeds: options.Seeds}))
+	for i, series := range summary.Strategies {
+		point := series.Points[4]
+		for _, m := range report.Metrics {
+			if got, want := point.Metrics[m.Name], m.Of(&run.Scenario, run.Strategies[i]); got != want {
+				t.Errorf("%s at %v: %s is %v, but sim gives %v", series.Name, point.At, m.Name, got, want)
+			}
+		}
+	}
+}
+
+func TestPartsJoinToTheSameBytes(t *testing.T) {
+	options := smallGrid()
+	whole := must(must(Run(t.Context(), small(), options)).Encode())
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	var joined, part *Record
+	for _, n := range []int{2, 0, 3, 1} {
+		options.Only = func(point, seed int) bool { return (3*point+seed)%4 == n }
+		part = must(Decode(must(must(Run(t.Context(), small(), options)).Encode())))
+		if !part.Partial() {
+			t.Error("a part passes for the whole")
+		}
+		if joined == nil {
+			joined = part
+		} else if err := joined.Add(part); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if !bytes.Equal(must(joined.Encode()), whole) {
+		t.Error("the joined parts differ from the whole")
+	}
+	if err := joined.Add(part); err == nil || !strings.Contains(err.Error(), "twice") {
+		t.Errorf("adding a part again gave %v", err)
+	}
+	if err := part.Add(must(Run(t.Context(), small("deadline=3s"), options))); err == nil {
+		t.Error("a part of another sweep was accepted")
+	}
+}
+
+func TestSavedSweepGivesTheSameReports(t *testing.T) {
+	record := must(Run(t.Context(), small(), smallGrid()))
+	before, after := Summarise(record), Summarise(must(Decode(must(record.Encode()))))
+	for _, format := range render.Formats() {
+		if written(before, render.Format(format)) != written(after, render.Format(format)) {
+			t.Errorf("the %s differs", format)
+		}
+	}
+}
+
+func TestInterruptionKeepsWhatWasFinished(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	options := Options{Axes: axes("traffic.1.burst=1..900:1"), Seeds: []uint64{1}}
+	options.Progress = func(done, _ int) {
+		if done > 2*runtime.GOMAXPROCS(0) {
+			cancel()
+		}
+	}
+	summary := Summarise(must(Run(ctx, small(), options)))
+	points := summary.Strategies[0].Points
+	if summary.Valid || !summary.Partial || points[899].Seeds != 0 || !slices.ContainsFunc(points, func(f Figures) bool { return f.Seeds == 1 }) {
+		t.Errorf("got %q", summary.Doubts())
+	}
+	if page := written(summary, render.HTML); !strings.Contains(page, "interrupted with") {
+		t.Error("the page does not say that it is partial")
+	}
+}
+
+func TestTippingSentences(t *testing.T) {
+	// Each point has a success, and perhaps a mark: recovered (r) or not (R), meets (m) or not (M).
+	for _, c := range []struct {
+		at      string
+		success []float64
+		marks   string
+		want    string
+	}{
+		{"1..4", []float64{1, 1, 0.1, 0.1}, "rrRR", "stops recovering between 2 and 3"},
+		{"1..4", []float64{0.1, 1, 1, 1}, "Rrrr", "starts recovering between 1 and 2"},
+		{"1..4", []float64{0.1, 1, 1, 0.1}, "MmmM", "starts meeting the expectations between 1 and 2, and misses the expectations again from 4"},
+		{"1..4", []float64{1, 1, 1, 1}, "rRrR", "stops recovering between 1 and 2, but with no clean edge: it changes 3 times, last at 4"},
+		{"1..4", []float64{1, 0.9, 0.2, 0.1}, "RRRR", "fails to recover throughout"},
+		{"1..4", []float64{1, 0.9, 0.2, 0.1}, "mmmm", "meets the expectations throughout"},
+		{"1..4", []float64{1, 0.9, 0.2, 0.1}, "rrrr", "recovers throughout, but has a sharp fall in success between 2 and 3, from 90.0% to 20.0%"},
+		{"1..4", []float64{1, 0.8, 0.6, 0.4}, "    ", "has no tipping point: success falls from 100% to 40.0%"},
+		{"1..8:x2", []float64{0.9, 0.8, 0.6, 0.2}, "    ", "has no tipping point: success falls from 90.0% to 20.0%"},
+		{"1..4", []float64{1, 1, 0.98, 0.98}, "    ", "has no tipping point: success falls from 100% to 98.0%"},
+		{"1..4", []float64{0.5, 0.5, 0.5, 0.5}, "    ", "has no tipping point: success stays at 50.0%"},
+	} {
+		s := &Summary{Axes: axes("a=" + c.at), Metric: "success", metric: report.Success, record: &Record{Points: make([]Point, 4)}}
+		var row []Figures
+		for i, mark := range c.marks {
+			row = append(row, Figures{
+				At: s.Axes[0].Values[i : i+1], Seeds: 4, Metrics: map[string]report.Value{"success": {Number: c.success[i], State: report.Known}},
+				Recovered: map[rune]*int{'r': new(3), 'R': new(2)}[mark], Meets: map[rune]*bool{'m': new(true), 'M': new(false)}[mark],
+			})
+		}
+		if got := s.findTipping(row).Sentence; got != c.want {
+			t.Errorf("%v %q:\n got %s\nwant %s", c.success, c.marks, got, c.want)
+		}
+	}
+}
+
+func TestUsersTextStaysText(t *testing.T) {
+	for _, vary := range [][]string{{"about=<img>,</script>"}, {"about=<img>,</script>", `name=a"><img>,b`}} {
+		s := small("strategies=[{name: <img>, layers: [retry]}]")
+		page := written(Summarise(must(Run(t.Context(), s, Options{Axes: axes(vary...), Seeds: []uint64{1}}))), render.HTML)
+		if strings.Contains(page, "<img") || !strings.Contains(page, "&lt;img") {
+			t.Errorf("with %q the page holds the user's markup", vary)
+		}
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	f.Add(must(must(Run(f.Context(), small("strategies=[none]"), Options{Axes: axes("client.attempts=1,2"), Seeds: []uint64{1}})).Encode()))
+	f.Add([]byte(`{"kind":"sweep","axes":[{"path":"a","values":["1","2"]}],"strategies":["a"],"seeds":[1],"metric":"p95","points":[{"cells":[{}]},{"cells":[{}]}]}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if record, err := Decode(data); err == nil && written(Summarise(record), render.HTML) == "" {
+			t.Error("the page is empty")
+		}
+	})
+}
+
+// BenchmarkGrid is a 20 × 20 sweep of thundering-herd with 5 seeds, saved and drawn.
+func BenchmarkGrid(b *testing.B) {
+	s := must(scenarios.Builtin(scenarios.Default))
+	for b.Loop() {
+		record := must(Run(b.Context(), s, Options{Axes: axes("traffic.1.burst=50..1000:50", "provider.limits.0.rate=15..300/s:15")}))
+		must(record.Encode())
+		written(Summarise(record), render.HTML)
+	}
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	b.ReportMetric(float64(memory.Sys)/1e6, "MB-from-OS")
+}

@@ -1,0 +1,195 @@
+package tune
+
+import (
+	"bytes"
+	"context"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/herdlab/herdlab/client"
+	"github.com/herdlab/herdlab/internal/luck"
+	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/report/render"
+	"github.com/herdlab/herdlab/scenarios"
+	"github.com/herdlab/herdlab/scenarios/sim"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func builtin(name string, overrides ...string) *scenarios.Scenario {
+	return must(scenarios.Builtin(name, overrides...))
+}
+
+// tiny is a scenario on which a whole search is quick.
+func tiny(overrides ...string) []*scenarios.Scenario {
+	return []*scenarios.Scenario{builtin("flaky", append([]string{"duration=1s", "strategies=[backoff+jitter]"}, overrides...)...)}
+}
+
+func written(s *Summary, format render.Format) string {
+	var b strings.Builder
+	if err := s.Write(&b, format, report.Options{}); err != nil {
+		panic(err)
+	}
+	return b.String()
+}
+
+// rerun simulates the emitted file beside backoff+jitter, on seeds that neither the
+// search nor its confirmation saw.
+func rerun(t testing.TB, s *scenarios.Scenario, summary *Summary, seeds int) (tuned, jitter map[string]report.Value) {
+	t.Helper()
+	if summary.Outcome != Met {
+		t.Fatalf("%s: %q", summary.Headline(), summary.Verdict)
+	}
+	again := *s
+	again.Strategies = []client.Strategy{must(client.Parse("tuned.yaml", summary.File())), {Name: "backoff+jitter"}}
+	figures := report.Summarise(must(sim.Run(t.Context(), &again, sim.Options{Seeds: scenarios.Seeds(5000, seeds)}))).Strategies
+	return figures[0].Metrics, figures[1].Metrics
+}
+
+func checkBeatsJitter(t testing.TB, options Options) {
+	t.Helper()
+	herd := builtin(scenarios.Default, "strategies=[backoff+jitter]")
+	tuned, jitter := rerun(t, herd, Summarise(must(Run(t.Context(), []*scenarios.Scenario{herd}, options))), 10)
+	if tuned["success"].Number < jitter["success"].Number || tuned["amplification"].Number > 0.88*jitter["amplification"].Number || tuned["early_retries"].Number > 0 {
+		t.Errorf("tuned has %v, and backoff+jitter %v", tuned, jitter)
+	}
+}
+
+func checkRecovers(t testing.TB, metastable *scenarios.Scenario, options Options) {
+	t.Helper()
+	options.Expect = []string{"success >= 80%"}
+	all := []*scenarios.Scenario{builtin(scenarios.Default, "strategies=[none]"), metastable}
+	tuned, jitter := rerun(t, metastable, Summarise(must(Run(t.Context(), all, options))), 3)
+	if !tuned["recovery"].Known() || tuned["success"].Number < 0.8 || jitter["recovery"].State != report.Never {
+		t.Errorf("tuned has %v, and backoff+jitter %v", tuned, jitter)
+	}
+}
+
+func TestBeatsJitterInTheHerd(t *testing.T) {
+	checkBeatsJitter(t, Options{Candidates: 48, Seeds: scenarios.Seeds(1, 4)})
+}
+
+func TestRecoversFromMetastableFailure(t *testing.T) {
+	// A tenth of the load on a tenth of the capacity.
+	metastable := builtin("metastable", "strategies=[none]", "traffic.0.rate=20/s", "provider.latency.mean=100ms", "duration=60s")
+	checkRecovers(t, metastable, Options{Candidates: 16, Seeds: scenarios.Seeds(1, 3)})
+}
+
+func TestTimeBudgetIsRepeatedByItsCandidates(t *testing.T) {
+	options := Options{Seeds: scenarios.Seeds(7, 2), Time: time.Nanosecond}
+	timed := must(Run(t.Context(), tiny(), options))
+	if !timed.OutOfTime || timed.Tried != roundSize {
+		t.Fatalf("it tried %d", timed.Tried)
+	}
+	timed.OutOfTime = false
+	options.Time, options.Candidates = 0, timed.Tried
+	if !bytes.Equal(must(timed.Encode()), must(must(Run(t.Context(), tiny(), options)).Encode())) {
+		t.Error("the records differ")
+	}
+}
+
+func TestRepeatableOnAnyCoresAndOnceSaved(t *testing.T) {
+	options := Options{Candidates: (blindRounds + 1) * roundSize, Seeds: scenarios.Seeds(3, 2)}
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	record := must(Run(t.Context(), tiny(), options))
+	runtime.GOMAXPROCS(4)
+	data := must(must(Run(t.Context(), tiny(), options)).Encode())
+	if !bytes.Equal(must(record.Encode()), data) {
+		t.Error("the records differ")
+	}
+	before, after := Summarise(record), Summarise(must(Decode(data)))
+	for _, format := range render.Formats() {
+		if written(before, render.Format(format)) != written(after, render.Format(format)) {
+			t.Errorf("the %s differs", format)
+		}
+	}
+	for _, trial := range record.Runs[0].Strategy("tuned").Trials {
+		if slices.Contains(options.Seeds, trial.Seed) {
+			t.Errorf("seed %d both chose and confirmed", trial.Seed)
+		}
+	}
+}
+
+func TestOutcomes(t *testing.T) {
+	options := Options{Candidates: 8, Seeds: scenarios.Seeds(1, 2), Expect: []string{"success >= 99%", "amplification <= 1"}}
+	if s := Summarise(must(Run(t.Context(), tiny(), options))); s.Outcome != Unmet || !strings.Contains(written(s, render.Terminal), "The nearest policy") {
+		t.Errorf("the impossible gave %s", s.Outcome)
+	}
+
+	options.Expect = []string{"success >= 70%"}
+	record := must(Run(t.Context(), tiny(), options))
+	if s := Summarise(record); s.Outcome != Met {
+		t.Errorf("the easy gave %s", s.Outcome)
+	}
+	record.Runs[0].Expect = []string{"tuned: success > 100%"}
+	if s := Summarise(record); s.Outcome != Unconfirmed {
+		t.Errorf("a miss on the unseen seeds gave %s", s.Outcome)
+	}
+
+	ctx, cancel := context.WithCancel(t.Context())
+	options.Candidates, options.Progress = 1000, func(int, int) { cancel() }
+	for _, tried := range []int{roundSize, 0} {
+		s := Summarise(must(Decode(must(must(Run(ctx, tiny(), options)).Encode()))))
+		if s.Outcome != Interrupted || s.Tried != tried || (s.Strategy == "") != (tried == 0) || !strings.Contains(written(s, render.HTML), "interrupted") {
+			t.Errorf("an interruption gave %s after %d", s.Outcome, s.Tried)
+		}
+	}
+}
+
+func TestExpectationsGoToTheirScenarios(t *testing.T) {
+	all := slices.Concat(tiny("name=a", `expect=["p95 < 1s", "backoff+jitter: p50 < 1ms"]`), tiny("name=b"))
+	record := must(Run(t.Context(), all, Options{Candidates: 1, Seeds: scenarios.Seeds(1, 2), Expect: []string{"b: success >= 50%", "duplicates == 0"}}))
+	if a := record.Runs[0].Expect; len(a) != 3 || a[0] != "tuned: p95 < 1s" || !strings.HasPrefix(a[2], "tuned: success >= ") {
+		t.Errorf("a has %q", a)
+	}
+	if b := record.Runs[1].Expect; !slices.Equal(b, []string{"tuned: success >= 50%", "tuned: duplicates == 0"}) {
+		t.Errorf("b has %q", b)
+	}
+}
+
+func TestEveryPolicyIsFitToShip(t *testing.T) {
+	for _, deadline := range []string{"1ms", "300ms", "7s", "24h"} {
+		w := newWorld(tiny("deadline=" + deadline)[0], scenarios.Seeds(1, 2))
+		sp, random := newSpace([]*world{w}), luck.Of(1)
+		p := sp.tidy(sp.usual)
+		for i := range 150 {
+			if p = sp.near(&random, p, sp.tidy(sp.any(&random))); i%10 == 0 {
+				p = sp.tidy(sp.any(&random))
+			}
+			layers := must(p.Strategy("tuned")).Layers
+			if timeout := layers[len(layers)-1].Timeout.After; timeout < min(timeoutFloor, w.scenario.Deadline) || timeout > w.scenario.Deadline {
+				t.Fatalf("with a deadline of %s: %v", deadline, p)
+			}
+			for _, layer := range layers {
+				if r := layer.Retry; r != nil && (r.RetryAfter.Mode != client.Default[client.Retry]().RetryAfter.Mode || r.Jitter == "none" || r.Base == 0 || r.Writes != "safe") {
+					t.Fatalf("with a deadline of %s: %+v", deadline, r)
+				}
+			}
+		}
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	f.Add(must(must(Run(f.Context(), tiny(), Options{Candidates: 2, Seeds: []uint64{1, 2}})).Encode()))
+	f.Add([]byte(`{"kind":"tune","choice":-1,"runs":[null]}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if record, err := Decode(data); err == nil && written(Summarise(record), render.HTML) == "" {
+			t.Error("the page is empty")
+		}
+	})
+}
+
+// BenchmarkHerd is the default search of thundering-herd.
+func BenchmarkHerd(b *testing.B) {
+	for b.Loop() {
+		must(Run(b.Context(), []*scenarios.Scenario{builtin(scenarios.Default)}, Options{}))
+	}
+}
