@@ -96,6 +96,7 @@ func (f *sweepFlags) run(cmd *cobra.Command, args []string) error {
 	if err := cmp.Or(err, f.strategies.apply(s), f.output.check()); err != nil {
 		return err
 	}
+	defer easeCollection()()
 	bar := newProgress(cmd, "sweeping "+s.Name)
 	options.Progress = bar.set
 	record, err := sweep.Run(cmd.Context(), s, options)

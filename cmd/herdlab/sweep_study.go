@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -24,6 +25,15 @@ type study struct {
 	encode func() ([]byte, error)
 	write  func(io.Writer, report.Format, report.Options) error
 	exit   error // gives the exit status
+}
+
+// easeCollection makes the garbage collector wait for 40 MB of garbage at least,
+// until the function that it returns is called. A study's many short trials keep
+// little alive, so it would otherwise spend a third of its time collecting. A
+// higher GOGC would do that too, but would multiply the memory of a large scenario.
+func easeCollection() func() {
+	ballast := make([]byte, 40<<20) // never touched, so it takes no real memory
+	return func() { runtime.KeepAlive(ballast) }
 }
 
 func (s study) save(dir string, replace bool) error {

@@ -133,6 +133,7 @@ func (f *tuneFlags) run(cmd *cobra.Command, args []string) error {
 	if err := cmp.Or(err, f.checkEmit(cmd, args), f.output.check()); err != nil {
 		return err
 	}
+	defer easeCollection()()
 	bar := newProgress(cmd, "tuning")
 	options.Progress = bar.set
 	record, err := tune.Run(cmd.Context(), all, options)

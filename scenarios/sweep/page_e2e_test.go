@@ -36,7 +36,7 @@ func TestE2EPages(t *testing.T) {
 
 	open("traffic.1.burst=10,100,190")
 	box := browsertest.Run(tab, chromedp.Evaluate[struct{ X, Y, Width float64 }]("document.querySelector('.u-over').getBoundingClientRect().toJSON()"))
-	tab.Do(chromedp.MouseClickXY(box.X+box.Width/2, box.Y+50))
+	tab.Do(chromedp.MouseEvent("mouseMoved", box.X+box.Width/2-5, box.Y+50), chromedp.MouseEvent("mouseMoved", box.X+box.Width/2, box.Y+50))
 	tab.Settle()
 	if text := browsertest.Run(tab, chromedp.Evaluate[string]("document.querySelector('.legend').textContent + document.querySelector('.readout').textContent")); !strings.Contains(text, "%") || !strings.HasSuffix(text, "100") {
 		t.Errorf("pointing at the middle value shows %q", text)

@@ -181,7 +181,7 @@ func keep(to, from *results.Run) {
 // explore tries rounds of candidates until there have been enough, or the time
 // that is left would only cover simplifying and confirming the leader.
 func (s *search) explore(ctx context.Context, r *Record, options Options, started time.Time) error {
-	const closingRounds = 2.5
+	const closingRounds = 2
 	began := time.Now()
 	for r.Tried < options.Candidates {
 		round := s.propose()

@@ -71,17 +71,7 @@ func (s *Summary) results(scenario *report.Summary) []render.Block {
 	if !slices.Contains(metrics, s.objective) {
 		metrics = append(metrics, s.objective)
 	}
-	table := &render.Table{Columns: []render.Column{{Title: "strategy"}}}
-	for _, m := range metrics {
-		table.Columns = append(table.Columns, m.Column())
-	}
-	for _, strategy := range scenario.Strategies {
-		row := []render.Cell{{Text: strategy.Name}}
-		for _, m := range metrics {
-			row = append(row, m.Cell(strategy.Metrics[m.Name]))
-		}
-		table.Add(row...)
-	}
+	table := scenario.MetricTable(metrics)
 	for _, row := range table.Rows {
 		for i := range row {
 			if row[0].Text == s.record.Name && row[i].Tone == "" {
