@@ -6,10 +6,8 @@ import (
 	"io"
 	"net"
 	"os"
-	"path/filepath"
 	"runtime/debug"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -110,11 +108,12 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
 		api.Close()
 	}
 	run, logErr := provider.Finish()
-	run.Command = f.commandLine(cmd, args)
+	f.upstream = guard.URL(f.upstream)
+	run.Command = commandLine(cmd, args, "log")
 	if logErr != nil {
 		logErr = exitError{exitInvalid, logErr}
 	}
-	return errors.Join(f.deliver(cmd, run), logErr)
+	return errors.Join(f.output.deliverOrKeep(cmd, run, &f.gate), logErr)
 }
 
 // prepare finds the faults in the input, before any port is taken.
@@ -123,9 +122,6 @@ func (f *serveFlags) prepare(args []string) (*scenarios.Scenario, serve.Options,
 	s, err := f.scenario.load(args)
 	if err != nil {
 		return nil, options, err
-	}
-	if len(args) > 0 {
-		s.API.Locate(filepath.Dir(args[0]))
 	}
 	switch {
 	case (f.cert == "") != (f.key == ""):
@@ -181,26 +177,17 @@ func greet(w io.Writer, s *scenarios.Scenario, provider *serve.Provider, api *ad
 	fmt.Fprintln(w, text+"Ready. Ctrl-C stops, and saves the run.")
 }
 
-// commandLine is the command that reproduces the run, without its credentials.
-func (f *serveFlags) commandLine(cmd *cobra.Command, args []string) string {
-	f.upstream = guard.URL(f.upstream)
-	for i, set := range f.scenario.sets {
-		f.scenario.sets[i] = guard.Setting(set)
-	}
-	return commandLine(cmd, args, "log")
-}
-
-// deliver is outputFlags.deliver with a second place to save in, since what
-// was served for days cannot simply be run again.
-func (f *serveFlags) deliver(cmd *cobra.Command, run *results.Run) error {
-	err := f.output.deliver(cmd, run, &f.gate)
-	if err == nil || !strings.HasPrefix(err.Error(), "not saved") {
+// deliverOrKeep is deliver with a second place to save in, for a run with real
+// clients, which cannot simply be made again.
+func (f *outputFlags) deliverOrKeep(cmd *cobra.Command, run *results.Run, gate *gateFlags) error {
+	err := f.deliver(cmd, run, gate)
+	if !errors.Is(err, errNotSaved) {
 		return err
 	}
 	dir, spare := os.MkdirTemp("", "herdlab-run-")
 	if spare == nil {
 		if spare = report.Save(dir, run, false); spare == nil {
-			return fmt.Errorf("%w\nThe run was saved in %s instead.", err, dir) //nolint:revive,staticcheck // two sentences for the user
+			return fmt.Errorf("%w\nsaved the run in %s instead", err, dir)
 		}
 		_ = os.Remove(dir)
 	}

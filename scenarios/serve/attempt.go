@@ -25,7 +25,7 @@ type attempt struct {
 	request  uint64          // who asked for what: all that a retry would repeat
 	trace    uint64          // the trace of the traceparent header
 	key      uint64          // the idempotency key
-	ignored  bool            // it came before time zero
+	ignored  bool            // it came before time zero, or CallOf left it out
 
 	// Known at the end.
 	ended     time.Duration

@@ -208,6 +208,7 @@ func TestCallsOfADriver(t *testing.T) {
 				}
 				p.End(number, time.Since(start), results.OK)
 			}
+			send(p.Transport(), time.Second, "http://provider.test/?-1", "")
 			p.Begin(4, time.Since(start), 0)
 			if got := p.Counts(); got.Calls != 4 || got.Attempts != 5 || got.Throttled != 2 || got.Outcomes[results.OK] != 3 {
 				t.Errorf("counts %+v", got)

@@ -78,8 +78,10 @@ func (r *recording) arrive(req *http.Request, body []byte) any {
 		f.attempt = a
 	}
 	a.arrived = time.Since(r.start)
-	if a.ignored = a.arrived < 0 || r.closed; a.ignored {
-		r.early++
+	if a.ignored = a.arrived < 0 || a.given < 0 || r.closed; a.ignored {
+		if a.arrived < 0 {
+			r.early++
+		}
 		return a
 	}
 	r.counts.Attempts++

@@ -46,8 +46,9 @@ type Options struct {
 	Warn func(error)
 
 	// CallOf, if set, returns the number given to Begin of the call that an
-	// attempt belongs to, or 0 if it cannot tell. It is called from many
-	// goroutines at once, and must not keep the body.
+	// attempt belongs to, or 0 if it cannot tell, or less to have it answered
+	// and not recorded. It is called from many goroutines at once, and must not
+	// keep the body.
 	CallOf func(r *http.Request, body []byte) int64
 	// Keep, if set, picks by number the calls to keep whole as samples.
 	Keep func(number int64) bool
