@@ -68,8 +68,9 @@ type load struct {
 	First []float64 `json:"first"`
 	// Retries is nil if they cannot be told from first attempts.
 	Retries []float64 `json:"retries,omitempty"`
-	// Peak is nil if a step is so short that it hides nothing.
+	// The peaks are nil if a step is so short that it hides nothing.
 	Peak  []float64 `json:"peak,omitempty"`
+	RetryPeak []float64 `json:"retry_peak,omitempty"`
 	Marks []mark    `json:"marks,omitempty"`
 }
 
@@ -193,12 +194,13 @@ func loadOf(s *results.Strategy, end time.Duration, points int) *load {
 		l.First = append(l.First, shorten(float64(s.sum(s.First))/seconds))
 		l.Retries = append(l.Retries, shorten(float64(s.sum(s.Retries))/seconds))
 		l.Peak = append(l.Peak, shorten(s.peak(s.Peak)))
+		l.RetryPeak = append(l.RetryPeak, shorten(s.peak(s.RetryPeak)))
 	})
 	if l.Step = length.Seconds(); length == results.PeakWindow {
-		l.Peak = nil
+		l.Peak, l.RetryPeak = nil, nil
 	}
 	if !s.Sees.Joined {
-		l.Retries = nil
+		l.Retries, l.RetryPeak = nil, nil
 	}
 	return l
 }
@@ -225,15 +227,22 @@ func (l *load) tops() []float64 {
 
 // markWaves labels the highest crests of a strategy that is known to make waves.
 func (l *load) markWaves() {
-	const apart, most = 4, 12
-	tops, highest := l.tops(), slices.Max(l.Retries)
-	for i, retries := range l.Retries {
+	const apart, numbered, most = 4, 6, 40
+	series := l.Retries
+	if l.RetryPeak != nil {
+		series = l.RetryPeak
+	}
+	tops, highest := l.tops(), slices.Max(series)
+	for i, retries := range series {
 		from := max(i-apart, 0)
-		near := l.Retries[from:min(i+apart+1, len(l.Retries))]
+		near := series[from:min(i+apart+1, len(series))]
 		crest := from+slices.Index(near, slices.Max(near)) == i
-		if crest && retries >= highest/3 && retries > 3*slices.Min(near) && len(l.Marks) < most {
+		if crest && retries >= highest/5 && retries > 3*slices.Min(near) && len(l.Marks) < most {
 			l.Marks = append(l.Marks, mark{(float64(i) + 0.5) * l.Step, tops[i], "wave " + strconv.Itoa(len(l.Marks)+1)})
 		}
+	}
+	for i := 0; len(l.Marks) > numbered && i < len(l.Marks); i++ {
+		l.Marks[i].Text = "▾"
 	}
 }
 

@@ -87,7 +87,7 @@ func (s *StrategySummary) causeOfWaves() string {
 	told := func(d results.Decision) bool {
 		return d.Kind == results.Waited && d.Hint > time.Second && d.Hint == d.Wait
 	}
-	if example := s.record.Found(results.Waves).Example; example != nil && slices.ContainsFunc(example.Decisions, told) {
+	if slices.ContainsFunc(s.record.Samples, func(call results.Trace) bool { return slices.ContainsFunc(call.Decisions, told) }) {
 		return "with no jitter, calls came back together at the moment that Retry-After had named"
 	}
 	return "with no jitter, calls that failed together waited equally long and came back together"
@@ -202,6 +202,16 @@ func (s *Summary) slowTail() string {
 	return fmt.Sprintf("For the same success, %s had the shortest tail: a p99 of %s, against %s for %s.", fastest.Name, fastest.text(P99), slowest.text(P99), slowest.Name)
 }
 
+// density compares retry peaks where no herd was found.
+func (s *Summary) density() string {
+	retriers := where(s.Strategies, func(s *StrategySummary) bool { return s.number(RetryPeak) > 0 && s.share(results.Rejected) == 0 })
+	densest, calmest := most(retriers, by(RetryPeak)), least(retriers, by(RetryPeak))
+	if densest == nil || len(s.having(results.Waves)) > 0 || !s.beats(RetryPeak, calmest, densest) || densest.number(RetryPeak) < 4*calmest.number(RetryPeak) {
+		return ""
+	}
+	return fmt.Sprintf("Retries were densest under %s, at %s, against %s under %s.", densest.Name, densest.text(RetryPeak), calmest.text(RetryPeak), calmest.Name)
+}
+
 func (s *Summary) fallbacks() string {
 	top := most(s.Strategies, by(DegradedShare))
 	if top == nil || top.number(DegradedShare) < 0.01 {
@@ -254,6 +264,8 @@ func (s *Summary) caption(strategy *StrategySummary) (string, render.Tone) {
 		return "Repeated calls share an answer, so fewer reach the provider.", ""
 	case strategy.hedged():
 		return "It sends a second attempt when the first is slow.", ""
+	case strategy.Totals["retries"].Number == 0 && strategy.Attempts != strategy.Calls:
+		return "It sent no retries.", ""
 	case strategy.Totals["retries"].Number == 0:
 		return "No retries: this is the load of the calls alone.", ""
 	case s.futile(strategy) && s.beats(Success, s.control(), strategy):

@@ -30,7 +30,7 @@ func (s *Summary) verdict() []string {
 	}
 	for _, insight := range []func() string{
 		s.collapse, s.survivors, s.duplicates, s.bystanders, s.herd, s.stacking, s.futileRetries,
-		s.sharing, s.hedging, s.costlyWaits, s.shedding, s.slowTail, s.fallbacks, s.usefulRetries, s.losses,
+		s.sharing, s.hedging, s.costlyWaits, s.shedding, s.slowTail, s.fallbacks, s.usefulRetries, s.density, s.losses,
 	} {
 		if sentence := insight(); sentence != "" && len(sentences) < 3 {
 			sentences = append(sentences, sentence)
@@ -99,7 +99,7 @@ func (s *Summary) ranking(ranked []*StrategySummary) string {
 		return fmt.Sprintf("There is no clear difference in success between %s (%s), and %s sent least: %s, against up to %.2f.",
 			names(leaders), spread(Success, leaders), best.Name, perCall(best), leaders[len(leaders)-1].number(Amplification))
 	case len(leaders) == len(ranked):
-		return fmt.Sprintf("There is no clear difference in success: %s answered %s of calls in time.", names(leaders), spread(Success, leaders))
+		return fmt.Sprintf("There is no clear difference in success: %s answered %s of calls in time.", names(ranked), spread(Success, leaders))
 	}
 	return fmt.Sprintf("%s did best, with no clear difference between them: they answered %s of calls in time.", names(leaders), spread(Success, leaders))
 }

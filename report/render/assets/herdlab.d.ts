@@ -74,6 +74,7 @@ interface Load {
   first: number[];
   retries?: number[];
   peak?: number[];
+  retry_peak?: number[];
   marks?: Mark[];
 }
 

@@ -104,7 +104,7 @@
    * @param {RunCharts} data
    * @param {Load} load
    * @param {number[]} tops
-   * @param {boolean} named Whether to name the limits.
+   * @param {boolean} named Whether to name the lines.
    */
   function annotateLoad(plot, data, load, tops, named) {
     const { bbox } = plot;
@@ -131,7 +131,8 @@
     if (data.end > data.duration * 1.01 && visible(data.duration)) {
       const x = xOf(plot, data.duration);
       rule(plot, x, bbox.top, x, bbox.top + bbox.height);
-      label(plot, "arrivals end", x + 4 * px, bbox.top + 7 * px);
+      const side = right - x < 80 * px ? -1 : 1;
+      if (named) label(plot, "arrivals end", x + 4 * px * side, bbox.top + 7 * px, { align: side > 0 ? "left" : "right" });
     }
   }
 
@@ -173,6 +174,7 @@
     /** @type {Parameters<Herdlab["legend"]>[1]} */
     const keys = joined ? [["first", "first attempts"], ["retry", "retries"]] : [["first", "attempts"]];
     if (rows.some(({ load }) => load.peak)) keys.push(["peak", "busiest 100 ms of each step"]);
+    if (rows.some(({ load }) => load.retry_peak)) keys.push(["retry-peak", "the same, of retries"]);
     if (data.limits.length) keys.push(["text", `what the provider can take${data.limits.length > 1 ? "" : ` (${format.rate(data.limits[0].rate)})`}`, "dashed"]);
     if (data.windows.some(({ kind }) => kind !== "burst")) keys.push(["fault", "fault"]);
     const bar = add(into, "div", "toolbar");
@@ -197,8 +199,8 @@
         y: axis(format.rate, { size: 58, space: 28 }),
         range,
         step: load.step,
-        series: [{ ...area("peak", 1), show: !!load.peak }, area("retry", 1), area("first", 1)],
-        values: [tops, all, load.first],
+        series: [{ ...area("peak", 2), show: !!load.peak }, { ...area("retry-peak", 2), show: !!load.retry_peak }, area("retry", 1), area("first", 1)],
+        values: [tops, load.retry_peak ?? all, all, load.first],
         hooks: {
           drawAxes: [(plot) => drawWindows(plot, data, panel === rows[0].panel)],
           draw: [(plot) => annotateLoad(plot, data, load, tops, panel === rows[0].panel)],
@@ -209,6 +211,7 @@
           `${format.rate(load.first[i])} ${load.retries ? "first attempts" : "attempts"}`,
           load.retries && `${format.rate(load.retries[i])} retries`,
           load.peak && `peak ${format.rate(load.peak[i])}`,
+          load.retry_peak && `retry_peak ${format.rate(load.retry_peak[i])}`,
         ].filter(Boolean).join(", "),
       });
       if (panel.headline) add(add(side, "p", "headline", panel.headline), "small", "", " success");
