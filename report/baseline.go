@@ -187,8 +187,8 @@ func checkWhole(b *results.Baseline) error {
 	}
 	for i := range b.Strategies {
 		s := &b.Strategies[i]
-		if len(s.PerSeed) == 0 {
-			return fmt.Errorf("%q has no figures", s.Name)
+		if s.Name == "" || len(s.PerSeed) == 0 {
+			return fmt.Errorf("strategy %d has no name or no figures", i+1)
 		}
 		for _, m := range gated() {
 			values, err := perSeed(s, m, seeds)

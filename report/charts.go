@@ -69,9 +69,9 @@ type load struct {
 	// Retries is nil if they cannot be told from first attempts.
 	Retries []float64 `json:"retries,omitempty"`
 	// The peaks are nil if a step is so short that it hides nothing.
-	Peak  []float64 `json:"peak,omitempty"`
+	Peak      []float64 `json:"peak,omitempty"`
 	RetryPeak []float64 `json:"retry_peak,omitempty"`
-	Marks []mark    `json:"marks,omitempty"`
+	Marks     []mark    `json:"marks,omitempty"`
 }
 
 type mark struct {

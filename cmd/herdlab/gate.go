@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/report/render"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 )
@@ -110,7 +111,7 @@ func exitForFailures(failures []string) error {
 	case 0:
 		return nil
 	case 1:
-		return exitf(exitFailed, "a check failed: %s", failures[0])
+		return exitf(exitFailed, "a check failed: %s", render.Plain(failures[0]))
 	}
-	return exitf(exitFailed, "%d checks failed; the first: %s", len(failures), failures[0])
+	return exitf(exitFailed, "%d checks failed; the first: %s", len(failures), render.Plain(failures[0]))
 }
