@@ -75,6 +75,10 @@ func TestOneSeedThatNeverRecoversIsEnough(t *testing.T) {
 	if got := report.Recovery.Of(&run.Scenario, run.Strategies[0]); got.State != report.NotApplicable {
 		t.Errorf("with no disturbance, recovery = %v", got)
 	}
+	run = simulate("thundering-herd", 1, "traffic=[{burst: 40, at: 500ms, over: 400ms}]", "provider.faults=[]")
+	if got := report.Recovery.Of(&run.Scenario, run.Strategies[0]); got.State != report.NotApplicable {
+		t.Errorf("with no calls after the burst, recovery = %v", got)
+	}
 }
 
 func TestIntervalsFollowStudentsT(t *testing.T) {
