@@ -119,7 +119,7 @@ func TestInterruptionKeepsWhatWasFinished(t *testing.T) {
 	if summary.Valid || !summary.Partial || points[899].Seeds != 0 || !slices.ContainsFunc(points, func(f Figures) bool { return f.Seeds == 1 }) {
 		t.Errorf("got %q", summary.Doubts())
 	}
-	if page := written(summary, render.HTML); !strings.Contains(page, "interrupted with") {
+	if page := written(summary, render.HTML); !strings.Contains(page, "interrupted with") || strings.Contains(page, "throughout") {
 		t.Error("the page does not say that it is partial")
 	}
 }
@@ -155,6 +155,16 @@ func TestTippingSentences(t *testing.T) {
 		if got := s.findTipping(row).Sentence; got != c.want {
 			t.Errorf("%v %q:\n got %s\nwant %s", c.success, c.marks, got, c.want)
 		}
+	}
+}
+
+func TestVerdictOfAGrid(t *testing.T) {
+	s := small("strategies=[none]", "traffic=[{burst: 1}]")
+	options := Options{Axes: axes("traffic.0.burst=10,20,30,40", "provider.limits.0.burst=5,15,25,45,50"), Seeds: []uint64{1}, Expect: []string{"success == 100%"}}
+	want := "none misses the expectations throughout when provider.limits.0.burst is 5; stops meeting the expectations between 10 and 20 when it is 15; " +
+		"between 20 and 30 when it is 25; meets the expectations throughout when it is 45 to 50."
+	if got := Summarise(must(Run(t.Context(), s, options))).Verdict; !slices.Equal(got, []string{want}) {
+		t.Errorf("got %q", got)
 	}
 }
 

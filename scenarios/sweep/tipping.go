@@ -38,6 +38,7 @@ type Tipping struct {
 	Sentence string `json:"sentence"`
 
 	brief string
+	reach string // set if some values were not run
 }
 
 // verbs are the words for a test that holds or fails.
@@ -53,9 +54,13 @@ func (s *Summary) findTipping(row []Figures) Tipping {
 	if len(s.Axes) == 2 {
 		t.At = row[0].At[1]
 	}
+	planned := len(row)
 	row = slices.DeleteFunc(slices.Clone(row), func(f Figures) bool { return f.Seeds == 0 })
 	if len(row) == 0 {
 		return t
+	}
+	if len(row) < planned {
+		t.reach = fmt.Sprintf(" at the %d of %d values that were run", len(row), planned)
 	}
 	judged := slices.DeleteFunc(slices.Clone(row), func(f Figures) bool { _, by := f.holds(); return by == "" })
 	if len(judged) > 0 {
@@ -80,7 +85,7 @@ func (s *Summary) findEdge(t *Tipping, row []Figures) {
 		}
 	}
 	if t.Changes = len(edges); t.Changes == 0 {
-		t.brief = map[bool]string{true: words.always, false: words.never}[first] + " throughout"
+		t.brief = map[bool]string{true: words.always, false: words.never}[first] + cmp.Or(t.reach, " throughout")
 		t.Sentence = t.brief
 		return
 	}
@@ -112,7 +117,8 @@ func (s *Summary) findCliff(t *Tipping, row []Figures) {
 	number := func(i int) float64 { return row[i].Metrics[s.Metric].Number }
 	text := func(i int) string { return s.metric.Unit.Format(number(i)) }
 	if t.By == "" {
-		t.brief, t.Sentence = "has no tipping point", "has no tipping point"
+		t.brief = "has no tipping point" + t.reach
+		t.Sentence = t.brief
 	}
 	if len(row) < 2 {
 		return
@@ -194,13 +200,13 @@ func (s *Summary) ofCapacity(before, after *Figures) string {
 }
 
 // verdict has a sentence for each strategy, shared among those that behave alike.
-// Those that fail somewhere come first, and then those with a cliff.
+// Those that pass an edge come first, and then those with a cliff.
 func (s *Summary) verdict() []string {
 	var ranks [3][]string
 	alike := map[string][]string{}
 	for _, series := range s.Strategies {
 		sentence, rank := s.describe(series), 2
-		if slices.ContainsFunc(series.Points, func(f Figures) bool { ok, _ := f.holds(); return !ok }) {
+		if slices.ContainsFunc(series.Tipping, func(t Tipping) bool { return t.Changes > 0 && t.By != Cliff }) {
 			rank = 0
 		} else if slices.ContainsFunc(series.Tipping, func(t Tipping) bool { return t.Changes > 0 }) {
 			rank = 1
@@ -255,17 +261,15 @@ func (s *Summary) describe(series *Series) string {
 		}
 		parts = append(parts, rows[from].brief+" when "+where)
 	}
-	if len(parts) <= 3 {
-		return strings.Join(parts, "; ")
+	shown := []int{0, len(parts) / 2, len(parts) - 1}
+	if len(parts) > 3 && len(tipped) > 0 {
+		shown = []int{0, tipped[0], tipped[len(tipped)-1], len(parts) - 1}
 	}
-	shown := []int{0, len(parts) - 1}
-	if len(tipped) > 0 {
-		shown = append(shown, tipped[0], tipped[len(tipped)-1])
-	}
-	slices.Sort(shown)
 	var told []string
+	previous := ""
 	for _, i := range slices.Compact(shown) {
-		told = append(told, parts[i])
+		verb, _, _ := strings.Cut(parts[i], "between ")
+		told, previous = append(told, strings.TrimPrefix(parts[i], previous)), verb
 	}
 	return strings.Join(told, "; ")
 }

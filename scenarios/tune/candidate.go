@@ -12,6 +12,7 @@ import (
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/scenarios/sim"
 )
 
 // Candidate is a policy that was tried, with its figures on the search's seeds.
@@ -58,7 +59,7 @@ func (s *search) judge(ctx context.Context, p Policy, d depth, workers int) (*Ca
 	}
 	c := &Candidate{Policy: p, Complication: s.space.complication(p), depth: d}
 	for _, w := range s.worlds {
-		run, err := w.simulate(ctx, []client.Strategy{strategy}, w.seeds[d], workers)
+		run, err := w.simulate(ctx, []client.Strategy{strategy}, sim.Options{Seeds: w.seeds[d], Workers: workers})
 		if err != nil {
 			return nil, err
 		}

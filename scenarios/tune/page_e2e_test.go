@@ -42,6 +42,20 @@ func TestE2EPage(t *testing.T) {
 		}
 	}
 
+	picture := func(events string) string {
+		browsertest.Run(tab, chromedp.Evaluate[bool](`(() => {
+			const over = document.querySelector(".u-over"), box = over.getBoundingClientRect();
+			for (const [type, at] of `+events+`) over.dispatchEvent(new MouseEvent(type, {clientX: box.left + at, clientY: box.top + at, movementX: 1, bubbles: true}));
+			return true;
+		})()`))
+		tab.Settle()
+		return browsertest.Run(tab, chromedp.Evaluate[string](`document.querySelector("canvas").toDataURL()`))
+	}
+	whole, zoomed := picture(`[]`), picture(`[["mousemove", 20], ["mousedown", 20], ["mousemove", 200], ["mouseup", 200]]`)
+	if back := picture(`[["dblclick", 50]]`); zoomed == whole || back != whole {
+		t.Errorf("dragging zooms: %t; a double click goes back: %t", zoomed != whole, back == whole)
+	}
+
 	tab.Look(375, 700, true)
 	tab.Settle()
 	if browsertest.Run(tab, chromedp.Evaluate[bool]("document.documentElement.scrollWidth > 375")) {

@@ -122,7 +122,7 @@ func (s *Summary) verdict() []string {
 			lines = append(lines, fmt.Sprintf("In %s it had %s success at %s amplification, on %d of the search's seeds, which flatter it.",
 				run.Scenario.Name, render.Percent(f.Success), render.Ratio(f.Amplification), f.Seeds))
 		default:
-			lines = append(lines, s.account(run, s.Scenarios[i]))
+			lines = append(lines, s.account(run, s.Scenarios[i])+s.beyond(i))
 		}
 	}
 	if s.Outcome == Met && (s.choice.Policy.Breaker != Breaker{} || s.choice.Policy.Budget != Budget{}) &&
@@ -165,6 +165,29 @@ func (s *Summary) account(run *results.Run, summary *report.Summary) string {
 	return account
 }
 
+// beyond tells of clearly higher success in a scenario: from another candidate, and
+// from a named strategy that no candidate came near.
+func (s *Summary) beyond(scenario int) string {
+	const clearly = 0.03
+	most := slices.MaxFunc(s.record.Candidates, func(a, b *Candidate) int {
+		return cmp.Or(cmp.Compare(a.Figures[scenario].Success, b.Figures[scenario].Success), cmp.Compare(b.Figures[scenario].Amplification, a.Figures[scenario].Amplification))
+	}).Figures[scenario]
+	var text string
+	if most.Success > s.choice.Figures[scenario].Success+clearly {
+		text = fmt.Sprintf(" Other candidates reached %s there, at %s.", render.Percent(most.Success), render.Ratio(most.Amplification))
+	}
+	var better []string
+	for _, other := range s.Scenarios[scenario].Strategies {
+		if success := other.Metrics[report.Success.Name].Number; other.Name != s.record.Name && success > most.Success+clearly {
+			better = append(better, fmt.Sprintf("%s (%s)", other.Name, render.Percent(success)))
+		}
+	}
+	if len(better) > 0 {
+		text += " No candidate came near the success of " + render.Join(better) + ": this scenario may need a layer or a setting that the search does not try."
+	}
+	return text
+}
+
 // yardstick returns the strategy that an expectation compares with, or else the one
 // of highest success, or else nil.
 func (s *Summary) yardstick(run *results.Run, summary *report.Summary) *report.StrategySummary {
@@ -188,7 +211,7 @@ func (s *Summary) differences(run *results.Run, mine, other *report.StrategySumm
 	if !slices.Contains(metrics, s.objective) {
 		metrics = append(metrics, s.objective)
 	}
-	var parts []string
+	var parts, unclear []string
 	for _, m := range metrics {
 		a, b := mine.Metrics[m.Name], other.Metrics[m.Name]
 		d := m.Difference(&run.Scenario, run.Strategy(mine.Name), run.Strategy(other.Name))
@@ -197,7 +220,7 @@ func (s *Summary) differences(run *results.Run, mine, other *report.StrategySumm
 		case !a.Known() || !b.Known():
 		case m.Unit == report.Seconds && m != s.objective && gap < 0.1*b.Number:
 		case !d.Clear || m.Format(a) == m.Format(b):
-			parts = append(parts, m.Name+" shows no clear difference")
+			unclear = append(unclear, m.Name)
 		case m.Unit == report.Share:
 			parts = append(parts, fmt.Sprintf("%s is %s points %s", m.Name, render.Number(100*gap), way))
 		case m.Unit == report.Ratio && b.Number > 0:
@@ -205,6 +228,9 @@ func (s *Summary) differences(run *results.Run, mine, other *report.StrategySumm
 		default:
 			parts = append(parts, fmt.Sprintf("%s is %s rather than %s", m.Name, m.Format(a), m.Format(b)))
 		}
+	}
+	if len(unclear) > 0 {
+		parts = append(parts, "there is no clear difference in "+strings.Join(unclear, " or "))
 	}
 	return render.Join(parts)
 }

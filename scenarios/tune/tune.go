@@ -27,6 +27,9 @@ const (
 	MaxCandidates     = 20_000
 )
 
+// The parts of the work, as progress counts them.
+const preparing, exploring, wholeSearch = 50, 900, 1000
+
 // Options describe a search. The zero value looks for the least amplification with
 // the success of the best named strategy.
 type Options struct {
@@ -56,6 +59,9 @@ func Run(ctx context.Context, all []*scenarios.Scenario, options Options) (*Reco
 		options.Seeds = scenarios.Seeds(1, sim.DefaultSeeds)
 	}
 	options.Candidates = cmp.Or(options.Candidates, DefaultCandidates)
+	if options.Progress == nil {
+		options.Progress = func(int, int) {}
+	}
 	s, err := newSearch(all, options)
 	if err != nil {
 		return nil, err
@@ -65,7 +71,7 @@ func Run(ctx context.Context, all []*scenarios.Scenario, options Options) (*Reco
 	for _, w := range s.worlds {
 		r.Runs = append(r.Runs, w.scenario.NewRun(results.Sim, unseen))
 	}
-	err = s.prepare(ctx, r)
+	err = s.prepare(ctx, r, options.Progress)
 	if err == nil {
 		err = s.explore(ctx, r, options, started)
 	}
@@ -143,7 +149,7 @@ func (s *search) expect(w *world, e *report.Expectation) error {
 
 // prepare runs the named strategies: for the search to compare with, and on the
 // unseen seeds for the report. The search never reads the latter.
-func (s *search) prepare(ctx context.Context, r *Record) error {
+func (s *search) prepare(ctx context.Context, r *Record, progress func(done, total int)) error {
 	measurable := false
 	for i, w := range s.worlds {
 		// Refusing every call is the cheapest policy of all, unless success is held up.
@@ -161,7 +167,9 @@ func (s *search) prepare(ctx context.Context, r *Record) error {
 	}
 	s.space = newSpace(s.worlds)
 	for i, w := range s.worlds {
-		run, err := w.simulateNamed(ctx, w.names(), r.Runs[i].Seeds)
+		run, err := w.simulateNamed(ctx, w.names(), sim.Options{Seeds: r.Runs[i].Seeds, Progress: func(done, total int) {
+			progress(preparing*(i*total+done)/(len(s.worlds)*total), wholeSearch)
+		}})
 		if err != nil {
 			return err
 		}
@@ -197,9 +205,7 @@ func (s *search) explore(ctx context.Context, r *Record, options Options, starte
 			closing := time.Since(began).Seconds() / float64(r.Tried) * roundSize * closingRounds
 			done = max(done, (time.Since(started).Seconds()+closing)/options.Time.Seconds())
 		}
-		if options.Progress != nil {
-			options.Progress(int(min(done, 1)*950), 1000)
-		}
+		options.Progress(preparing+int(min(done, 1)*exploring), wholeSearch)
 		if done >= 1 {
 			r.OutOfTime = r.Tried < options.Candidates
 			break
@@ -215,7 +221,7 @@ func (s *search) confirm(ctx context.Context, r *Record) error {
 	var runs []*results.Run
 	for i := 0; i < len(s.worlds) && err == nil; i++ {
 		var run *results.Run
-		run, err = s.worlds[i].simulate(ctx, []client.Strategy{strategy}, r.Runs[i].Seeds, 0)
+		run, err = s.worlds[i].simulate(ctx, []client.Strategy{strategy}, sim.Options{Seeds: r.Runs[i].Seeds})
 		runs = append(runs, run)
 	}
 	if err != nil {

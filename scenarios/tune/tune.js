@@ -4,9 +4,8 @@
 
   /** @typedef {{name: string, amplification: number, success: number, kind: keyof kinds, frontier?: boolean}} Dot */
 
-  // In the order in which they are drawn.
   const kinds = {
-    tried: { colour: "peak", radius: 2.5, label: "misses an expectation" },
+    tried: { colour: "peak", radius: 2.5, label: "misses an expectation somewhere" },
     meets: { colour: "first", radius: 2.5, label: "meets them all" },
     named: { colour: "text", radius: 4.5, label: "named strategy" },
     chosen: { colour: "retry", radius: 7, label: "the choice" },
@@ -28,7 +27,9 @@
     const px = uPlot.pxRatio;
     const shown = dots.map((dot) => ({ ...dot, ...place(plot, dot, true) }))
       .filter(({ x, y }) => x >= bbox.left && x <= bbox.left + bbox.width && y >= bbox.top && y <= bbox.top + bbox.height);
-    for (const [kind, { colour, radius }] of Object.entries(kinds)) {
+    /** @param {keyof kinds} kind */
+    const paint = (kind) => {
+      const { colour, radius } = kinds[kind];
       Object.assign(ctx, { fillStyle: herdlab.colour(colour), strokeStyle: herdlab.colour("page"), lineWidth: 1.5 * px });
       for (const { x, y } of shown.filter((dot) => dot.kind === kind)) {
         ctx.beginPath();
@@ -36,13 +37,17 @@
         ctx.fill();
         if (radius > 3) ctx.stroke();
       }
-    }
+    };
+    paint("tried");
+    paint("meets");
     for (const { name, kind, x, y } of shown.filter((dot) => kinds[dot.kind].radius > 3).reverse()) {
       const chosen = kind === "chosen";
       const side = chosen || x > bbox.left + 0.85 * bbox.width ? -1 : 1;
       [-11, 12, -23, 24, -35].some((shift) => herdlab.label(plot, name, x + 7 * px * side, y + shift * px,
         { colour: chosen ? "retry-text" : "text", align: side > 0 ? "left" : "right", bold: true }));
     }
+    paint("named");
+    paint("chosen");
   }
 
   /**

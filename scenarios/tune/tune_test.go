@@ -135,12 +135,23 @@ func TestOutcomes(t *testing.T) {
 	}
 
 	ctx, cancel := context.WithCancel(t.Context())
-	options.Candidates, options.Progress = 1000, func(int, int) { cancel() }
+	options.Candidates, options.Progress = 1000, func(done, _ int) {
+		if done > preparing {
+			cancel()
+		}
+	}
 	for _, tried := range []int{roundSize, 0} {
 		s := Summarise(must(Decode(must(must(Run(ctx, tiny(), options)).Encode()))))
 		if s.Outcome != Interrupted || s.Tried != tried || (s.Strategy == "") != (tried == 0) || !strings.Contains(written(s, render.HTML), "interrupted") {
 			t.Errorf("an interruption gave %s after %d", s.Outcome, s.Tried)
 		}
+	}
+}
+
+func TestSaysWhenTheAnswerIsOutsideTheSearch(t *testing.T) {
+	s := Summarise(must(Run(t.Context(), []*scenarios.Scenario{builtin("lost-responses", "duration=3s")}, Options{Candidates: 4, Seeds: scenarios.Seeds(1, 2)})))
+	if !strings.Contains(s.Verdict[0], "No candidate came near") || !strings.Contains(s.Verdict[0], "keyed") {
+		t.Errorf("got %q", s.Verdict)
 	}
 }
 

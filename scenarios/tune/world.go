@@ -48,10 +48,10 @@ func newWorld(s *scenarios.Scenario, seeds []uint64) *world {
 }
 
 // simulate returns ctx's error in place of a partial run.
-func (w *world) simulate(ctx context.Context, strategies []client.Strategy, seeds []uint64, workers int) (*results.Run, error) {
+func (w *world) simulate(ctx context.Context, strategies []client.Strategy, options sim.Options) (*results.Run, error) {
 	s := *w.scenario
 	s.Strategies = strategies
-	run, err := sim.Run(ctx, &s, sim.Options{Seeds: seeds, Workers: workers})
+	run, err := sim.Run(ctx, &s, options)
 	if err == nil && run.Partial {
 		return nil, ctx.Err()
 	}
@@ -59,7 +59,7 @@ func (w *world) simulate(ctx context.Context, strategies []client.Strategy, seed
 }
 
 // simulateNamed runs strategies that must not be cut off.
-func (w *world) simulateNamed(ctx context.Context, names []string, seeds []uint64) (*results.Run, error) {
+func (w *world) simulateNamed(ctx context.Context, names []string, options sim.Options) (*results.Run, error) {
 	var strategies []client.Strategy
 	stacks := w.scenario.Stacks()
 	for _, name := range names {
@@ -69,7 +69,7 @@ func (w *world) simulateNamed(ctx context.Context, names []string, seeds []uint6
 		}
 		strategies = append(strategies, strategy)
 	}
-	run, err := w.simulate(ctx, strategies, seeds, 0)
+	run, err := w.simulate(ctx, strategies, options)
 	if err == nil && !run.Valid() {
 		return nil, fmt.Errorf("in %s, %s", w.record.Name, run.Invalid[0])
 	}
@@ -111,7 +111,7 @@ func (w *world) prepare(ctx context.Context, guard bool) error {
 	if guard {
 		names = slices.Clone(yardsticks)
 	}
-	run, err := w.simulateNamed(ctx, union(names, w.compared()), w.seeds[screened])
+	run, err := w.simulateNamed(ctx, union(names, w.compared()), sim.Options{Seeds: w.seeds[screened]})
 	if err != nil {
 		return err
 	}
@@ -133,7 +133,7 @@ func (w *world) prepare(ctx context.Context, guard bool) error {
 		w.expect = append(w.expect, e)
 	}
 	if names := w.compared(); len(names) > 0 {
-		if run, err = w.simulateNamed(ctx, names, w.seeds[examined]); err != nil {
+		if run, err = w.simulateNamed(ctx, names, sim.Options{Seeds: w.seeds[examined]}); err != nil {
 			return err
 		}
 		w.others[examined] = run.Strategies
