@@ -35,6 +35,9 @@ func (r *Recorder) Decide(c *Call, instance int, d *Decision) {
 	if c == nil {
 		return
 	}
+	if r.detail != nil {
+		r.detail.decided(d)
+	}
 	switch d.Kind {
 	case Waited:
 		t.BackoffSeconds += float64(d.Wait) / float64(time.Second)

@@ -24,6 +24,7 @@ type Recorder struct {
 	layers   layerState
 
 	detectors detectors
+	detail    *detailer // nil but in a live shard
 
 	attempts, retries slidingCount
 	lastSent          time.Duration
@@ -42,6 +43,8 @@ type Options struct {
 	// Keep, if set, picks by number the calls to keep whole as samples. A few
 	// telling ones are kept in any case.
 	Keep func(number int64) bool
+	// Shard also keeps the Detail that merging live shards needs.
+	Shard bool
 }
 
 // Call is a Recorder's note of one call, valid from Begin to Release.
@@ -57,6 +60,9 @@ type Call struct {
 func NewRecorder(s *Scenario, options Options) *Recorder {
 	r := &Recorder{scenario: s, options: options, trial: Trial{Seed: options.Seed}, timeline: newTimeline(s)}
 	r.detectors.closing = newClosing(s)
+	if options.Shard {
+		r.detail = newDetailer(s)
+	}
 	return r
 }
 
@@ -101,6 +107,9 @@ func (r *Recorder) Send(c *Call, now time.Duration, key uint64) Sent {
 	t := &r.timeline
 	i := t.index(r.lastSent)
 	r.trial.Attempts++
+	if r.detail != nil {
+		r.detail.sent(now, c != nil && c.trace.Sent > 0)
+	}
 	r.detectors.flood.sent(now)
 	t.Peak[i] = max(t.Peak[i], r.attempts.add(r.lastSent))
 	if c == nil {
@@ -134,6 +143,9 @@ func (r *Recorder) Send(c *Call, now time.Duration, key uint64) Sent {
 // Receive notes how an attempt ended for the client.
 func (r *Recorder) Receive(c *Call, sent Sent, now time.Duration, answer Answer) {
 	ok := answer.OK()
+	if r.detail != nil && answer.Status != 0 {
+		r.detail.answered++
+	}
 	r.detectors.flood.answered(c, sent, ok, &r.options)
 	switch {
 	case ok, answer.Failure == Cancelled:
@@ -272,5 +284,6 @@ func (r *Recorder) Finish(now time.Duration) *Strategy {
 	}
 	s.Trials = []Trial{t}
 	r.finishEvidence(s)
+	s.Detail = r.finishDetail()
 	return s
 }

@@ -29,6 +29,8 @@ type Run struct {
 	Engine  Engine `json:"engine"`
 	// Command reproduces the run. It holds no secrets.
 	Command string `json:"command,omitempty"`
+	// Shard is set if this is only one part of a run.
+	Shard *Shard `json:"shard,omitempty"`
 	// Started is zero in virtual time.
 	Started  time.Time `json:"started,omitzero"`
 	Scenario Scenario  `json:"scenario"`

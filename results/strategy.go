@@ -21,6 +21,8 @@ type Strategy struct {
 	Samples []Trace `json:"samples,omitempty"`
 	// Evidence has one entry for each kind of finding that any trial showed.
 	Evidence []Evidence `json:"evidence,omitempty"`
+	// Detail is of the first trial, and only a live shard has it.
+	Detail *Detail `json:"detail,omitempty"`
 }
 
 // Sight says what a driver could observe. A figure that rests on something it
@@ -40,7 +42,7 @@ var SeesAll = Sight{true, true, true, true, true}
 // It may keep parts of other, which must not be used afterwards.
 func (s *Strategy) Add(other *Strategy) {
 	if len(s.Trials) == 0 {
-		s.Sees, s.Samples = other.Sees, other.Samples
+		s.Sees, s.Samples, s.Detail = other.Sees, other.Samples, other.Detail
 	}
 	s.Trials = append(s.Trials, other.Trials...)
 	s.Timeline.Add(&other.Timeline)
