@@ -134,8 +134,12 @@ func (f *serveFlags) prepare(args []string) (*scenarios.Scenario, serve.Options,
 			return nil, options, fmt.Errorf("--upstream: %w", err)
 		}
 	}
-	planned := serve.Plan(s, f.seed)
-	if err := f.gate.check(planned); err != nil {
+	for _, text := range f.gate.expect {
+		if err := serve.CheckExpectation(text); err != nil {
+			return nil, options, fmt.Errorf("--expect: %w", err)
+		}
+	}
+	if err := f.gate.check(serve.Plan(s, f.seed)); err != nil {
 		return nil, options, err
 	}
 	return s, options, f.output.check()

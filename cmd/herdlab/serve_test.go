@@ -121,9 +121,9 @@ func (s *serving) get(url string, status int) string {
 
 func TestServeWithAdmin(t *testing.T) {
 	s := startServe(t, map[string]string{
-		"in/api.yaml":   "duration: 1ms\ntraffic: [{rate: 1/s}]\napi: {routes: [{path: /users, body_file: users.json}]}",
+		"in/api.yaml":   "duration: 1ms\ntraffic: [{rate: 1/s}]\napi: {routes: [{path: /users, body_file: users.json}]}\nexpect: [success > 99%, early_retries == 0]",
 		"in/users.json": `["ann"]`,
-	}, "in/api.yaml", "--expect", "early_retries == 0", "--set", "api.routes.0.headers.X-Token=hunter2", "--log", "log")
+	}, "in/api.yaml", "--set", "api.routes.0.headers.X-Token=hunter2", "--log", "log")
 	s.get(s.admin+"/healthz", 200)
 	if body := s.get(s.url+"/users", 200); body != `["ann"]` {
 		t.Errorf("body %q", body)
@@ -144,11 +144,12 @@ func TestServeWithAdmin(t *testing.T) {
 	s.herdlab(2, taken+": another program is using that port", "serve", "--listen", taken)
 	s.herdlab(2, taken+": another program is using that port", "serve", "--listen", "0", "--admin", taken)
 	s.herdlab(2, "--upstream: expected a URL", "serve", "--listen", "0", "--upstream", taken)
+	s.herdlab(2, "a provider cannot see success", "serve", "--listen", "0", "--expect", "success > 99%")
 	s.herdlab(0, "No attempt reached the provider", "serve", "--listen", "0", "--stop-after", "1ms", "--out", "quiet")
 
 	s.stop(syscall.SIGTERM, exitFailed)
 	run := s.saved("run")
-	if !run.Valid() || run.Strategies[0].Total().Attempts != 4 || len(run.Scenario.Windows) != 2 || !strings.Contains(s.stdout.String(), "Early retries") {
+	if !run.Valid() || run.Strategies[0].Total().Attempts != 4 || len(run.Scenario.Windows) != 2 || len(run.Expect) != 1 || !strings.Contains(s.stdout.String(), "Early retries") {
 		t.Errorf("windows %v in:\n%s", run.Scenario.Windows, &s.stdout)
 	}
 	for _, name := range []string{"run/run.json", "run/report.html", "log"} {

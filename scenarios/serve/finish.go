@@ -1,12 +1,14 @@
 package serve
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"time"
 
 	"github.com/herdlab/herdlab/internal/settings"
+	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/report/render"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
@@ -93,6 +95,20 @@ func (p *Provider) explain(record *Record, early int64) {
 	}
 }
 
+// CheckExpectation says why a provider by itself could never judge an expectation.
+func CheckExpectation(text string) error {
+	e, err := report.ParseExpectation(text)
+	switch sees := (results.Sight{Attempts: true, Joined: true, Provider: true}); {
+	case err != nil:
+		return err
+	case e.Strategy != "" && e.Strategy != Clients || e.Other != "":
+		return errors.New("serve runs no strategies")
+	case e.Metric.Within(&results.Strategy{Sees: sees}, 0, 0) == report.Value{}:
+		return fmt.Errorf("a provider cannot see %s", e.Metric.Name)
+	}
+	return nil
+}
+
 // Plan returns the run that Finish will, with no figures yet, so that
 // expectations and a baseline can be checked against it beforehand.
 func Plan(s *scenarios.Scenario, seed uint64) *results.Run {
@@ -100,8 +116,12 @@ func Plan(s *scenarios.Scenario, seed uint64) *results.Run {
 	// The scenario's traffic and strategies are not run, and nothing ends at its duration.
 	run.Scenario.About, run.Scenario.Duration, run.Scenario.Windows = "", settings.MaxDuration, nil
 	run.Scenario.Assumptions, run.Notes, run.Expect = s.Provider.Describe(), nil, nil
-	if len(s.Expect) > 0 {
-		run.Notes = []string{"The scenario's expectations are about its own traffic, and were not applied."}
+	for _, text := range s.Expect {
+		if err := CheckExpectation(text); err != nil {
+			run.Notes = append(run.Notes, fmt.Sprintf("The expectation %q was not applied: %v.", text, err))
+		} else {
+			run.Expect = append(run.Expect, text)
+		}
 	}
 	run.Strategies = []*results.Strategy{{Name: Clients}}
 	return run

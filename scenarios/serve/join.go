@@ -228,6 +228,8 @@ func (j *joiner) close() (joined bool, notes []string) {
 	}
 	if len(ways) > 0 {
 		notes = append(notes, "Retries were recognised: "+render.Join(ways)+".")
+	} else if j.repeats.failures > 0 && j.doubtful+j.retraced == 0 {
+		notes = append(notes, "No failed request came again. A retry with another URL or body would count as a first attempt.")
 	}
 	if j.byTrace == 0 {
 		j.doubtful += j.retraced // the client may start a new trace for each attempt
