@@ -34,10 +34,12 @@ func TestRetryablehttpReturnsAsAHerd(t *testing.T) {
 }
 
 func TestFailsafeRetriesBeforeRetryAfter(t *testing.T) {
-	findings := report.Findings(mustFail(t, outage(Failsafe)))
-	if !slices.ContainsFunc(findings, func(f report.Finding) bool { return f.Kind == results.EarlyRetries }) {
-		t.Error("want the finding of early retries")
-	}
+	mustFind(t, mustFail(t, outage(Failsafe)), results.EarlyRetries)
+}
+
+// With no expectations, any finding fails a client.
+func TestRetryablehttpOnABuiltinScenario(t *testing.T) {
+	mustFind(t, mustFail(t, herdtest.Test{Scenario: "outage-recovery", Client: Retryable}), results.Waves)
 }
 
 func TestRestySDK(t *testing.T) {
@@ -70,4 +72,11 @@ func mustFail(t *testing.T, test herdtest.Test) *results.Run {
 	}
 	t.Log(diagnosis)
 	return run
+}
+
+func mustFind(t *testing.T, run *results.Run, kind results.FindingKind) {
+	t.Helper()
+	if !slices.ContainsFunc(report.Findings(run), func(f report.Finding) bool { return f.Kind == kind }) {
+		t.Errorf("want the finding %q", kind)
+	}
 }
