@@ -118,7 +118,7 @@ func (p *play) settle(a *attempt, err error) {
 	}
 	if a.answer.OK() {
 		for _, address := range a.addresses {
-			p.answered[address] = true
+			p.answered[fakeprovider.KeyOf(address)] = true
 		}
 	}
 	f, now := a.flight, p.trial.Now()

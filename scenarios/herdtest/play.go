@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/herdlab/herdlab/client"
+	"github.com/herdlab/herdlab/fakeprovider"
 	"github.com/herdlab/herdlab/fakeprovider/server"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
@@ -25,6 +26,8 @@ const (
 	tick = 101 * time.Nanosecond
 	// grace is how long calls get to return once their context has been cancelled.
 	grace = 10 * time.Minute
+	// spareWorkers are kept between calls, as a new goroutine must grow its stack.
+	spareWorkers = 32
 	// bypassAfter is how many calls may end before any attempt reaches the base.
 	bypassAfter = 100
 )
@@ -46,7 +49,7 @@ type play struct {
 
 	mu        sync.Mutex
 	byAddress map[string][]*flight // calls in progress
-	answered  map[string]bool      // the addresses that the provider has really answered
+	answered  map[uint64]bool      // the addresses that the provider has really answered
 	addressed bool                 // requests have been seen to carry addresses
 	unjoined  bool
 	attempts  int
@@ -69,7 +72,7 @@ type flightKey struct{}
 func (p *play) run() error {
 	ctx, stop := context.WithCancelCause(context.Background())
 	defer stop(nil)
-	p.stop, p.byAddress, p.answered = stop, map[string][]*flight{}, map[string]bool{}
+	p.stop, p.byAddress, p.answered = stop, map[string][]*flight{}, map[uint64]bool{}
 
 	instances := p.scenario.Client.Instances
 	start := time.Now().Add((time.Duration(instances) * tick).Truncate(time.Second) + time.Second)
@@ -91,21 +94,34 @@ func (p *play) run() error {
 		time.Sleep(tick)
 	}
 
-	var stuck atomic.Int64
-	go p.heartbeat(ctx)
-	for c := p.trial.Next(ctx); c != nil; c = p.trial.Next(ctx) {
-		p.ownInstant()
-		p.trial.Started(c)
-		stuck.Add(1)
-		go func() {
-			defer stuck.Add(-1)
+	var stuck, idle atomic.Int64
+	handover := make(chan *live.Call)
+	work := func(c *live.Call) {
+		for c != nil {
 			if c.Tenant == 0 {
 				p.call(ctx, c, callers[c.Instance(instances)])
 			} else if resp, err := bystanders.Send(c, Call{live: c}.Request(ctx)); err == nil {
 				resp.Body.Close()
 			}
-		}()
+			stuck.Add(-1)
+			if c = nil; idle.Add(1) <= spareWorkers {
+				c = <-handover
+			}
+			idle.Add(-1)
+		}
 	}
+	go p.heartbeat(ctx)
+	for c := p.trial.Next(ctx); c != nil; c = p.trial.Next(ctx) {
+		p.ownInstant()
+		p.trial.Started(c)
+		stuck.Add(1)
+		select {
+		case handover <- c:
+		default:
+			go work(c)
+		}
+	}
+	close(handover)
 	p.result = p.trial.Finish()
 	p.result.Record.Trials[0].Lag = nil // virtual time has none
 	failure := context.Cause(ctx)
@@ -165,12 +181,16 @@ func (p *play) call(ctx context.Context, c *live.Call, caller CallFunc) {
 	p.mu.Lock()
 	p.byAddress[f.address] = append(p.byAddress[f.address], f)
 	p.mu.Unlock()
+	returned := false
 	defer func() {
 		if failure := recover(); failure != nil {
 			p.stop(fmt.Errorf("the client panicked: %v\n\n%s", failure, debug.Stack()))
+		} else if !returned {
+			p.stop(errors.New("a call ended its goroutine, as t.Fatal does; return an error instead"))
 		}
 	}()
 	p.end(f, caller(context.WithValue(ctx, flightKey{}, f), call))
+	returned = true
 }
 
 // end gives a call its outcome. It is released once its attempts have ended too.
@@ -206,7 +226,7 @@ func (p *play) outcome(f *flight, err error) results.Outcome {
 		return results.Rejected
 	case err != nil:
 		return results.Failed
-	case known && !f.answered && !p.answered[f.address] && (f.attempts > 0 || p.addressed):
+	case known && !f.answered && !p.answered[fakeprovider.KeyOf(f.address)] && (f.attempts > 0 || p.addressed):
 		return results.Degraded
 	}
 	return results.OK

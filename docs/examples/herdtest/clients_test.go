@@ -27,6 +27,7 @@ func TestCorrected(t *testing.T) {
 
 func TestRetryablehttpReturnsAsAHerd(t *testing.T) {
 	run := mustFail(t, outage(Retryable))
+	mustFind(t, run, results.Waves)
 	// The outage ends at 30 s, and calls arrive at 50/s.
 	if peak := report.RetryPeak.Within(run.Strategies[0], 30*time.Second, 31*time.Second); peak.Number < 15*50 {
 		t.Errorf("retries peaked at %v/s as the outage ended, want 15 times the usual load", peak.Number)
