@@ -21,7 +21,10 @@ provider:
     - {kind: outage, mode: reset, share: 5%}
     - {kind: outage, mode: refused, from: 2s, every: 10s, for: 1s}
     - {kind: outage, mode: silent, from: 7s, every: 10s, for: 1s}
-strategies: [backoff+jitter, resilient]`)
+strategies:
+  - backoff+jitter
+  - name: full   # its cache and backlog fill in seconds, so any later growth is a leak
+    layers: [{fallback: {recheck: {after: 1s, queue: 100}}}, {cache: {entries: 1000}}, dedupe, idempotency, retry, breaker, {hedge: 200ms}, {timeout: 1s}]`)
 	if testing.Short() {
 		s.Duration = 30 * time.Second
 	}
