@@ -6,8 +6,10 @@ import (
 	"io"
 	"net"
 	"os"
+	"os/signal"
 	"runtime/debug"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -58,7 +60,7 @@ traffic and strategies are not used.`,
 	flags.BoolVar(&f.tls, "tls", false, "serve HTTPS, with a new certificate for loopback")
 	flags.StringVar(&f.cert, "tls-cert", "", "serve HTTPS with this PEM `file`")
 	flags.StringVar(&f.key, "tls-key", "", "the PEM `file` with its key")
-	flags.StringVar(&f.log, "log", "", "append one line of JSON for each attempt to this `file`")
+	flags.StringVar(&f.log, "log", "", "append one line of JSON for each attempt to this `file`, or - for standard output")
 	flags.DurationVar(&f.stopAfter, "stop-after", 0, "stop and save after this long, with no signal")
 	flags.Uint64Var(&f.seed, "seed", 1, "the seed of the provider's draws")
 	f.scenario.add(cmd)
@@ -74,7 +76,9 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	stderr := cmd.ErrOrStderr()
 	options.Warn = func(err error) { fmt.Fprintln(stderr, "herdlab:", render.Plain(err.Error())) }
-	if f.log != "" {
+	if f.log == "-" {
+		options.Log = cmd.OutOrStdout()
+	} else if f.log != "" {
 		file, err := os.OpenFile(f.log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
 		if err != nil {
 			return fmt.Errorf("--log: %w", err)
@@ -91,6 +95,11 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
 		provider.Close()
 		return err
 	}
+	hangUp := make(chan os.Signal, 1)
+	if !signal.Ignored(syscall.SIGHUP) { // a closed terminal must not cost the run
+		signal.Notify(hangUp, syscall.SIGHUP)
+		defer signal.Stop(hangUp)
+	}
 	greet(stderr, s, provider, api, options.Upstream)
 
 	if os.Getenv("GOGC") == "" {
@@ -102,6 +111,7 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	select {
 	case <-cmd.Context().Done():
+	case <-hangUp:
 	case <-timeUp:
 	}
 	if api != nil {

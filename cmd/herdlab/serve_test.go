@@ -163,7 +163,7 @@ func TestServeSavesElsewhereIfItMust(t *testing.T) {
 	s := startServe(t, nil)
 	s.get(s.url, 200)
 	s.must(os.WriteFile(filepath.Join(s.dir, "run"), nil, 0o666))
-	message := s.stop(os.Interrupt, exitInvalid)
+	message := s.stop(syscall.SIGTERM, exitInvalid)
 	spare := regexp.MustCompile(`herdlab-run-\d+`).FindString(message)
 	if !strings.Contains(message, "not saved") || s.saved(spare).Strategies[0].Total().Attempts != 1 {
 		t.Error(message)
