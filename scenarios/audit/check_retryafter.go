@@ -48,6 +48,10 @@ func (e *evidence) obedient() []*observation {
 	return where(tries, func(o *observation) bool { return o.obeyed() && !slices.Contains(disobeyed, o.name) })
 }
 
+// leastSpread is the least jitter on top of Retry-After that is sure not to be
+// taken for none, in a client whose own waits have none.
+const leastSpread = 300 * time.Millisecond
+
 func (e *evidence) retryAfterSpread() Check {
 	tries := e.obedient()
 	if len(tries) < 2 {
@@ -56,10 +60,10 @@ func (e *evidence) retryAfterSpread() Check {
 	late, shown := sampleOf(tries, (*observation).overshoot), firstOf(3, tries)
 	// Start-up noise blurs this first retry, but leaves the luckiest all but on time.
 	whole := sampleOf(tries, func(o *observation) time.Duration { return o.waits[0] })
-	chance, spread := whole.chanceIfJittered(), late.spread()
+	chance, spread := whole.chanceIfJittered(leastSpread), late.spread()
 	switch {
 	case spread > e.noiseAt(0):
-	case chance < sureChance && (!e.jittered() || spread < e.waits[0].spread()/4):
+	case chance < sureChance && (!e.jittered() || spread < e.waits[0].spread()/8):
 		return verdict(Fail, shown, "%d separate processes came back together, %s after the response, most within %s of each other.",
 			len(tries), seconds(whole.median()), seconds(spread))
 	case spread > e.noise && e.jittered():

@@ -109,7 +109,9 @@ func (e *evidence) jitter() Check {
 		case e.varies(i):
 			judged, varied = append(judged, i), append(varied, i)
 		case s.quantile(0) > 2*instant:
-			judged, chances[i] = append(judged, i), s.chanceIfJittered()
+			// The least jitter worth the name.
+			width := min(max(s.median()/5, 20*time.Millisecond), 100*time.Millisecond)
+			judged, chances[i] = append(judged, i), s.chanceIfJittered(width)
 			together *= chances[i]
 		}
 	}

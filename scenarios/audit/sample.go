@@ -47,12 +47,11 @@ const instant = 15 * time.Millisecond
 
 func (s sample) immediate() bool { return s.quantile(0.75) < instant }
 
-// chanceIfJittered bounds the chance that waits this close together came from the
-// least jitter worth the name: a fifth of the wait, from 20 ms to 100 ms wide. The
+// chanceIfJittered bounds the chance that waits this close together came from
+// jitter of the given width or more. The
 // range of the k shortest of n uniform draws is Beta(k−1, n−k+2), and the best of
 // three choices of k is taken.
-func (s sample) chanceIfJittered() float64 {
-	width := min(max(s.median()/5, 20*time.Millisecond), 100*time.Millisecond)
+func (s sample) chanceIfJittered(width time.Duration) float64 {
 	n, chance := len(s), 1.0
 	for _, k := range []int{n/2 + 1, (3*n + 3) / 4, n} {
 		if k >= 2 {
