@@ -63,7 +63,8 @@ func (e *evidence) retryAfterSpread() Check {
 	chance, spread := whole.chanceIfJittered(leastSpread), late.spread()
 	switch {
 	case spread > e.noiseAt(0):
-	case chance < sureChance && (!e.jittered() || spread < e.waits[0].spread()/8):
+	case chance < sureChance && (!e.jittered() || spread < e.waits[0].spread()/8),
+		whole.chanceIfJittered(instant) < sureChance:
 		return verdict(Fail, shown, "%d separate processes came back together, %s after the response, most within %s of each other.",
 			len(tries), seconds(whole.median()), seconds(spread))
 	case spread > e.noise && e.jittered():
