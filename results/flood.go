@@ -50,6 +50,9 @@ func (f *flood) sent(now time.Duration) {
 func (f *flood) answered(c *Call, sent Sent, ok bool, options *Options) {
 	if f.failures++; ok {
 		f.failures = 0
+		if f.since > 0 && sent.At >= f.since {
+			f.refusals = 0 // a probe has succeeded, so the breaker may close
+		}
 	}
 	if f.admitted == 0 || sent.At < f.since {
 		return

@@ -1,0 +1,98 @@
+package results
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func encoded(t testing.TB) []byte {
+	scenario := &Scenario{Name: "test", Duration: sec / 2, Deadline: sec}
+	s := record(scenario, SeesAll, []Trace{call(0, 200), call(ms, 401, 10*ms)})
+	data, err := (&Run{Format: Format, Engine: Sim, Scenario: *scenario, Seeds: []uint64{1}, Strategies: []*Strategy{s}}).Encode()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+func TestARunReadsBackAsWritten(t *testing.T) {
+	dir, data := t.TempDir(), encoded(t)
+	if err := WriteFile(filepath.Join(dir, FileName), data); err != nil {
+		t.Fatal(err)
+	}
+	for _, path := range []string{dir, filepath.Join(dir, FileName)} {
+		run, err := Read(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if again, _ := run.Encode(); !bytes.Equal(again, data) || run.Strategies[0].Found(PermanentRetries) == nil {
+			t.Errorf("read back as %s", again)
+		}
+	}
+}
+
+func TestWhatIsNotARunIsNamed(t *testing.T) {
+	good := string(encoded(t))
+	for _, test := range [][2]string{
+		{good[:len(good)/2], "cut short"},
+		{"name: test", "not a saved run"},
+		{`{"format":1,"scenario":"test","engine":"sim"}`, "not the summary"},
+		{`{"format":2,"scenario":7}`, "newer herdlab"},
+		{`{"format":1,"kind":"sweep"}`, `holds a "sweep"`},
+		{`{"format":1,"policy":{}}`, "holds an audit"},
+		{strings.Replace(good, `"calls":2`, `"calls":3`, 1), "do not sum"},
+		{strings.Replace(good, `"first":[`, `"first":[1,`, 1), "not whole"},
+		{strings.Replace(good, `"strategies":[`, `"strategies":[null,`, 1), "is null"},
+		{strings.Replace(good, `"outcome":"ok"`, `"outcome":"fine"`, 1), "unknown outcome"},
+	} {
+		if _, err := Decode([]byte(test[0])); err == nil || !strings.Contains(err.Error(), test[1]) {
+			t.Errorf("got %v, want %q", err, test[1])
+		}
+	}
+	if _, err := Read(t.TempDir()); err == nil || !strings.Contains(err.Error(), "no saved run at") {
+		t.Error(err)
+	}
+}
+
+func TestAFailedWriteLeavesNothing(t *testing.T) {
+	dir := t.TempDir()
+	taken := filepath.Join(dir, "folder")
+	if err := os.MkdirAll(filepath.Join(taken, "inside"), 0o777); err != nil {
+		t.Fatal(err)
+	}
+	for _, path := range []string{taken, filepath.Join(dir, "missing", FileName)} {
+		if err := WriteFile(path, []byte("x")); err == nil || !strings.Contains(err.Error(), "cannot write "+path) {
+			t.Error(err)
+		}
+	}
+	if left, _ := os.ReadDir(dir); len(left) != 1 {
+		t.Errorf("left %v", left)
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	f.Add(encoded(f))
+	f.Add([]byte(`{"format":1,"engine":"sim","scenario":{"name":"x"},"strategies":[{"latency":[3,1]}]}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		run, err := Decode(data)
+		if err != nil {
+			return
+		}
+		for _, s := range run.Strategies {
+			s.Latency.Quantile(0.99)
+			for i := range s.Timeline.Len() {
+				s.Timeline.Calls(i)
+			}
+		}
+		again, err := run.Encode()
+		if err == nil {
+			_, err = Decode(again)
+		}
+		if err != nil {
+			t.Errorf("a run that was read does not read back: %v", err)
+		}
+	})
+}
