@@ -99,7 +99,7 @@ func (r *repeats) finish(a *attempt) {
 	if a.answer.OK() && !s.succeeded {
 		s.succeeded = true
 		r.successes++
-	} else if !a.answer.OK() && !s.common {
+	} else if !a.answer.OK() && !a.stopped && !s.common {
 		r.failures++
 	}
 	switch {

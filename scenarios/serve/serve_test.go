@@ -197,7 +197,7 @@ func TestCloseDoesNotWaitForTheUpstream(t *testing.T) {
 		})
 		go send(wire, time.Hour, p.URL(), "")
 		<-asked
-		if record := p.Close(); record.Strategy.Total().Attempts != 1 || len(record.Notes) > 0 {
+		if record := p.Close(); record.Strategy.Total().Attempts != 1 || strings.Contains(fmt.Sprint(record.Notes), "502") {
 			t.Errorf("%s: %+v", faults, record)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // Every request is new, some fail and are never retried, and half are keyed
-// writes, so that each table fills. They are sent in memory, to fit in a minute.
+// writes, so that each table fills. They are sent in memory, which is quicker.
 func TestSoakMemoryIsFlat(t *testing.T) {
 	p := provider(t, "provider: {latency: 0s, faults: [{kind: status, status: 429, share: 30%}]}", serve.Options{Log: io.Discard})
 	wire := p.Transport()
