@@ -49,6 +49,7 @@ Exit status: 0 fine; 1 an expectation, baseline or audit check failed;
 		simCommand(),
 
 		auditCommand(),
+		rehearseCommand(),
 		serveCommand(),
 		adminCommand(),
 
