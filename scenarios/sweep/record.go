@@ -42,7 +42,7 @@ type Plan struct {
 
 // Point is one place in the grid.
 type Point struct {
-	// Scenario holds only what metrics need: the times, windows and capacities.
+	// Scenario holds what metrics need, and none of the descriptions.
 	Scenario results.Scenario `json:"scenario"`
 	// Cells holds one entry for each strategy, all on the same seeds.
 	Cells []Cell `json:"cells"`

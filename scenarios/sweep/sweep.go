@@ -47,7 +47,7 @@ type Options struct {
 // at once with a Partial record.
 func Run(ctx context.Context, s *scenarios.Scenario, options Options) (*Record, error) {
 	r := &Record{Kind: Kind, Format: results.Format}
-	if err := r.Plan.fill(s, options); err != nil {
+	if err := r.fill(s, options); err != nil {
 		return nil, err
 	}
 	bare := *s
@@ -63,8 +63,9 @@ func Run(ctx context.Context, s *scenarios.Scenario, options Options) (*Record, 
 		if err != nil {
 			return nil, err
 		}
-		whole := varied.Record()
-		r.Points[i].Scenario = results.Scenario{Duration: whole.Duration, Deadline: whole.Deadline, Windows: whole.Windows, Capacities: whole.Capacities}
+		terse := varied.Record()
+		terse.About, terse.World, terse.Assumptions = "", nil, nil
+		r.Points[i].Scenario = terse
 		w.total += len(w.seeds(i)) * len(r.Strategies)
 	}
 	group, ctx := errgroup.WithContext(ctx)

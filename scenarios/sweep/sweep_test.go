@@ -107,8 +107,9 @@ func TestSavedSweepGivesTheSameReports(t *testing.T) {
 }
 
 func TestInterruptionKeepsWhatWasFinished(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
 	ctx, cancel := context.WithCancel(t.Context())
-	options := Options{Axes: axes("traffic.1.burst=1..900:1"), Seeds: []uint64{1}}
+	options := Options{Axes: axes("traffic.1.burst=1..150:1"), Seeds: []uint64{1}}
 	options.Progress = func(done, _ int) {
 		if done > 2*runtime.GOMAXPROCS(0) {
 			cancel()
@@ -116,7 +117,7 @@ func TestInterruptionKeepsWhatWasFinished(t *testing.T) {
 	}
 	summary := Summarise(must(Run(ctx, small(), options)))
 	points := summary.Strategies[0].Points
-	if summary.Valid || !summary.Partial || points[899].Seeds != 0 || !slices.ContainsFunc(points, func(f Figures) bool { return f.Seeds == 1 }) {
+	if summary.Valid || !summary.Partial || points[149].Seeds != 0 || !slices.ContainsFunc(points, func(f Figures) bool { return f.Seeds == 1 }) {
 		t.Errorf("got %q", summary.Doubts())
 	}
 	if page := written(summary, render.HTML); !strings.Contains(page, "interrupted with") || strings.Contains(page, "throughout") {
