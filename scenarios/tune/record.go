@@ -22,7 +22,7 @@ type Record struct {
 	// Name is what the chosen policy is called as a strategy.
 	Name      string `json:"name"`
 	Objective string `json:"objective"`
-	// Seeds are those that the search saw.
+	// Seeds are those that the search was given.
 	Seeds []uint64 `json:"seeds"`
 	// Tried counts the candidates as Options.Candidates does: without the few
 	// simpler forms of the leader that are tried last.

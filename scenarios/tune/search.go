@@ -45,7 +45,7 @@ func (s *search) leader() *Candidate {
 	if len(ranked) == 0 {
 		return nil
 	}
-	return ranked[max(slices.IndexFunc(ranked, func(c *Candidate) bool { return c.depth == examined }), 0)]
+	return ranked[max(slices.IndexFunc(ranked, func(c *Candidate) bool { return c.depth >= examined }), 0)]
 }
 
 // unseen adds to list those of the policies that have not been tried.
@@ -115,27 +115,45 @@ func (s *search) try(ctx context.Context, policies []Policy) error {
 	}
 	err := group.Wait()
 	s.tried = append(s.tried, slices.DeleteFunc(round, func(c *Candidate) bool { return c == nil })...)
-	for i := 0; i < promotions && err == nil; i++ {
-		best := slices.MinFunc(s.tried, (*Candidate).compare)
-		if best.depth == examined {
-			break
-		}
-		var closer *Candidate
-		if closer, err = s.judge(ctx, best.Policy, examined, cores); err == nil {
-			*best = *closer
-		}
+	if err != nil {
+		return err
 	}
-	return err
+	return s.promote(ctx, examined, promotions)
 }
 
-// simplifications is the most rounds that simplify takes.
-const simplifications = 3
+// promote takes a closer look at whichever candidate seems best, until the best is
+// one that has been seen at the given depth, or it has looked the most times allowed.
+func (s *search) promote(ctx context.Context, to depth, most int) error {
+	for range most {
+		best := slices.MinFunc(s.tried, (*Candidate).compare)
+		if best.depth >= to {
+			break
+		}
+		next := best.depth + 1
+		if next == stressed && !slices.ContainsFunc(s.worlds, func(w *world) bool { return len(w.seeds[stressed]) > len(w.seeds[examined]) }) {
+			best.depth = next // the scenarios are too large for more seeds
+			continue
+		}
+		closer, err := s.judge(ctx, best.Policy, next, 0)
+		if err != nil {
+			return err
+		}
+		*best = *closer
+	}
+	return nil
+}
 
-// simplify takes from the leader whatever it does as well without.
-func (s *search) simplify(ctx context.Context) error {
-	for range simplifications {
+// settle takes from the leader whatever it does as well without, and stresses it.
+// If that puts another in the lead, it starts again, a few times at most.
+func (s *search) settle(ctx context.Context) error {
+	const rounds, looks = 4, 8
+	for range rounds {
 		leader := s.leader()
-		if err := s.try(ctx, s.unseen(nil, s.space.simpler(leader.Policy)...)); err != nil || s.leader() == leader {
+		err := s.try(ctx, s.unseen(nil, s.space.simpler(leader.Policy)...))
+		if err == nil {
+			err = s.promote(ctx, stressed, min(looks, 2+len(s.tried)/(2*roundSize)))
+		}
+		if err != nil || s.leader() == leader && leader.depth == stressed {
 			return err
 		}
 	}

@@ -40,7 +40,8 @@ type Options struct {
 	// Objective is the metric to make best, as a mean over the scenarios.
 	Objective *report.Metric
 	// Seeds are those that the search may see: two or more, and 1 to 20 by default.
-	// The choice is confirmed on as many again, which follow the highest.
+	// It derives more from them to stress its leaders. The choice is confirmed on as
+	// many again, which follow the highest.
 	Seeds      []uint64
 	Candidates int
 	// Time, if set, ends the search early enough for the whole of Run to take about
@@ -76,7 +77,7 @@ func Run(ctx context.Context, all []*scenarios.Scenario, options Options) (*Reco
 		err = s.explore(ctx, r, options, started)
 	}
 	if err == nil {
-		err = s.simplify(ctx)
+		err = s.settle(ctx)
 	}
 	if err == nil {
 		err = s.confirm(ctx, r)
@@ -187,9 +188,9 @@ func keep(to, from *results.Run) {
 }
 
 // explore tries rounds of candidates until there have been enough, or the time
-// that is left would only cover simplifying and confirming the leader.
+// that is left would only cover settling on and confirming the leader.
 func (s *search) explore(ctx context.Context, r *Record, options Options, started time.Time) error {
-	const closingRounds = 2
+	const closingRounds = 3
 	began := time.Now()
 	for r.Tried < options.Candidates {
 		round := s.propose()

@@ -74,13 +74,13 @@ func checkRecovers(t testing.TB, metastable *scenarios.Scenario, options Options
 }
 
 func TestBeatsJitterInTheHerd(t *testing.T) {
-	checkBeatsJitter(t, Options{Candidates: 48, Seeds: scenarios.Seeds(1, 4)})
+	checkBeatsJitter(t, Options{Candidates: 32, Seeds: scenarios.Seeds(1, 3)})
 }
 
 func TestRecoversFromMetastableFailure(t *testing.T) {
 	// A tenth of the load on a tenth of the capacity.
 	metastable := builtin("metastable", "strategies=[none]", "traffic.0.rate=20/s", "provider.latency.mean=100ms", "duration=60s")
-	checkRecovers(t, metastable, Options{Candidates: 16, Seeds: scenarios.Seeds(1, 3)})
+	checkRecovers(t, metastable, Options{Candidates: 16, Seeds: scenarios.Seeds(1, 2)})
 }
 
 func TestTimeBudgetIsRepeatedByItsCandidates(t *testing.T) {
@@ -115,6 +115,19 @@ func TestRepeatableOnAnyCoresAndOnceSaved(t *testing.T) {
 		if slices.Contains(options.Seeds, trial.Seed) {
 			t.Errorf("seed %d both chose and confirmed", trial.Seed)
 		}
+	}
+}
+
+func TestStressFindsARareCollapse(t *testing.T) {
+	// This policy answers nearly every call on each of these seeds, but loses a quarter on seed 226.
+	fragile := Policy{
+		Attempts: 4, Base: time.Second, Cap: 4 * time.Second, Jitter: "decorrelated", Timeout: time.Second, Total: 10 * time.Second,
+		Breaker: Breaker{Failures: 5, Open: 3 * time.Second, Count429: true, Retried: true},
+	}
+	s := must(newSearch([]*scenarios.Scenario{builtin(scenarios.Default)}, Options{Candidates: 1, Seeds: scenarios.Seeds(201, 20), Expect: []string{"success >= 99%"}}))
+	s.space = newSpace(s.worlds)
+	if before, after := must(s.judge(t.Context(), fragile, examined, 0)), must(s.judge(t.Context(), fragile, stressed, 0)); before.compare(after) >= 0 || after.score.risk+after.score.shortfall == 0 {
+		t.Errorf("it scores %+v, and under stress %+v", before.score, after.score)
 	}
 }
 

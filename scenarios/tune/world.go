@@ -21,8 +21,8 @@ type world struct {
 	expect   []*report.Expectation
 	// seeds and others have an entry for each depth. The others are the strategies
 	// that expectations compare with.
-	seeds  [2][]uint64
-	others [2][]*results.Strategy
+	seeds  [depths][]uint64
+	others [depths][]*results.Strategy
 	// recovers is whether a client that never retries does: then so should a candidate.
 	recovers bool
 	// median is the time to an answer with no retries.
@@ -35,16 +35,30 @@ type depth uint8
 const (
 	screened depth = iota // on a few of the search's seeds
 	examined              // on all of them
+	stressed              // on more again, to bring out a failure that is rare
+	depths
 )
 
-// screenCalls is about how many calls it takes to tell a promising candidate.
-const screenCalls = 4000
+const (
+	// screenCalls is about how many calls it takes to tell a promising candidate.
+	screenCalls = 4000
+	// Each of the search's seeds gives up to stressFactor more for stress, as far as
+	// stressCalls allows. They lie stressGap apart, far from the unseen seeds.
+	stressFactor, stressCalls, stressGap = 9, 10_000, 1 << 32
+)
 
 func newWorld(s *scenarios.Scenario, seeds []uint64) *world {
 	own := *s
 	own.Expect = nil
 	few := int(math.Ceil(min(screenCalls/(s.ExpectedCalls()+1), 6)))
-	return &world{scenario: &own, record: s.Record(), seeds: [2][]uint64{seeds[:min(max(few, 2), len(seeds))], seeds}}
+	w := &world{scenario: &own, record: s.Record()}
+	w.seeds = [depths][]uint64{seeds[:min(max(few, 2), len(seeds))], seeds, slices.Clone(seeds)}
+	for n := range uint64(min(stressCalls/(s.ExpectedCalls()+1), stressFactor, float64(len(seeds)/2))) {
+		for _, seed := range seeds {
+			w.seeds[stressed] = append(w.seeds[stressed], seed+(n+1)*stressGap)
+		}
+	}
+	return w
 }
 
 // simulate returns ctx's error in place of a partial run.
@@ -132,11 +146,11 @@ func (w *world) prepare(ctx context.Context, guard bool) error {
 		}
 		w.expect = append(w.expect, e)
 	}
-	if names := w.compared(); len(names) > 0 {
-		if run, err = w.simulateNamed(ctx, names, sim.Options{Seeds: w.seeds[examined]}); err != nil {
+	for d := examined; d < depths && len(w.compared()) > 0; d++ {
+		if run, err = w.simulateNamed(ctx, w.compared(), sim.Options{Seeds: w.seeds[d]}); err != nil {
 			return err
 		}
-		w.others[examined] = run.Strategies
+		w.others[d] = run.Strategies
 	}
 	return nil
 }

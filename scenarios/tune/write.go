@@ -31,7 +31,7 @@ func (s *Summary) document() *render.Document {
 	aim := map[bool]string{true: "highest ", false: "lowest "}[s.objective.HigherIsBetter] + s.Objective
 	d := &render.Document{
 		Title:    "Tuning for " + render.Join(s.Names()),
-		Subtitle: fmt.Sprintf("%s · %s on %s", aim, render.Plural(s.Tried, "candidate"), seedRange(s.SearchSeeds)),
+		Subtitle: fmt.Sprintf("%s · %s · seed %d", aim, render.Plural(s.Tried, "candidate"), s.SearchSeeds[0]),
 		Script:   pageScript,
 	}
 	verdict := render.Notice{Title: s.Headline(), Lines: s.Verdict, Tone: render.Bad}
