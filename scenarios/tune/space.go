@@ -112,6 +112,13 @@ func (sp *space) tidy(p Policy) Policy {
 	if p.Base == 0 {
 		p.Base, p.Cap, p.Jitter = sp.usual.Base, sp.usual.Cap, sp.usual.Jitter
 	}
+	// The total timeout must leave room for every attempt, after the shortest waits.
+	p.Total = atLeast(sp.totals, max(p.Total, p.Timeout, 2*p.Base))
+	shortest := map[string]time.Duration{"equal": p.Base / 2, "decorrelated": p.Base}[p.Jitter]
+	for p.Attempts > 2 && time.Duration(p.Attempts-1)*shortest >= p.Total {
+		p.Attempts = fewer(p.Attempts)
+	}
+	p.Cap = min(p.Cap, slices.Max(between(0, p.Total)))
 	// Waits must have room to grow, and a cap that they never reach says nothing.
 	least, most := p.Base*time.Duration(min(p.Attempts-1, 2)), float64(p.Base)*math.Exp2(float64(p.Attempts-2))
 	if p.Jitter == "decorrelated" {
@@ -121,9 +128,10 @@ func (sp *space) tidy(p Policy) Policy {
 	if p.Cap < least {
 		p.Cap, p.Jitter = max(p.Cap, p.Base), jitters[0]
 	}
-	p.Total = atLeast(sp.totals, max(p.Total, p.Timeout))
 	return p
 }
+
+func fewer(attempts int) int { return attemptCounts[max(slices.Index(attemptCounts, attempts)-1, 0)] }
 
 // starters returns what an engineer would try first.
 func (sp *space) starters() []Policy {
@@ -198,7 +206,7 @@ func (sp *space) simpler(p Policy) []Policy {
 		func(p *Policy) { p.Timeout, p.Total = sp.usual.Timeout, sp.usual.Total },
 		func(p *Policy) { p.Jitter = sp.usual.Jitter },
 		func(p *Policy) { p.Breaker.Retried = false },
-		func(p *Policy) { p.Attempts = attemptCounts[max(slices.Index(attemptCounts, p.Attempts)-1, 0)] },
+		func(p *Policy) { p.Attempts = fewer(p.Attempts) },
 	} {
 		q := p
 		undo(&q)

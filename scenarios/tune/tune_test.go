@@ -74,10 +74,12 @@ func checkRecovers(t testing.TB, metastable *scenarios.Scenario, options Options
 }
 
 func TestBeatsJitterInTheHerd(t *testing.T) {
-	checkBeatsJitter(t, Options{Candidates: 32, Seeds: scenarios.Seeds(1, 3)})
+	t.Parallel()
+	checkBeatsJitter(t, Options{Candidates: 48, Seeds: scenarios.Seeds(1, 4)})
 }
 
 func TestRecoversFromMetastableFailure(t *testing.T) {
+	t.Parallel()
 	// A tenth of the load on a tenth of the capacity.
 	metastable := builtin("metastable", "strategies=[none]", "traffic.0.rate=20/s", "provider.latency.mean=100ms", "duration=60s")
 	checkRecovers(t, metastable, Options{Candidates: 16, Seeds: scenarios.Seeds(1, 2)})
@@ -119,6 +121,7 @@ func TestRepeatableOnAnyCoresAndOnceSaved(t *testing.T) {
 }
 
 func TestStressFindsARareCollapse(t *testing.T) {
+	t.Parallel()
 	// This policy answers nearly every call on each of these seeds, but loses a quarter on seed 226.
 	fragile := Policy{
 		Attempts: 4, Base: time.Second, Cap: 4 * time.Second, Jitter: "decorrelated", Timeout: time.Second, Total: 10 * time.Second,
@@ -132,6 +135,7 @@ func TestStressFindsARareCollapse(t *testing.T) {
 }
 
 func TestOutcomes(t *testing.T) {
+	t.Parallel()
 	options := Options{Candidates: 8, Seeds: scenarios.Seeds(1, 2), Expect: []string{"success >= 99%", "amplification <= 1"}}
 	if s := Summarise(must(Run(t.Context(), tiny(), options))); s.Outcome != Unmet || !strings.Contains(written(s, render.Terminal), "The nearest policy") {
 		t.Errorf("the impossible gave %s", s.Outcome)
@@ -180,6 +184,7 @@ func TestExpectationsGoToTheirScenarios(t *testing.T) {
 }
 
 func TestEveryPolicyIsFitToShip(t *testing.T) {
+	t.Parallel()
 	for _, deadline := range []string{"1ms", "300ms", "7s", "24h"} {
 		w := newWorld(tiny("deadline=" + deadline)[0], scenarios.Seeds(1, 2))
 		sp, random := newSpace([]*world{w}), luck.Of(1)
@@ -191,6 +196,9 @@ func TestEveryPolicyIsFitToShip(t *testing.T) {
 			layers := must(p.Strategy("tuned")).Layers
 			if timeout := layers[len(layers)-1].Timeout.After; timeout < min(timeoutFloor, w.scenario.Deadline) || timeout > w.scenario.Deadline {
 				t.Fatalf("with a deadline of %s: %v", deadline, p)
+			}
+			if p.Cap > max(p.Total, roundTimes[0]) {
+				t.Fatalf("with a deadline of %s the cap is out of reach: %v", deadline, p)
 			}
 			for _, layer := range layers {
 				if r := layer.Retry; r != nil && (r.RetryAfter.Mode != client.Default[client.Retry]().RetryAfter.Mode || r.Jitter == "none" || r.Base == 0 || r.Writes != "safe") {
