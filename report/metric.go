@@ -21,8 +21,6 @@ type Metric struct {
 
 	seen  func(results.Sight) bool
 	trial func(*results.Scenario, *results.Trial) Value
-	// applies, if set, says whether the run gave the metric anything to measure.
-	applies func(*results.Scenario, *results.Strategy) bool
 	// span is nil for a metric that only a whole run has.
 	span func(span) Value
 	// quantile is set for a percentile, which is taken from merged histograms.
@@ -80,12 +78,10 @@ var (
 	Recovery = &Metric{
 		Name: "recovery", About: "after the trouble", Unit: Seconds,
 		seen: seesCalls, matters: margin{1, 0.25},
-		applies: func(scenario *results.Scenario, s *results.Strategy) bool {
-			// The step in which the disturbance ends may hold only its own calls.
-			_, to, disturbed := scenario.Disturbance()
-			return disturbed && spanOf(s, to+s.Timeline.Step, scenario.Duration).calls() > 0
-		},
-		trial: func(_ *results.Scenario, t *results.Trial) Value {
+		trial: func(s *results.Scenario, t *results.Trial) Value {
+			if _, _, disturbed := s.Disturbance(); !disturbed || t.Calls == 0 {
+				return notApplicable
+			}
 			if t.Recovery == nil {
 				return never
 			}
@@ -207,11 +203,7 @@ func FindMetric(name string) (*Metric, error) {
 // PerSeed returns the metric's value in each of the strategy's trials.
 func (m *Metric) PerSeed(scenario *results.Scenario, s *results.Strategy) []Value {
 	values := make([]Value, len(s.Trials))
-	switch {
-	case !m.seen(s.Sees):
-	case m.applies != nil && !m.applies(scenario, s):
-		return slices.Repeat([]Value{notApplicable}, len(values))
-	default:
+	if m.seen(s.Sees) {
 		for i := range s.Trials {
 			values[i] = m.trial(scenario, &s.Trials[i])
 		}
