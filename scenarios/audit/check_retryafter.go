@@ -97,6 +97,11 @@ func (e *evidence) reactionTo(value string) reaction {
 		return stopped
 	case all((*observation).asleep):
 		return hung
+	case value == hugeValue && len(e.obedient()) > 0 && len(e.waits) > 0 && e.neverWaits():
+		// With no backoff to fall back on, any prompt retry of a client that obeys the header.
+		if all(func(o *observation) bool { return len(o.waits) > 0 && o.waits[0] < time.Second }) {
+			return rushed
+		}
 	}
 	// Under any jitter, a wait is below w with a chance of at most w ÷ its mean.
 	chance, shortest := 1.0, time.Hour
@@ -113,7 +118,7 @@ func (e *evidence) reactionTo(value string) reaction {
 	switch {
 	case shortest > e.noise:
 		return waited
-	case chance < sureChance, value == hugeValue && len(e.obedient()) > 0 && (len(e.waits) == 0 || e.neverWaits()):
+	case chance < sureChance:
 		return rushed
 	case chance < 100*sureChance:
 		return maybeRushed

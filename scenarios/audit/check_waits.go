@@ -75,7 +75,7 @@ func (e *evidence) backoff() Check {
 			seconds(e.waits[peak].median()), seconds(e.waits[at].median()), at+2)
 	}
 	for i, s := range e.waits {
-		if s.median() > e.noiseAt(i) || s.quantile(0) > 2*instant || i > 0 && s.quantile(0) > instant {
+		if s.median() > e.noiseAt(i) || s.quantile(0) > instant+3*e.lateness+(e.noiseAt(i)-e.noise)/3 {
 			note := ""
 			if e.waits[0].immediate() {
 				note = " Only the first retry comes at once."

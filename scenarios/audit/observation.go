@@ -31,6 +31,7 @@ type observation struct {
 	// cutOff says that the audit ended the client. Otherwise exit is its own.
 	cutOff bool
 	exit   exit
+	done   chan struct{} // closed once the probe has ended
 }
 
 type body struct {

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"slices"
@@ -55,7 +56,7 @@ func observe(ctx context.Context, s subject, options *Options) (*observations, e
 	plan := newPlanner(options, s.writes)
 	first := plan.first()
 	ob := &observer{subject: s, Options: options, starting: make(chan struct{}, runtime.NumCPU())}
-	ob.total = 1 + len(first) + len(plan.second(&observations{}))
+	ob.total = 1 + len(first) + len(plan.second(&observations{})) + options.Samples
 
 	check := &observation{probe: probe{group: healthyProbe, label: "healthy", attempts: 50, watch: options.Patience}}
 	if err := ob.watch(ctx, check, func() {}); err != nil {
@@ -69,29 +70,24 @@ func observe(ctx context.Context, s subject, options *Options) (*observations, e
 	lateness := measureLateness()
 	ob.running, ctx = errgroup.WithContext(ctx)
 	ob.running.SetLimit(options.Parallel)
-	var scouts sync.WaitGroup
-	ob.launch(ctx, seen, first, &scouts)
-	scouts.Wait()
-	ob.launch(ctx, seen, plan.second(seen), &scouts)
+	ob.launch(ctx, seen, first)
+	await(seen.of(transientProbes))
+	ob.launch(ctx, seen, plan.second(seen))
+	ob.running.Go(func() error { return ob.remeasure(ctx, seen) })
 	err := ob.running.Wait()
 	seen.lateness = lateness()
 	return seen, err
 }
 
-// launch starts probes in order. The transient ones are counted in scouts.
-func (ob *observer) launch(ctx context.Context, seen *observations, probes []probe, scouts *sync.WaitGroup) {
+// launch starts probes in order.
+func (ob *observer) launch(ctx context.Context, seen *observations, probes []probe) {
 	for _, p := range probes {
-		o := &observation{probe: p}
+		o := &observation{probe: p, done: make(chan struct{})}
 		seen.all = append(seen.all, o)
-		if p.group == transientProbes {
-			scouts.Add(1)
-		}
 		ob.starting <- struct{}{}
 		started := sync.OnceFunc(func() { <-ob.starting })
 		ob.running.Go(func() error {
-			if p.group == transientProbes {
-				defer scouts.Done()
-			}
+			defer close(o.done)
 			defer started()
 			defer time.AfterFunc(startUpTurn, started).Stop()
 			return ob.watch(ctx, o, started)
@@ -99,19 +95,60 @@ func (ob *observer) launch(ctx context.Context, seen *observations, probes []pro
 	}
 }
 
+func await(list []*observation) {
+	for _, o := range list {
+		<-o.done
+	}
+}
+
+// remeasure runs the lasting probes again, one at a time, if their waits were so
+// short that the other probes may have made them. It has the machine to itself
+// once only the long sleepers are left.
+func (ob *observer) remeasure(ctx context.Context, seen *observations) error {
+	const short, budget = 400 * time.Millisecond, 15 * time.Second
+	lasting := seen.of(lastingProbes)
+	await(lasting)
+	defer ob.finished(len(lasting))
+	if slices.ContainsFunc(lasting, func(o *observation) bool { return len(o.waits) == 0 || slices.Max(o.waits) > short }) {
+		return nil
+	}
+	await(seen.of(secondsProbes, dateProbes, writeProbes))
+	again, began := make([]observation, len(lasting)), time.Now()
+	for i := range again {
+		again[i].probe = lasting[i].probe
+		if err := again[i].record(ctx, ob.subject, ob.startUp(), func() {}); err != nil || ctx.Err() != nil {
+			return cmp.Or(err, context.Cause(ctx))
+		}
+		if time.Since(began) > budget*time.Duration(i+2)/time.Duration(len(again)) {
+			return nil // too slow, so the first measurements stand
+		}
+	}
+	for i, o := range lasting {
+		*o = again[i]
+	}
+	return nil
+}
+
+// startUp is how long a client may take to send its first attempt.
+func (ob *observer) startUp() time.Duration { return max(ob.Patience, time.Minute) }
+
 func (ob *observer) watch(ctx context.Context, o *observation, started func()) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if err := o.record(ctx, ob.subject, max(ob.Patience, time.Minute), started); err != nil {
+	if err := o.record(ctx, ob.subject, ob.startUp(), started); err != nil {
 		return err
 	}
+	ob.finished(1)
+	return context.Cause(ctx)
+}
+
+func (ob *observer) finished(probes int) {
 	ob.mu.Lock()
 	defer ob.mu.Unlock()
-	if ob.done++; ob.Progress != nil {
+	if ob.done += probes; ob.Progress != nil {
 		ob.Progress(ob.done, ob.total)
 	}
-	return context.Cause(ctx)
 }
 
 // measureLateness naps until the function that it returns is called. That gives

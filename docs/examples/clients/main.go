@@ -80,7 +80,7 @@ func auditAll(ctx context.Context, dir string) (map[string]*audit.Result, error)
 		calm, calmed := context.WithTimeout(ctx, time.Minute)
 		options := audit.DefaultOptions()
 		options.Progress = func(done, total int) {
-			if done > total*4/5 {
+			if total-done <= 6 { // the probes in which a client may sleep to the end
 				calmed()
 			}
 		}
