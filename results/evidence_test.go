@@ -123,7 +123,10 @@ func TestWaves(t *testing.T) {
 			for at := 60 * sec; at < duration; at += 25 * ms {
 				calls = append(calls, call(at, 200))
 			}
-			expect(t, name, record(&Scenario{Duration: duration, Deadline: 30 * sec}, outside, calls), test.want)
+			s := record(&Scenario{Duration: duration, Deadline: 30 * sec}, outside, calls)
+			if expect(t, name, s, test.want); s.Samples[0].Number != 1 || s.Samples[kept-1].Number != kept {
+				t.Errorf("%s: a call that was asked for was not kept", name)
+			}
 		}
 	}
 }

@@ -15,13 +15,16 @@ const (
 
 var outside = Sight{Calls: true, Attempts: true, Joined: true, Provider: true}
 
+// kept is how many of its first calls record keeps whole.
+const kept = 41
+
 // record feeds whole calls to a Recorder, event by event in time order.
 func record(s *Scenario, sees Sight, calls []Trace) *Strategy {
 	type event struct {
 		at time.Duration
 		do func()
 	}
-	r := NewRecorder(s, Options{Seed: 1, Sees: sees})
+	r := NewRecorder(s, Options{Seed: 1, Sees: sees, Keep: func(n int64) bool { return n <= kept }})
 	var events []event
 	for n, t := range calls {
 		var c *Call

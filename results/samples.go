@@ -37,7 +37,7 @@ func overwrite(into **Trace, t *Trace) {
 }
 
 func (s *samples) list() []Trace {
-	all := s.kept
+	all := slices.Clone(s.kept)
 	for _, t := range append(s.busiest[:], s.slowest[:]...) {
 		if t != nil {
 			all = append(all, t.clone())

@@ -66,8 +66,12 @@ func (f *auditFlags) run(cmd *cobra.Command, command []string) error {
 		return err
 	}
 	// The clients have process groups of their own, so a closed terminal would not end them.
-	ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
-	defer stop()
+	ctx := cmd.Context()
+	if !signal.Ignored(syscall.SIGHUP) {
+		var stop func()
+		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
+		defer stop()
+	}
 	bar := newProgress(cmd, "probing")
 	f.options.Progress, f.options.WholePolicy = bar.set, f.emit != ""
 	result, err := audit.Run(ctx, command, f.options)

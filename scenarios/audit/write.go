@@ -79,7 +79,7 @@ func (r *Result) document() *render.Document {
 		switch {
 		case len(c.Timelines) == 0:
 		case c.Verdict == Fail || c.Verdict == Inconclusive:
-			d.Add(render.Notice{Title: c.ID + ": " + c.cell().Text, Lines: c.advice(), Tone: c.cell().Tone}, timelines)
+			d.Add(render.Notice{Title: c.ID + ": " + c.cell().Text, Lines: append([]string{c.Evidence}, c.advice()...), Tone: c.cell().Tone}, timelines)
 		default:
 			passes = append(passes, render.Paragraph{Text: c.ID, Tone: render.Strong}, timelines)
 		}
