@@ -28,14 +28,20 @@ type lessonFile struct {
 	Situation   []string        `yaml:"situation" required:"true" doc:"The paragraphs before the question."`
 	Question    template.HTML   `yaml:"question" required:"true" doc:"What the learner is asked to predict."`
 	Choices     []choice        `yaml:"choices" required:"true" doc:"The predictions to choose from."`
+	Finding     string          `yaml:"finding" required:"true" doc:"The heading of the explanation. The title must not give this away."`
 	Explanation []string        `yaml:"explanation" required:"true" doc:"The paragraphs after the run."`
 	Rule        string          `yaml:"rule" required:"true" doc:"What to remember."`
 	Try         template.HTML   `yaml:"try" required:"true" doc:"What to try next in the playground."`
-	Metrics     []string        `yaml:"metrics" required:"true" doc:"The columns of its table."`
+	Metrics     []string        `yaml:"metrics" required:"true" doc:"The columns of its table. The first also heads each panel of the replay."`
+	Chart       string          `yaml:"chart" enum:"load,answered,none" doc:"The chart of the report that follows the explanation."`
 	Replay      stretch         `yaml:"replay" required:"true" doc:"The time whose calls are replayed."`
 	Scenario    string          `yaml:"scenario" required:"true" doc:"Its scenario file."`
+	Varies      string          `yaml:"varies" doc:"What the rows of its table are."`
 	Variants    []lessonVariant `yaml:"variants" doc:"Versions of a scenario with one strategy, to compare in place of strategies."`
 }
+
+// SetDefaults compares strategies, by their load.
+func (f *lessonFile) SetDefaults() { f.Chart, f.Varies = "load", "strategy" }
 
 type choice struct {
 	Text  template.HTML `yaml:"text" required:"true" doc:"The prediction."`
@@ -165,7 +171,7 @@ func (l *lab) teach(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := taught{view: result.view(lesson.metrics)}
+	t := taught{view: result.view(lesson.Varies, lesson.metrics)}
 	for i, c := range lesson.Choices {
 		if t.Why = append(t.Why, c.Why); c.Right {
 			t.Right = i

@@ -72,7 +72,7 @@ func (l *lab) play(r *http.Request) (any, error) {
 	}
 	file := "lab-" + notInFileName.ReplaceAllString(s.Name, "-") + ".yaml"
 	command := fmt.Sprintf("herdlab sim %s --seeds %d", file, seeds)
-	return played{e, result.view(telling(result)), seeds < seedsFor(s, fullWork), string(s.YAML()), file, command}, nil
+	return played{e, result.view("strategy", telling(result)), seeds < seedsFor(s, fullWork), string(s.YAML()), file, command}, nil
 }
 
 // telling returns the metrics that always matter, and those that do in this run.

@@ -160,6 +160,7 @@ func marksOf(t *results.Trace) []mark {
 			marks = append(marks, markOf("told", d.At, min(d.At+d.Hint, t.Ended)))
 		}
 	}
+	committed := false
 	for _, a := range t.Attempts {
 		kind, ended := "failed", a.Ended
 		switch {
@@ -173,9 +174,10 @@ func marksOf(t *results.Trace) []mark {
 			kind = "dropped"
 		}
 		marks = append(marks, markOf(kind, a.Sent, ended))
-		if a.Committed {
-			marks = append(marks, markOf("committed", ended, ended))
+		if a.Committed && committed {
+			marks = append(marks, markOf("duplicate", ended, ended))
 		}
+		committed = committed || a.Committed
 	}
 	switch answered := slices.ContainsFunc(t.Attempts, func(a results.Attempt) bool { return a.OK() }); {
 	case t.Outcome == results.Rejected:

@@ -291,6 +291,12 @@ func readJitter(s *scenarios.Scenario) (float64, bool) {
 }
 
 func setJitter(s *scenarios.Scenario, v float64) error {
-	editRetries(s, true, jitters, func(r *client.Retry) { r.Jitter, r.Spread = "downward", v/100 })
+	editRetries(s, true, jitters, func(r *client.Retry) {
+		if v == 0 {
+			r.Jitter = "none"
+		} else {
+			r.Jitter, r.Spread = "downward", v/100
+		}
+	})
 	return nil
 }

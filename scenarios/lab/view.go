@@ -9,7 +9,9 @@ import (
 // view is a run as the playground and the lessons show it.
 type view struct {
 	// Seeds names the seeds behind the figures and the charts.
-	Seeds   string            `json:"seeds"`
+	Seeds string `json:"seeds"`
+	// Subject says what each row is.
+	Subject string            `json:"subject"`
 	Columns []column          `json:"columns"`
 	Rows    []row             `json:"rows"`
 	Verdict []string          `json:"verdict"`
@@ -35,9 +37,9 @@ type figure struct {
 	Number report.Value `json:"number"`
 }
 
-func (r *result) view(metrics []*report.Metric) *view {
+func (r *result) view(subject string, metrics []*report.Metric) *view {
 	summary := report.Summarise(r.run)
-	v := &view{Seeds: "seed 1", Verdict: summary.Verdict, Charts: summary.Charts(), Replay: r.replay}
+	v := &view{Subject: subject, Seeds: "seed 1", Verdict: summary.Verdict, Charts: summary.Charts(), Replay: r.replay}
 	if n := len(r.run.Seeds); n > 1 {
 		v.Seeds = "seeds 1 to " + strconv.Itoa(n)
 	}

@@ -1,12 +1,12 @@
-title: Why instant retry hurts
-about: A refusal is cheap for the provider, but it is not free.
+title: Retrying at once
+about: The provider says no. Is it worth asking again straight away?
 situation:
   - >-
-    Your sign-up page checks each e-mail address with a provider, which allows you {{slider "limit"}}.
+    Your sign-up page checks each e-mail address with a provider, whose rate limit is {{slider "limit"}}.
     You usually need {{setting "traffic.0.rate"}}. Then a newsletter goes out, and for a few seconds
     another {{setting "traffic.1.rate"}} arrive. The provider turns the excess away with
-    <code>429 Too Many Requests</code>. Saying yes takes it {{setting "provider.latency.mean"}}, and saying no
-    takes {{setting "provider.rejection_cost"}}.
+    <code>429 Too Many Requests</code>. It has {{setting "provider.workers"}} workers. Saying yes takes one of them
+    {{setting "provider.latency.mean"}}, and saying no takes {{setting "provider.rejection_cost"}}.
   - >-
     One client, <code>none</code>, gives up at the first refusal. The other, <code>naive</code>, tries again
     at once, up to {{slider "attempts"}} attempts in all.
@@ -14,11 +14,12 @@ question: Which client gets more of its calls answered?
 choices:
   - text: The one that retries. Every attempt is another chance.
     why: A retry is another chance only if the provider has room for it, and this one has none.
-  - text: Neither. The limit lets the same number through.
-    why: That would be true if a refusal cost the provider nothing.
   - text: The one that gives up, by a wide margin.
     right: true
     why: The retries use up the time in which the provider would have answered.
+  - text: Neither. The limit lets the same number through.
+    why: That would be true if a refusal cost the provider nothing.
+finding: Instant retry hurts
 explanation:
   - >-
     <code>none</code> got {{figure "none" "success"}} of its calls answered, and <code>naive</code> only
@@ -27,7 +28,7 @@ explanation:
     A limit that has just said no will say no again a moment later, so each refused call comes straight back
     to be refused again. Those refusals keep the provider's workers busy. The attempts that it did accept wait
     behind them until the client times out, and are then retried too. In the end
-    {{figure "naive" "wasted_work"}} of the provider's work went into answers that nobody used.
+    {{figure "naive" "wasted_work"}} of the provider's work went into refusals, and into answers that came too late to be used.
 rule: A retry cannot make room. When the provider is short of it, wait before you try again.
 try: >-
   Instant retry is not always wrong. Pick the <code>flaky</code> scenario, where failures are random and the

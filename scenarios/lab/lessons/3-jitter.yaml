@@ -1,5 +1,5 @@
-title: Jitter dissolves the waves
-about: A random wait does better than a careful one.
+title: Jitter
+about: The same burst, with a random wait in place of an exact one.
 situation:
   - >-
     Again {{slider "burst"}} calls arrive together at a limit of {{slider "limit"}}, and each may make
@@ -12,11 +12,12 @@ question: <code>backoff+jitter</code> comes back sooner. What does that do?
 choices:
   - text: It sends more attempts, and fewer calls succeed.
     why: Coming back sooner hurts only if everyone comes back at the same time.
-  - text: More calls succeed, at the price of more attempts.
-    why: There is no price here. A call that gets in stops retrying.
   - text: More calls succeed, and it sends fewer attempts.
     right: true
     why: Spread out, the retries arrive about as fast as the limit makes room.
+  - text: More calls succeed, at the price of more attempts.
+    why: There is no price here. A call that gets in stops retrying.
+finding: Jitter dissolves the waves
 explanation:
   - >-
     Success rose from {{figure "backoff" "success"}} to {{figure "backoff+jitter" "success"}}, while attempts per

@@ -1,5 +1,5 @@
-title: Retry-After is a starting gun
-about: Doing exactly as you are told can gather a herd out of calm traffic.
+title: Retry-After
+about: The provider says when to come back. Should you do just as it says?
 situation:
   - >-
     There is no burst today. Calls arrive at a steady {{slider "rate"}}, far below the limit of {{slider "limit"}}.
@@ -17,14 +17,15 @@ choices:
     why: It wastes attempts and loses some calls, but at least it never forms a crowd.
   - text: <code>then-jitter</code>, which stays away the longest.
     why: The extra wait is short, and it is what lets the calls in.
+finding: Retry-After is a starting gun
 explanation:
   - >-
     <code>exact</code> answered {{figure "exact" "success"}} of its calls. They arrived one by one, but the header held
     them all at one line and let them go together. Retries reached {{figure "exact" "retry_peak"}} in the provider's first
     moment back. The limit refused most of them and named a new time, which fired the gun again.
   - >-
-    Ignoring the header is no cure. <code>ignore</code> sent {{figure "ignore" "early_retries"}} retries before it was
-    asked to, and answered {{figure "ignore" "success"}}. <code>then-jitter</code> sent {{figure "then-jitter" "early_retries"}}
+    Ignoring the header is no cure. <code>ignore</code> sent {{figure "ignore" "early_retries"}} retries a run before it
+    was asked to, and answered {{figure "ignore" "success"}}. <code>then-jitter</code> sent {{figure "then-jitter" "early_retries"}}
     early, peaked at {{figure "then-jitter" "retry_peak"}}, and answered {{figure "then-jitter" "success"}}.
 rule: Retry-After means “not before”. Wait that long, and then add jitter.
 try: Lengthen the <em>Outage</em> to gather a bigger herd. How much <em>Base wait</em> does <code>then-jitter</code> need to spread it?
@@ -42,7 +43,7 @@ scenario: |
   strategies:
     - name: exact
       layers:
-        - retry: {base: 2s, retry_after: replace}
+        - retry: {base: 2s, jitter: none, retry_after: replace}
     - name: ignore
       layers:
         - retry: {base: 2s, retry_after: ignore}

@@ -1,5 +1,5 @@
-title: Four limits, one number
-about: The same advertised rate can mean four different things.
+title: Four kinds of limit
+about: Two buckets and two windows, all with the same advertised rate.
 situation:
   - >-
     Four providers all advertise a limit of {{slider "limit"}}. A <em>token bucket</em> saves up a second's worth of
@@ -20,6 +20,7 @@ choices:
     why: Its count went back to nothing in the middle of the burst.
   - text: The sliding window.
     why: It is the strictest of the four.
+finding: One number, four meanings
 explanation:
   - >-
     The fixed window admitted {{figure "fixed-window" "success"}} of the burst: a full allowance at the end of one second, and
@@ -31,8 +32,10 @@ explanation:
     {{figure "token-bucket" "p50"}}. The leaky bucket's took {{figure "leaky-bucket" "p50"}}, as the lengthening lines in the
     replay show. It gives the provider an even load, and the caller pays for that in waiting.
 rule: A rate alone does not describe a limit. Ask how it counts, and how large a burst it takes.
-try: Add <code>backoff</code> and <code>backoff+jitter</code>, raise the <em>Burst</em>, and switch between the four scenarios of this lesson.
+try: >-
+  Tick <code>backoff</code> and <code>backoff+jitter</code>, and raise the <em>Burst</em>. All four limits are in the list of scenarios.
 metrics: [success, throttled_share, p50, p95]
+chart: answered
 replay: {from: 0.8s, to: 2.2s}
 scenario: |
   duration: 2s
@@ -41,6 +44,7 @@ scenario: |
     - {burst: 200, at: 900ms, over: 200ms}
   client: {timeout: 2s}
   strategies: [none]
+varies: limit
 variants:
   - {name: token-bucket, set: "provider.limits=[{algorithm: token-bucket, rate: 100/s, burst: 100}]"}
   - {name: leaky-bucket, set: "provider.limits=[{algorithm: leaky-bucket, rate: 100/s, burst: 100}]"}

@@ -1,5 +1,5 @@
-title: When jitter is not enough
-about: The fault goes away, and the retries keep the outage going.
+title: A short freeze
+about: A busy provider stops for a few seconds. How long does the trouble last?
 situation:
   - >-
     This provider has no rate limit. It has {{setting "provider.workers"}} workers and a queue, and your
@@ -11,17 +11,18 @@ situation:
     tenth of its calls. <code>breaker</code> stops sending for a while when failures come in a row.
 question: Once the freeze is over, how soon does <code>backoff+jitter</code> recover?
 choices:
-  - text: Within a few seconds, as the queue drains.
-    why: The queue drains only if less arrives than the workers can serve.
-  - text: Slowly, but sooner than a client that never retries.
-    why: The client that never retries does recover. Its lack of retries is the reason.
-  - text: It does not recover.
+  - text: Never, while the traffic lasts.
     right: true
     why: The retries have become the overload.
+  - text: Slowly, but sooner than <code>none</code>, which never retries.
+    why: It is the other way round. With no retries, the queue does drain.
+  - text: Within a few seconds, as the queue drains.
+    why: The queue drains only if less arrives than the workers can serve.
+finding: When jitter is not enough
 explanation:
   - >-
-    After the freeze the queue is so long that every attempt times out before its turn. So every call makes all its attempts,
-    {{figure "backoff+jitter" "amplification"}} the load over the whole run, which is more than the workers can serve. The queue
+    After the freeze the queue is so long that every attempt times out before its turn. So every call makes all its attempts.
+    That is {{during "backoff+jitter" "amplification" "15s" "30s"}} the usual load, and more than the workers can serve. The queue
     grows, and attempts go on timing out. The workers never rest, and {{figure "backoff+jitter" "wasted_work"}} of what they do
     is for callers who have left.
   - >-
@@ -31,7 +32,7 @@ explanation:
     {{figure "breaker" "recovery"}}. Even <code>none</code> answered {{figure "none" "success"}}, against
     {{figure "backoff+jitter" "success"}}.
 rule: Limit retries across all calls, with a budget or a breaker, and not only within each call.
-try: Lower the <em>Steady rate</em> until <code>backoff+jitter</code> recovers. Then raise <em>Instances</em>, and see what becomes of the breaker and the budget.
+try: Lower the <em>Steady rate</em> until <code>backoff+jitter</code> recovers. Then reset it, raise <em>Instances</em>, and see what becomes of the breaker and the budget.
 metrics: [success, amplification, recovery, wasted_work]
 replay: {from: 3s, to: 23s}
 scenario: |

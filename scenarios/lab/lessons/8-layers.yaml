@@ -1,5 +1,5 @@
-title: Layers multiply
-about: Three modest retry policies add up to one reckless one.
+title: Retries in layers
+about: The app retries, and so do its SDK and its proxy.
 situation:
   - >-
     Your app calls an SDK, and the SDK goes through a proxy. Each was set up by a different team, and each team chose
@@ -16,12 +16,13 @@ choices:
     why: Nine is what two layers make. The counts multiply; they do not add.
   - text: Twenty-seven.
     right: true
-    why: Three, times three, times three.
+    why: Each of the app's three is three in the SDK, and each of those is three in the proxy.
+finding: Layers multiply
 explanation:
   - >-
     Calls that arrived early in the outage made {{during "three-layers" "amplification" "2s" "4s"}} the load, against
     {{during "one-layer" "amplification" "2s" "4s"}} with one layer. To the app, everything that the SDK tried is a single
-    failure, so it starts the SDK afresh, and the SDK does the same to the proxy. A steady {{slider "rate"}} of calls became
+    failure, so it starts the SDK afresh, and the SDK does the same to the proxy. A steady {{slider "rate"}} of calls peaked at
     {{figure "three-layers" "peak"}} of attempts, at just the time when the provider could least bear it.
   - >-
     On a good day the three clients send exactly the same, so no ordinary test shows this. The extra attempts did outlast some
@@ -30,7 +31,7 @@ explanation:
     {{figure "three-budgets" "amplification"}} in place of {{figure "three-layers" "amplification"}}.
 rule: Retry in one layer. Where you cannot be sure of that, give every layer a budget.
 try: Raise <em>Attempts</em> by one and watch the load. Then put it back, and raise <em>Base wait</em> until <code>one-layer</code> outlasts the outage.
-metrics: [success, amplification, peak]
+metrics: [amplification, peak, success]
 replay: {from: 1s, to: 10s}
 scenario: |
   duration: 12s

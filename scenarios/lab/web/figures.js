@@ -14,7 +14,7 @@ export function showFigures(into, view) {
   const table = add(holder, "table");
   add(table, "caption", "", `All calls of ${view.seeds}`);
   const head = add(add(table, "thead"), "tr");
-  make(head, "th", { scope: "col", textContent: "strategy" });
+  make(head, "th", { scope: "col", textContent: view.subject });
   for (const { metric, about } of view.columns) {
     add(make(head, "th", { scope: "col", className: "number", textContent: metric }), "small", "", about);
   }
@@ -23,7 +23,9 @@ export function showFigures(into, view) {
     const row = add(body, "tr");
     make(row, "th", { scope: "row", textContent: name, title: about });
     figures.forEach(({ text, number }, i) => {
-      const cell = add(row, "td", text === "never" ? "number bad" : "number", text);
+      const cell = add(row, "td", "number", text);
+      cell.classList.toggle("bad", text === "never");
+      cell.classList.toggle("success", view.columns[i].metric === "success");
       const whole = view.columns[i].share ? 1 : Math.max(...view.rows.map((other) => other.figures[i].number ?? 0));
       const bar = add(cell, "span", number ? "bar" : "bar empty");
       bar.style.setProperty("--share", String(number ? number / whole : 0));

@@ -1,6 +1,16 @@
-// The list of lessons ticks off those that have been run in this browser.
-import { isDone } from "./page.js";
+// The list of lessons, with a tick on those that have been run in this browser.
+import { drawLanes } from "./lanes.js";
+import { ask, find, isDone } from "./page.js";
 
 for (const card of document.querySelectorAll("a[data-lesson]")) {
   if (isDone(card.getAttribute("data-lesson") ?? "")) herdlab.add(card, "span", "done", "✓ done");
 }
+
+// Even the picture is a run.
+/** @type {import("./types").Played} */
+const { replay } = await ask("/api/playground?quick", new URLSearchParams({ scenario: "thundering-herd", strategy: "backoff" }));
+const picture = find("picture");
+new ResizeObserver(() => {
+  picture.replaceChildren();
+  drawLanes(picture, picture.clientWidth, replay, replay.tracks[0]).reveal(replay.to);
+}).observe(picture);

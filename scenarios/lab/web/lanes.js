@@ -20,7 +20,7 @@ export const kinds = {
   rejected: { label: "refused by the client", sign: (r) => `m0 ${-1.2 * r}l${1.2 * r} ${2.2 * r}h${-2.4 * r}z` },
   local: { label: "cached, shared or fallback answer", sign: (r) => `m0 ${-1.3 * r}l${1.3 * r} ${1.3 * r}l${-1.3 * r} ${1.3 * r}l${-1.3 * r} ${-1.3 * r}z` },
   ok: { label: "answered", sign: circle },
-  committed: { label: "write took effect", sign: (r) => circle(1.9 * r) },
+  duplicate: { label: "duplicate write", sign: (r) => circle(1.9 * r) },
 };
 
 /**
@@ -50,16 +50,37 @@ function ticks(from, to, most) {
 }
 
 /**
- * Draws a track into an empty element, at that element's width.
- * @param {HTMLElement} into
+ * Turns the times of a lane's marks into positions. The first few retries that were sent
+ * with no wait are set side by side, where they would otherwise hide each other.
+ * @param {import("./types").Mark[]} marks
+ * @param {(time: number) => number} x
+ * @param {number} gap
+ */
+function place(marks, x, gap) {
+  let last = { time: NaN, at: 0 };
+  return marks.map(({ kind, from, to }) => {
+    let at = x(to);
+    if (kinds[kind].sign) {
+      if (from === last.time) at = Math.min(Math.max(at, last.at + (to > from ? gap : 0)), at + 5 * gap);
+      last = { time: to, at };
+    }
+    return { kind, from: x(from), to: at };
+  });
+}
+
+/**
+ * Appends the drawing of a track.
+ * @param {Element} into
+ * @param {number} width
  * @param {Replay} replay
  * @param {Track} track
  */
-export function drawLanes(into, replay, track) {
+export function drawLanes(into, width, replay, track) {
   const rem = parseFloat(getComputedStyle(document.documentElement).fontSize);
-  const width = into.clientWidth;
-  const [side, top, pitch] = [0.6 * rem, 1.3 * rem, 0.4 * rem];
-  const bottom = top + pitch * (Math.max(...replay.tracks.map(({ lanes }) => lanes.length)) + 0.5);
+  const count = Math.max(...replay.tracks.map(({ lanes }) => lanes.length));
+  const pitch = rem * Math.min(19.2 / count, 0.8);
+  const [side, top, radius] = [rem, 1.3 * rem, Math.min(0.42 * pitch, 0.22 * rem)];
+  const bottom = top + pitch * (count + 0.5);
   const height = bottom + 1.4 * rem;
   /** @type {(time: number) => number} */
   const x = (time) => side + (width - 2 * side) * Math.min(Math.max((time - replay.from) / (replay.to - replay.from), 0), 1);
@@ -76,21 +97,21 @@ export function drawLanes(into, replay, track) {
   }
   for (const time of ticks(replay.from, replay.to, Math.max(width / (3.2 * rem), 2))) {
     shape(svg, "path", { class: "grid", d: `M${x(time)} ${top}V${bottom}` });
-    const anchor = x(time) < rem ? "start" : x(time) > width - rem ? "end" : "middle";
-    shape(svg, "text", { x: x(time), y: bottom + rem, "text-anchor": anchor }).textContent = `${time}s`;
+    shape(svg, "text", { x: x(time), y: bottom + rem, "text-anchor": "middle" }).textContent = `${time}s`;
   }
-  const chosen = shape(svg, "rect", { class: "chosen", width, height: pitch });
+  const chosen = shape(svg, "rect", { class: "chosen", y: -2 * pitch, width, height: pitch });
 
   // An inner svg clips what it holds, so its width is all that playing has to change.
   const past = shape(svg, "svg", { height });
   const open = track.breakers.map(([at, share]) => `H${x(at)}V${bottom - share * (bottom - top)}`).join("");
   if (open) shape(past, "path", { class: "breaker", d: `M${side} ${bottom}${open}H${width - side}V${bottom}z` });
+  const placed = track.lanes.map(({ marks }) => place(marks, x, 2 * radius));
   for (const [kind, { sign }] of Object.entries(kinds)) {
     let [lines, signs] = ["", ""];
-    track.lanes.forEach(({ marks }, lane) => {
+    placed.forEach((marks, lane) => {
       for (const { from, to } of marks.filter((mark) => mark.kind === kind)) {
-        lines += `M${x(from)} ${y(lane)}H${x(to)}`;
-        if (sign) signs += `M${x(to)} ${y(lane)}${sign(0.4 * pitch)}`;
+        lines += `M${from} ${y(lane)}H${to}`;
+        if (sign) signs += `M${to} ${y(lane)}${sign(radius)}`;
       }
     });
     if (lines) shape(past, "path", { class: `span is-${kind}`, d: lines });

@@ -42,7 +42,7 @@ form.addEventListener("submit", async (event) => {
     mark(lesson);
     find("explanation").replaceChildren();
     for (const innerHTML of lesson.explanation) make(find("explanation"), "p", { innerHTML });
-    herdlab.charts.load(find("load"), lesson.charts);
+    herdlab.charts[find("chart").dataset.kind ?? ""]?.(find("chart"), lesson.charts);
 
     find("ran").focus({ preventScroll: true });
     find("ran").scrollIntoView();

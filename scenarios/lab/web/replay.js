@@ -106,17 +106,16 @@ export class Player {
     const view = this.#view;
     this.#width = this.tracks.clientWidth;
     if (!view || !this.#width) return;
-    // The old drawing goes only once the new one is in, so the page does not shrink and scroll.
+    // The tracks are equally wide. Measuring before anything changes keeps the page from scrolling.
+    const width = this.tracks.children[0].clientWidth;
     this.#drawings = view.replay.tracks.map((track, i) => {
       const element = this.tracks.children[i];
-      const old = [...element.children];
+      element.replaceChildren();
       const heading = add(element, "h3", "", track.name);
       heading.title = view.rows[i].about;
       add(add(heading, "span", "", view.rows[i].figures[0].text), "small", "", ` ${view.columns[0].metric}`);
       element.ariaLabel = `${track.name}: ${track.lanes.length} calls. The up and down arrows tell each one's story.`;
-      const drawing = drawLanes(add(element, "div"), view.replay, track);
-      for (const child of old) child.remove();
-      return drawing;
+      return drawLanes(element, width, view.replay, track);
     });
     this.#seek(this.#progress);
     this.#choose(this.#chosen.track, this.#chosen.lane);
@@ -144,7 +143,8 @@ export class Player {
       add(this.story, "p", "muted", `${replay?.sample} Click a lane, or use the arrow keys, for its story.`);
       return;
     }
-    add(this.story, "h3", "", `${replay.tracks[track].name}, ${story.title}`);
+    const heading = add(this.story, "h3", "", `${replay.tracks[track].name}, ${story.title}`);
+    make(heading, "button", { type: "button", textContent: "×", ariaLabel: "Close the story", onclick: () => this.#choose(track, -1) });
     const list = add(this.story, "ol");
     for (const { at, text } of story.steps) {
       const item = add(list, "li");

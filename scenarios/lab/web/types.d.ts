@@ -3,6 +3,7 @@
 /** A run, as both the playground and the lessons show it. */
 export interface View {
   seeds: string;
+  subject: string;
   columns: { metric: string; about: string; share: boolean }[];
   rows: { name: string; about: string; figures: { text: string; number: number | null }[] }[];
   verdict: string[];
