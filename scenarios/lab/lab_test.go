@@ -48,7 +48,7 @@ func (l *lab) answer(r *http.Request) *httptest.ResponseRecorder {
 // reply is the part of the playground's answer that tests read.
 type reply struct {
 	Scenario, Seeds, YAML, Command string
-	Rough                          bool
+	More                           int
 	Columns                        []column
 	Rows                           []struct {
 		Name    string
@@ -61,9 +61,14 @@ type reply struct {
 	Replay  replay
 }
 
-func (l *lab) quick(t testing.TB, state string) (r reply) {
+func (l *lab) quick(t testing.TB, state string) reply {
 	t.Helper()
-	w := l.answer(request(http.MethodPost, "/api/playground?quick", state))
+	return l.onSeeds(t, 1, state)
+}
+
+func (l *lab) onSeeds(t testing.TB, seeds int, state string) (r reply) {
+	t.Helper()
+	w := l.answer(request(http.MethodPost, "/api/playground?seeds="+strconv.Itoa(seeds), state))
 	if err := json.Unmarshal(w.Body.Bytes(), &r); err != nil {
 		t.Fatalf("%s: %d %s", state, w.Code, w.Body)
 	}
@@ -121,7 +126,7 @@ func TestOnlyItsOwnPagesDriveIt(t *testing.T) {
 		"a rebound name":   {func(r *http.Request) { r.Host = "example.com:7429" }, http.StatusForbidden},
 		"an image":         {func(r *http.Request) { r.Method = http.MethodGet }, http.StatusMethodNotAllowed},
 	} {
-		r := request(http.MethodPost, "/api/playground?quick", "strategy=none")
+		r := request(http.MethodPost, "/api/playground", "strategy=none")
 		if test.change(r); l.answer(r).Code != test.status {
 			t.Errorf("%s: want status %d", name, test.status)
 		}
@@ -231,7 +236,7 @@ func BenchmarkSliderMove(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				if w := l.answer(request(http.MethodPost, "/api/playground?quick", "scenario="+name)); w.Code != http.StatusOK {
+				if w := l.answer(request(http.MethodPost, "/api/playground", "scenario="+name)); w.Code != http.StatusOK {
 					b.Fatal(w.Body)
 				}
 			}

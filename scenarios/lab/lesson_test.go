@@ -155,7 +155,7 @@ func TestEachLessonIsTrueToItsRun(t *testing.T) {
 			if err != nil || !strings.Contains(string(explanation[0]), `class="figure"`) {
 				t.Errorf("the explanation is %q, with error %v", explanation, err)
 			}
-			if seeds := seedsFor(lesson.scenarios[0], fullWork); seeds != sim.DefaultSeeds {
+			if seeds := enoughSeeds(result.run); seeds != sim.DefaultSeeds {
 				t.Errorf("the playground would run %d seeds, and so show other figures", seeds)
 			}
 		})

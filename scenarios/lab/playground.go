@@ -9,11 +9,13 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/scenarios"
+	"github.com/herdlab/herdlab/scenarios/sim"
 )
 
 // maxStrategies is as many as a reader can tell apart by colour.
@@ -45,8 +47,8 @@ type option struct {
 type played struct {
 	*experiment
 	*view
-	// Rough says that the same request without "quick" would run more seeds.
-	Rough bool `json:"rough"`
+	// More is the number of seeds to ask for next, or 0 if these were enough.
+	More int `json:"more"`
 	// YAML, saved as File and run with Command, gives the same numbers.
 	YAML    string `json:"yaml"`
 	File    string `json:"file"`
@@ -56,23 +58,28 @@ type played struct {
 var notInFileName = regexp.MustCompile(`[^A-Za-z0-9]+`)
 
 // play runs the state in the request's body, which is the query of the page's URL.
+// It runs one seed unless the request's own query asks for more.
 func (l *lab) play(r *http.Request) (any, error) {
 	e, err := l.arrange(r.PostForm)
 	if err != nil {
 		return nil, err
 	}
 	s := e.scenario
-	seeds := seedsFor(s, fullWork)
-	if r.URL.Query().Has("quick") {
-		seeds = seedsFor(s, quickWork)
+	seeds, err := strconv.Atoi(cmp.Or(r.URL.Query().Get("seeds"), "1"))
+	if err != nil || seeds < 1 || seeds > sim.DefaultSeeds {
+		return nil, fmt.Errorf("seeds must be a whole number from 1 to %d", sim.DefaultSeeds)
 	}
 	result, err := l.runner.run(r.Context(), s, seeds, focus(s))
 	if err != nil {
 		return nil, err
 	}
-	file := "lab-" + notInFileName.ReplaceAllString(s.Name, "-") + ".yaml"
-	command := fmt.Sprintf("herdlab sim %s --seeds %d", file, seeds)
-	return played{e, result.view("strategy", telling(result)), seeds < seedsFor(s, fullWork), string(s.YAML()), file, command}, nil
+	p := played{experiment: e, view: result.view("strategy", telling(result)), YAML: string(s.YAML())}
+	p.File = "lab-" + notInFileName.ReplaceAllString(s.Name, "-") + ".yaml"
+	p.Command = fmt.Sprintf("herdlab sim %s --seeds %d", p.File, seeds)
+	if enough := enoughSeeds(result.run); enough > seeds {
+		p.More = enough
+	}
+	return p, nil
 }
 
 // telling returns the metrics that always matter, and those that do in this run.

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/report/render"
+	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 	"github.com/herdlab/herdlab/scenarios/sim"
 )
@@ -83,9 +85,9 @@ func TestNoJitterIsBackoff(t *testing.T) {
 }
 
 func TestTheFileGivesTheFiguresOnThePage(t *testing.T) {
-	r := testLab(t).quick(t, "burst=600&limit=200&429=5&outage=2&attempts=3&base=0.5&jitter=40&instances=3")
-	if r.Seeds != "seeds 1 to 2" || !r.Rough || r.Command != "herdlab sim lab-thundering-herd.yaml --seeds 2" {
-		t.Fatalf("got %s, rough %v and %s", r.Seeds, r.Rough, r.Command)
+	r := testLab(t).onSeeds(t, 2, "burst=600&limit=200&429=5&outage=2&attempts=3&base=0.5&jitter=40&instances=3")
+	if r.Seeds != "seeds 1 to 2" || r.More != 20 || r.Command != "herdlab sim lab-thundering-herd.yaml --seeds 2" {
+		t.Fatalf("got %s, then %d seeds, and %s", r.Seeds, r.More, r.Command)
 	}
 	s, err := scenarios.Parse("saved", []byte(r.YAML))
 	if err != nil {
@@ -101,6 +103,18 @@ func TestTheFileGivesTheFiguresOnThePage(t *testing.T) {
 				t.Errorf("%s of %s: the page has %v and the file gives %v", column.Metric, strategy.Name, got, want)
 			}
 		}
+	}
+}
+
+func TestLargerScenariosGetFewerSeeds(t *testing.T) {
+	for attempts, want := range map[int64]int{0: 20, 2000: 20, 500_000: 5, 9_000_000: 1} {
+		strategy := &results.Strategy{Trials: []results.Trial{{Counts: results.Counts{Attempts: attempts}}}}
+		if got := enoughSeeds(&results.Run{Strategies: []*results.Strategy{strategy, strategy}}); got != want {
+			t.Errorf("two strategies of %d attempts get %d seeds, want %d", attempts, got, want)
+		}
+	}
+	if w := testLab(t).answer(request(http.MethodPost, "/api/playground?seeds=1000", "")); w.Code != http.StatusBadRequest {
+		t.Errorf("1000 seeds: status %d", w.Code)
 	}
 }
 

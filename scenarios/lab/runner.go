@@ -14,17 +14,15 @@ import (
 	"github.com/herdlab/herdlab/scenarios/sim"
 )
 
-// Amounts of work, in calls over all strategies and seeds.
 const (
-	// quickWork is done while a slider moves, and fullWork once it has come to rest.
-	quickWork = 15_000
-	fullWork  = 1_000_000
-	// maxWork bounds a single seed.
-	maxWork = 2_000_000
+	// maxCalls bounds one seed, over all its strategies.
+	maxCalls = 2_000_000
+	// fullWork is how many attempts are simulated once the controls have come to rest.
+	fullWork = 5_000_000
 )
 
-// work estimates the calls in one seed of s, over all its strategies.
-func work(s *scenarios.Scenario) float64 {
+// expectedCalls estimates the calls in one seed of s, over all its strategies.
+func expectedCalls(s *scenarios.Scenario) float64 {
 	calls := s.ExpectedCalls()
 	for _, t := range s.Traffic {
 		if t.Clients != nil {
@@ -32,13 +30,17 @@ func work(s *scenarios.Scenario) float64 {
 			calls += float64(*t.Clients) * float64(s.Duration) / float64(turn)
 		}
 	}
-	return max(calls, 1) * float64(len(s.Strategies))
+	return calls * float64(len(s.Strategies))
 }
 
-// seedsFor returns how many seeds fit an amount of work. It depends on the scenario
-// alone, and never on the machine, so a shared URL shows everyone the same numbers.
-func seedsFor(s *scenarios.Scenario, amount float64) int {
-	return int(max(1, min(amount/work(s), sim.DefaultSeeds)))
+// enoughSeeds returns how many seeds fit fullWork, going by the first. It depends on
+// the scenario and never on the machine, so a link shows everyone the same numbers.
+func enoughSeeds(run *results.Run) int {
+	var work int64
+	for _, strategy := range run.Strategies {
+		work += max(strategy.Trials[0].Attempts, strategy.Trials[0].Calls, 1)
+	}
+	return int(max(1, min(fullWork/work, sim.DefaultSeeds)))
 }
 
 // runner runs simulations, a few at a time and none for long.
@@ -61,9 +63,9 @@ type result struct {
 // how a browser withdraws a run that another has superseded.
 func (r *runner) run(ctx context.Context, s *scenarios.Scenario, seeds int, shown stretch) (*result, error) {
 	const advice = "make it smaller, or run it with herdlab sim"
-	if calls := work(s); calls > maxWork {
+	if calls := expectedCalls(s); calls > maxCalls {
 		return nil, refuse(http.StatusUnprocessableEntity, "this scenario makes about %s calls over all its strategies, and the lab's limit is %s; %s",
-			render.Number(render.Round(calls, 2)), render.Count(maxWork), advice)
+			render.Number(render.Round(calls, 2)), render.Count(maxCalls), advice)
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, r.patience,
 		refuse(http.StatusUnprocessableEntity, "this scenario did not finish within the lab's limit of %s; %s", render.Duration(r.patience), advice))

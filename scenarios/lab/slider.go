@@ -51,7 +51,7 @@ func slide(s *scenarios.Scenario, state url.Values) ([]control, error) {
 		c := control{Name: slider.name, Label: slider.label, Group: slider.group, Help: slider.help, Stops: []stop{}}
 		if home, applies := slider.read(s); applies {
 			value := home
-			if state.Has(slider.name) {
+			if state.Has(slider.name) && state.Get(slider.name) != spell(home) {
 				var err error
 				if value, err = slider.parse(state.Get(slider.name)); err != nil {
 					return nil, err

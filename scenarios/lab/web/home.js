@@ -8,7 +8,7 @@ for (const card of document.querySelectorAll("a[data-lesson]")) {
 
 // Even the picture is a run.
 /** @type {import("./types").Played} */
-const { replay } = await ask("/api/playground?quick", new URLSearchParams({ scenario: "thundering-herd", strategy: "backoff" }));
+const { replay } = await ask("/api/playground", new URLSearchParams({ scenario: "thundering-herd", strategy: "backoff" }));
 const picture = find("picture");
 new ResizeObserver(() => {
   picture.replaceChildren();

@@ -90,17 +90,17 @@ function enter(stage) {
   find("download", HTMLButtonElement).disabled = stage === "failed";
 }
 
-/** Runs the state: first on a few seeds, and then on more. It cancels the run before it. */
+/** Runs the state: first on one seed, and then on more. It cancels the run before it. */
 async function run() {
   running.abort();
   const { signal } = (running = new AbortController());
   enter("running");
   try {
-    show(await ask("/api/playground?quick", state, signal));
-    if (shown?.rough) {
+    show(await ask("/api/playground", state, signal));
+    if (shown?.more) {
       enter("rough");
       await new Promise((rested) => setTimeout(rested, restingTime));
-      show(await ask("/api/playground", state, signal));
+      show(await ask(`/api/playground?seeds=${shown.more}`, state, signal));
     }
     enter("settled");
   } catch (error) {

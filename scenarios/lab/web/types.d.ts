@@ -16,7 +16,8 @@ export interface Played extends View {
   about: string;
   strategies: Option[];
   sliders: Control[];
-  rough: boolean;
+  /** How many seeds to ask for next, or 0. */
+  more: number;
   yaml: string;
   file: string;
   command: string;
