@@ -103,8 +103,8 @@ func (l *lab) routes() http.Handler {
 	return r
 }
 
-// shield keeps other sites out. Their pages can neither post to the lab nor frame
-// it, and a name of theirs that is made to resolve to loopback is refused.
+// shield keeps other sites out. Their pages cannot post to the lab, frame it or steer
+// a window that shows it, and a name of theirs that resolves to loopback is refused.
 func shield(next http.Handler) http.Handler {
 	next = http.NewCrossOriginProtection().Handler(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -113,6 +113,7 @@ func shield(next http.Handler) http.Handler {
 			return
 		}
 		w.Header().Set("Content-Security-Policy", "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'")
+		w.Header().Set("Cross-Origin-Opener-Policy", "same-origin")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-cache")
 		next.ServeHTTP(w, r)

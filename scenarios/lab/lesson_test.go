@@ -73,6 +73,7 @@ var claims = map[string]struct {
 		t.holds("giving up wins by a wide margin", t.of("none", success) > 2*t.of("naive", success))
 		t.holds("nearly every call is refused again and again", t.of("naive", load) > 3)
 		t.holds("most work is wasted", t.of("naive", report.WastedWork) > 0.8)
+		t.holds("waiting does better", t.in("scenario=lesson-instant-retry&strategy=backoff").of("backoff", success) > t.of("naive", success))
 		flaky := t.in("scenario=flaky")
 		t.holds("instant retry wins on flaky", flaky.of("naive", success) > max(flaky.of("none", success), flaky.of("backoff+jitter", success)))
 	}},
@@ -114,6 +115,8 @@ var claims = map[string]struct {
 		for _, name := range []string{"none", "budget", "breaker"} {
 			t.holds(name+" recovers", t.of(name, report.Recovery) < 10 && t.of(name, load) < 1.1)
 		}
+		many := t.in("scenario=lesson-metastable&instances=1000&strategy=budget&strategy=breaker")
+		t.holds("many instances undo the budget and the breaker", max(many.of("budget", success), many.of("breaker", success)) < 0.2)
 		t.holds("a lower rate recovers", t.in("scenario=lesson-metastable&rate=40").of("backoff+jitter", report.Recovery) < 20)
 	}},
 	"lost-responses": {"Both", func(t trial) {

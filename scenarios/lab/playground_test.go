@@ -59,6 +59,7 @@ func TestWhatSlidersChange(t *testing.T) {
 	for query, want := range map[string]map[string]string{
 		"burst=123&limit=75&outage=5":            {"traffic.1.burst": "123", "provider.limits.0.rate": "75/s", "provider.faults.0.from": "10s", "provider.faults.0.to": "15s"},
 		"429=30&instances=10":                    {"provider.faults.1.share": "30%", "client.instances": "10"},
+		"scenario=lesson-jitter&jitter=50":       {"strategies.1.layers.0.retry.spread": "10%", "strategies.2.layers.0.retry.spread": "50%"},
 		"base=8":                                 {"client.base": "8s", "client.cap": "8s"},
 		"scenario=window-reset&limit=50":         {"provider.limits.0.limit": "250"},
 		"scenario=lost-responses&burst=50":       {"traffic.1.burst": "50", "traffic.1.writes": "100%"},

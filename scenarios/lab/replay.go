@@ -92,7 +92,7 @@ func newCamera(s *scenarios.Scenario, shown stretch) *camera {
 			}
 		}
 		c.shown = shown
-		c.sample = fmt.Sprintf("Each lane is one call, and every panel has the same ones: %d of the %s that arrive from %s to %s on seed 1.",
+		c.sample = fmt.Sprintf("Each lane is one call, the same in every panel: %d of the %s that arrive from %s to %s on seed 1.",
 			min(calls, maxLanes), render.Count(calls), render.Duration(shown.From), render.Duration(shown.To))
 	}
 	lanes := min(calls, maxLanes)

@@ -290,8 +290,12 @@ func readJitter(s *scenarios.Scenario) (float64, bool) {
 	return render.Round(most*100, 10), most > 0
 }
 
+// setJitter moves the layers with the most jitter. One with less keeps its own until
+// the slider comes down to that, so that strategies which differ in it still do.
 func setJitter(s *scenarios.Scenario, v float64) error {
-	editRetries(s, true, jitters, func(r *client.Retry) {
+	most, _ := readJitter(s)
+	moves := func(r *client.Retry) bool { return jitters(r) && render.Round(randomShare(r)*100, 10) >= min(most, v) }
+	editRetries(s, true, moves, func(r *client.Retry) {
 		if v == 0 {
 			r.Jitter = "none"
 		} else {

@@ -51,7 +51,7 @@ function ticks(from, to, most) {
 
 /**
  * Turns the times of a lane's marks into positions. The first few retries that were sent
- * with no wait are set side by side, where they would otherwise hide each other.
+ * with no wait are moved a few pixels apart, where they would otherwise hide each other.
  * @param {import("./types").Mark[]} marks
  * @param {(time: number) => number} x
  * @param {number} gap
@@ -61,7 +61,7 @@ function place(marks, x, gap) {
   return marks.map(({ kind, from, to }) => {
     let at = x(to);
     if (kinds[kind].sign) {
-      if (from === last.time) at = Math.min(Math.max(at, last.at + (to > from ? gap : 0)), at + 5 * gap);
+      if (from === last.time) at = Math.min(Math.max(at, last.at + (to > from ? gap : 0)), at + 3 * gap);
       last = { time: to, at };
     }
     return { kind, from: x(from), to: at };
@@ -105,7 +105,7 @@ export function drawLanes(into, width, replay, track) {
   const past = shape(svg, "svg", { height });
   const open = track.breakers.map(([at, share]) => `H${x(at)}V${bottom - share * (bottom - top)}`).join("");
   if (open) shape(past, "path", { class: "breaker", d: `M${side} ${bottom}${open}H${width - side}V${bottom}z` });
-  const placed = track.lanes.map(({ marks }) => place(marks, x, 2 * radius));
+  const placed = track.lanes.map(({ marks }) => place(marks, x, radius));
   for (const [kind, { sign }] of Object.entries(kinds)) {
     let [lines, signs] = ["", ""];
     placed.forEach((marks, lane) => {

@@ -19,6 +19,7 @@ export function find(id, type) {
  * @param {Element} parent
  * @param {K} tag
  * @param {Partial<HTMLElementTagNameMap[K]>} properties
+ * @returns {HTMLElementTagNameMap[K]}
  */
 export function make(parent, tag, properties) {
   return parent.appendChild(Object.assign(document.createElement(tag), properties));

@@ -1,7 +1,7 @@
 // The playground. All its state is in the query of the URL, which the lab turns into a run.
 import { showSliders, showStrategies } from "./controls.js";
 import { showFigures } from "./figures.js";
-import { ask, find, showProblem } from "./page.js";
+import { ask, find, make, showProblem } from "./page.js";
 import { Player } from "./replay.js";
 
 /** How long the controls must rest, in milliseconds, before more seeds are run. */
@@ -10,7 +10,7 @@ const restingTime = 250;
 /** @type {Record<string, string>} */
 const captions = {
   load: "Attempts that reach the provider",
-  replay: "A sample of calls, one to a lane",
+  replay: "Lanes from seed 1",
   outcomes: "How calls ended, by when they arrived",
   answered: "The share of calls answered within each time",
   tradeoff: "Success against load: top left is best",
@@ -28,6 +28,8 @@ state.delete("view");
 
 /** @type {import("./types").Played | undefined} */
 let shown;
+/** What the editor held when it last matched the state. */
+let offered = (editor.value = state.get("yaml") ?? "");
 let running = new AbortController();
 
 /** Returns the URL of what is on the page. */
@@ -50,7 +52,7 @@ function drawChart() {
   find("chart").hidden = view === "replay";
   find("replay").hidden = view !== "replay";
   if (!shown) return;
-  find("caption").textContent = `${captions[view]} · ${view === "replay" ? "seed 1" : shown.seeds}`;
+  find("caption").textContent = `${captions[view]} · ${view === "replay" ? "figures from " : ""}${shown.seeds}`;
   if (view === "replay") {
     player.show(shown);
     return;
@@ -65,8 +67,9 @@ function drawChart() {
 
 /** @param {import("./types").Played} played */
 function show(played) {
-  // Text that the user is still working on is never replaced.
-  if (editor.value === (shown?.yaml ?? "") || editor.value === state.get("yaml")) editor.value = played.yaml;
+  // The user's own text keeps its comments until a control changes the scenario, and
+  // text that they are still working on is never replaced.
+  if (editor.value === offered) editor.value = offered = (state.size === 1 && state.get("yaml")) || played.yaml;
   shown = played;
   showProblem();
   scenarios.value = state.has("yaml") ? "" : played.scenario;
@@ -105,11 +108,23 @@ async function run() {
     enter("settled");
   } catch (error) {
     if (signal.aborted) return;
-    showProblem(error);
-    herdlab.add(find("problem"), "p").append(Object.assign(document.createElement("a"), { href: "/playground", textContent: "Start again" }));
-    find("problem").scrollIntoView({ block: "nearest" });
-    enter("failed");
+    fail(error);
   }
+}
+
+/** @param {unknown} error It is shown beside the editor, if that is where to mend it. */
+function fail(error) {
+  const problem = find("problem");
+  showProblem(error);
+  make(herdlab.add(problem, "p"), "a", { href: "/playground", textContent: "Start again" });
+  if (editor.value === state.get("yaml")) {
+    find("editor", HTMLDetailsElement).open = true;
+    editor.after(problem);
+  } else {
+    results.prepend(problem);
+  }
+  problem.scrollIntoView({ block: "nearest" });
+  enter("failed");
 }
 
 /** The latest run, which ends when it has settled, failed or been superseded. */
@@ -127,19 +142,21 @@ function change(edit) {
 const restart = (start) => change(() => (state = new URLSearchParams(start)));
 
 scenarios.addEventListener("change", () => {
-  editor.value = shown?.yaml ?? "";
+  offered = editor.value;
   restart({ scenario: scenarios.value });
 });
 
 find("reset").addEventListener("click", () => {
   const yaml = state.get("yaml");
-  restart(yaml === null ? { scenario: scenarios.value } : { yaml });
+  restart(yaml === null ? { scenario: shown?.scenario ?? "" } : { yaml });
 });
 
-find("edit").addEventListener("submit", (event) => {
+find("edit").addEventListener("submit", async (event) => {
   event.preventDefault();
-  restart({ yaml: editor.value });
-  results.scrollIntoView({ block: "start" });
+  offered = editor.value;
+  restart({ yaml: offered });
+  await latest;
+  if (results.dataset.stage === "settled") find("setup").scrollIntoView();
 });
 
 for (const button of find("views").querySelectorAll("button")) {
@@ -169,5 +186,5 @@ find("share").addEventListener("click", async () => {
 // On a wide screen the sliders have a column of their own, and no way to unfold them.
 matchMedia("(min-width: 861px)").addEventListener("change", () => (find("controls", HTMLDetailsElement).open = true));
 
-editor.value = state.get("yaml") ?? "";
+scenarios.selectedIndex = -1; // until the lab says which scenario the address means
 drawChart();

@@ -143,6 +143,10 @@ export class Player {
       add(this.story, "p", "muted", `${replay?.sample} Click a lane, or use the arrow keys, for its story.`);
       return;
     }
+    // The story floats over the panels, on the side away from its own.
+    const { left, right } = this.tracks.children[track].getBoundingClientRect();
+    const all = this.tracks.getBoundingClientRect();
+    this.story.classList.toggle("left", left - all.left > all.right - right + 1);
     const heading = add(this.story, "h3", "", `${replay.tracks[track].name}, ${story.title}`);
     make(heading, "button", { type: "button", textContent: "×", ariaLabel: "Close the story", onclick: () => this.#choose(track, -1) });
     const list = add(this.story, "ol");
