@@ -206,6 +206,11 @@ func (sp *space) simpler(p Policy) []Policy {
 		func(p *Policy) { p.Timeout, p.Total = sp.usual.Timeout, sp.usual.Total },
 		func(p *Policy) { p.Jitter = sp.usual.Jitter },
 		func(p *Policy) { p.Breaker.Retried = false },
+		func(p *Policy) {
+			if p.Breaker.Failures > 0 {
+				p.Breaker.Failures, p.Breaker.Open = usualBreaker.Failures, atLeast(sp.opens, usualBreaker.Open)
+			}
+		},
 		func(p *Policy) { p.Attempts = fewer(p.Attempts) },
 	} {
 		q := p

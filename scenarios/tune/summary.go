@@ -222,7 +222,7 @@ func (s *Summary) differences(run *results.Run, mine, other *report.StrategySumm
 		case !d.Clear || m.Format(a) == m.Format(b):
 			unclear = append(unclear, m.Name)
 		case m.Unit == report.Share:
-			parts = append(parts, fmt.Sprintf("%s is %s points %s", m.Name, render.Number(100*gap), way))
+			parts = append(parts, fmt.Sprintf("%s is %.2f points %s", m.Name, 100*gap, way))
 		case m.Unit == report.Ratio && b.Number > 0:
 			parts = append(parts, fmt.Sprintf("%s is %s %s", m.Name, render.Percent(gap/b.Number), way))
 		default:
