@@ -110,7 +110,7 @@ func piped(response string, hangUp bool) func(context.Context, string, string) (
 				if _, err := http.ReadRequest(reader); err != nil {
 					return
 				}
-				if io.WriteString(far, response); hangUp {
+				if _, err := io.WriteString(far, response); err != nil || hangUp {
 					return
 				}
 			}
