@@ -36,7 +36,8 @@ func bucketOf(d time.Duration) int {
 // middleOf returns the duration that stands for a bucket.
 func middleOf(bucket int) time.Duration {
 	shift := max(bucket>>precisionBits-1, 0)
-	return time.Duration((bucket-shift<<precisionBits)<<shift+1<<shift/2) * time.Microsecond
+	micros := time.Duration((bucket-shift<<precisionBits)<<shift + 1<<shift/2)
+	return min(micros, math.MaxInt64/time.Microsecond) * time.Microsecond
 }
 
 // Record counts one duration.

@@ -42,6 +42,11 @@ Exit status: 0 fine; 1 an expectation, baseline or audit check failed;
 		SilenceErrors: true,
 	}
 	root.SetFlagErrorFunc(explainFlagError)
+	// pflag shows each switch as --force[=true|false], which only adds noise.
+	cobra.AddTemplateFunc("flagHelp", func(flags *pflag.FlagSet) string {
+		return strings.ReplaceAll(flags.FlagUsagesWrapped(100), "[=true|false]", strings.Repeat(" ", len("[=true|false]")))
+	})
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".LocalFlags.FlagUsages", "flagHelp .LocalFlags"))
 	cobra.EnableCommandSorting = false
 	root.AddCommand(
 		runCommand(),
