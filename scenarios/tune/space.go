@@ -139,7 +139,13 @@ func (sp *space) starters() []Policy {
 	once.Attempts, budgeted.Budget, broken.Breaker = 1, usualBudget, usualBreaker
 	patient.Breaker = Breaker{Failures: 10, Open: atLeast(sp.opens, time.Second), Retried: true}
 	broken.Breaker.Open = atLeast(sp.opens, broken.Breaker.Open)
-	return []Policy{sp.usual, once, budgeted, broken, patient}
+	starters := []Policy{sp.usual, once, budgeted, broken, patient}
+	// Waiting for a breaker pays only if the waits outlast it, which chance seldom finds.
+	broken.Breaker.Retried, broken.Base, broken.Cap = true, atLeast(sp.bases, broken.Breaker.Open), slices.Max(sp.caps)
+	for _, broken.Jitter = range jitters {
+		starters = append(starters, broken)
+	}
+	return starters
 }
 
 func (sp *space) anyBudget(random *luck.Source) Budget {
