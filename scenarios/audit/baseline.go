@@ -107,7 +107,8 @@ func (p *Policy) waitsDiffer(old *Policy) bool {
 			return 0
 		}
 		// That of the mean of 12 uniform draws.
-		return math.Pow(p.Ranges[i][1]-p.Ranges[i][0], 2) / (12 * 12)
+		width := p.Ranges[i][1] - p.Ranges[i][0]
+		return width * width / (12 * 12)
 	}
 	moved := func(was, is, variance float64) bool {
 		return math.Abs(is-was) > 0.05+max(0.1*was, 5*math.Sqrt(variance))

@@ -75,7 +75,11 @@ func (e *evidence) backoff() Check {
 			seconds(e.waits[peak].median()), seconds(e.waits[at].median()), at+2)
 	}
 	for i, s := range e.waits {
-		if s.median() > e.noiseAt(i) || s.quantile(0) > instant+3*e.lateness+(e.noiseAt(i)-e.noise)/3 {
+		var warmUp time.Duration
+		if i == 0 {
+			warmUp = max(firstNoise, lingering(e.of(transientProbes)).median())
+		}
+		if s.median() > e.noise+warmUp || s.quantile(0) > instant+3*e.lateness+warmUp/2 {
 			note := ""
 			if e.waits[0].immediate() {
 				note = " Only the first retry comes at once."
@@ -145,16 +149,14 @@ func (e *evidence) trailingWait() Check {
 		return verdict(Inconclusive, e.lasting[:1], "It had not ended after %s. %s", seconds(e.Patience), e.morePatience())
 	}
 	// What the process needs to end anyway, after a success or a plain failure.
-	after := func(list []*observation, keep func(*observation) bool) time.Duration {
-		return sampleOf(where(list, keep), (*observation).lingered).median()
+	others := lingering(where(e.all, (*observation).succeeded))
+	if failures := lingering(e.of(permanentProbes)); failures.median() > others.median() {
+		others = failures
 	}
-	usual := max(
-		after(e.all, func(o *observation) bool { return !o.cutOff && o.succeeded() }),
-		after(e.of(permanentProbes), (*observation).gaveUp),
-	)
-	lingered, lastWait := sampleOf(ended, (*observation).lingered).median(), e.waits[len(e.waits)-1].median()
+	last := sampleOf(ended, (*observation).lingered)
+	lingered, usual, lastWait := last.median(), others.median(), e.waits[len(e.waits)-1].median()
 	switch extra := lingered - usual; {
-	case extra > e.noise+firstNoise+usual/2 && extra > lastWait/4:
+	case extra > e.noise+firstNoise+usual/2 && extra > lastWait/4 && last.quantile(0.25) > others.quantile(0.75):
 		return verdict(Fail, ended[:1], "It ends %s after its last failure, against %s after other answers.", seconds(lingered), seconds(usual))
 	case extra > e.noise+usual/2 && extra > lastWait/2:
 		return verdict(Inconclusive, ended[:1], "It ends %s after its last failure, which may be a short sleep or a slow exit. %s", seconds(lingered), e.moreSamples())

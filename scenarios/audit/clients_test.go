@@ -163,7 +163,8 @@ func auditOn(t *testing.T, m machine, seed uint64, p program, adjust ...func(*Op
 		f(&options)
 	}
 	var started atomic.Uint64
-	call := func(ctx context.Context, provider *server.Server, write bool) (exit, error) {
+	s := subject{name: "test", writes: true}
+	s.call = func(ctx context.Context, provider *server.Server, write bool) (exit, error) {
 		r := rand.New(rand.NewPCG(seed, started.Add(1)))
 		sleep(ctx, fullJitter(m.startUp, r))
 		wire := &delayed{machine: m, next: provider.Transport(), rand: rand.New(rand.NewPCG(r.Uint64(), 0))}
@@ -174,7 +175,7 @@ func auditOn(t *testing.T, m machine, seed uint64, p program, adjust ...func(*Op
 	}
 	synctest.Test(t, func(t *testing.T) {
 		var err error
-		if result, err = run(t.Context(), subject{name: "test", writes: true, call: call}, options); err != nil {
+		if result, err = run(t.Context(), s, options); err != nil {
 			t.Fatal(err)
 		}
 	})

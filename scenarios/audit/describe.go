@@ -77,10 +77,9 @@ func (p *Policy) tellRetries() string {
 
 func (p *RetryAfterPolicy) String() string {
 	var parts []string
-	switch {
-	case p.Seconds == p.Date:
+	if p.Seconds == p.Date {
 		parts = append(parts, "seconds and date: "+p.Seconds)
-	default:
+	} else {
 		for _, form := range [][2]string{{"seconds", p.Seconds}, {"date", p.Date}} {
 			if form[1] != "" {
 				parts = append(parts, form[0]+": "+form[1])

@@ -181,6 +181,13 @@ func (o *observation) succeeded() bool {
 // lingered returns the time from the last answer to the client's end.
 func (o *observation) lingered() time.Duration { return o.Ended - o.Attempts[len(o.Attempts)-1].Ended }
 
+// lingering samples how long clients took to end by themselves after an answer.
+func lingering(list []*observation) sample {
+	return sampleOf(where(list, func(o *observation) bool {
+		return !o.cutOff && o.Sent > 0 && (o.succeeded() || o.Sent == 1 && o.group != silentProbe)
+	}), (*observation).lingered)
+}
+
 // timeline tells the observation in one line.
 func (o *observation) timeline() string {
 	const most = 10

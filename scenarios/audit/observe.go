@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"runtime"
 	"slices"
 	"sync"
@@ -76,7 +77,10 @@ func observe(ctx context.Context, s subject, options *Options) (*observations, e
 	ob.running.Go(func() error { return ob.remeasure(ctx, seen) })
 	err := ob.running.Wait()
 	seen.lateness = lateness()
-	return seen, err
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w; try a lower --parallel", ErrHarness, err)
+	}
+	return seen, nil
 }
 
 // launch starts probes in order.
@@ -105,10 +109,12 @@ func await(list []*observation) {
 // short that the other probes may have made them. It has the machine to itself
 // once only the long sleepers are left.
 func (ob *observer) remeasure(ctx context.Context, seen *observations) error {
-	const short, budget = 400 * time.Millisecond, 15 * time.Second
+	const budget = 15 * time.Second
 	lasting := seen.of(lastingProbes)
 	await(lasting)
 	defer ob.finished(len(lasting))
+	// A runtime that is slow to end is as slow to make its first retry.
+	short := 400*time.Millisecond + lingering(seen.of(transientProbes)).median()
 	if slices.ContainsFunc(lasting, func(o *observation) bool { return len(o.waits) == 0 || slices.Max(o.waits) > short }) {
 		return nil
 	}
