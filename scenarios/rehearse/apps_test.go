@@ -1,0 +1,212 @@
+package rehearse
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/scenarios"
+)
+
+// Of its 100 calls, 25 meet the outage. The last is in progress as arrivals end.
+const outage = `
+duration: 4s
+deadline: 1s
+traffic: [{rate: 25/s, pacing: even}]
+provider: {latency: 100ms, faults: [{kind: outage, from: 990ms, to: 1990ms}]}`
+
+func retrying(n *network, w http.ResponseWriter, r *http.Request) {
+	w.WriteHeader(n.ask(3, r.URL.RawQuery, "", nil))
+}
+
+func TestAttemptsAreJoinedWhereverTheValueTurnsUp(t *testing.T) {
+	for name, pass := range map[string]func(*network, *http.Request) int{
+		"email in the query": func(n *network, r *http.Request) int { return n.ask(3, r.URL.RawQuery, "", nil) },
+		"in upper case":      func(n *network, r *http.Request) int { return n.ask(3, strings.ToUpper(r.URL.RawQuery), "", nil) },
+		"id in a header": func(n *network, r *http.Request) int {
+			return n.ask(3, "", "", http.Header{"X-Cause": {"call " + r.Header.Get("X-Id")}})
+		},
+		"uuid in the body": func(n *network, r *http.Request) int { return n.ask(3, "", string(must(io.ReadAll(r.Body))), nil) },
+		"uuid without dashes": func(n *network, r *http.Request) int {
+			return n.ask(3, "", strings.ReplaceAll(string(must(io.ReadAll(r.Body))), "-", ""), nil)
+		},
+		"a child span": func(n *network, r *http.Request) int {
+			return n.ask(3, "", "", http.Header{"Traceparent": {r.Header.Get("Traceparent")[:36] + "00f067aa0ba902b7-01"}})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				n := newNetwork(t, func(n *network, w http.ResponseWriter, r *http.Request) { w.WriteHeader(pass(n, r)) })
+				run := n.rehearse(t, outage, AppOptions{Apps: []App{{Name: "app", Requests: []Request{
+					{Method: "POST", URL: "http://127.0.0.1/?email={email}", Header: http.Header{"X-Id": {"{id}"}}, Body: []byte(`{"a":"{uuid}"}`)},
+				}}}})
+				s := run.Strategies[0]
+				total := s.Total()
+				equal(t, "valid and joined", run.Valid() && s.Sees.Joined, true)
+				equal(t, "outcomes", total.Outcomes, results.PerOutcome[int64]{results.OK: 75, results.Failed: 25})
+				equal(t, "attempts", total.Attempts, 150)
+				equal(t, "retries", total.Retries, 50)
+				equal(t, "closing traffic was sent", n.attempts.Load() > 150, true)
+				says(t, "status 503 (25)", run.Notes...)
+			})
+		})
+	}
+}
+
+func TestWithoutAJoinTheTotalsAreExact(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newNetwork(t, func(n *network, w http.ResponseWriter, _ *http.Request) { w.WriteHeader(n.ask(3, "", "", nil)) })
+		run := n.rehearse(t, outage, AppOptions{})
+		s := run.Strategies[0]
+		equal(t, "joined", s.Sees.Joined, false)
+		equal(t, "ok", s.Total().Outcomes[results.OK], 75)
+		equal(t, "attempts", s.Total().Attempts, 150)
+		equal(t, "the app's own count", n.attempts.Load(), 150)
+		says(t, "amplification is from totals", run.Notes...)
+	})
+}
+
+func TestAnAppThatNeverCallsTheProvider(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newNetwork(t, func(*network, http.ResponseWriter, *http.Request) {})
+		says(t, "never called the provider", n.rehearse(t, outage, AppOptions{}).Notes...)
+	})
+}
+
+func TestAnswers(t *testing.T) {
+	match := func(text string) []Match { return []Match{must(ParseMatch(text))} }
+	for _, c := range []struct {
+		answers Answers
+		status  int
+		want    results.Outcome
+	}{
+		{Answers{Fallback: match("202")}, 202, results.Degraded},
+		{Answers{Fallback: match("header:x-source=stale")}, 200, results.Degraded},
+		{Answers{Fallback: match(`body:"checked":false`)}, 200, results.Degraded},
+		{Answers{Fallback: match("header:X-Source=fresh")}, 200, results.OK},
+		{Answers{Rejected: match("status=429")}, 429, results.Rejected},
+		{Answers{OK: match("3XX")}, 302, results.OK},
+		{Answers{}, 302, results.Failed},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			n := newNetwork(t, func(n *network, w http.ResponseWriter, r *http.Request) {
+				equal(t, "path, as no redirect is followed", r.URL.Path, "/")
+				if n.ask(1, r.URL.RawQuery, "", nil) != http.StatusOK {
+					w.Header().Set("X-Source", "stale cache")
+					w.Header().Set("Location", "/elsewhere")
+					w.WriteHeader(c.status)
+					_, _ = io.WriteString(w, `{"checked":false}`)
+				}
+			})
+			run := n.rehearse(t, outage, AppOptions{Answers: c.answers})
+			if outcomes := run.Strategies[0].Total().Outcomes; outcomes[c.want] != 25 && outcomes[c.want] != 100 {
+				t.Errorf("%+v: outcomes = %v, want those of the outage %v", c, outcomes, c.want)
+			}
+			if c.want == results.OK && c.status == http.StatusOK {
+				says(t, "mark them with --fallback", run.Notes...)
+			}
+		})
+	}
+}
+
+func TestAttemptsAfterTheAnswerAreCounted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newNetwork(t, func(n *network, _ http.ResponseWriter, r *http.Request) {
+			time.AfterFunc(700*time.Millisecond, func() { n.ask(1, r.URL.RawQuery, "", nil) })
+		})
+		equal(t, "attempts", n.rehearse(t, outage, AppOptions{}).Strategies[0].Total().Attempts, 100)
+	})
+}
+
+func TestRepeatedAddressesReachTheAppsCache(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var seen sync.Map
+		n := newNetwork(t, func(n *network, _ http.ResponseWriter, r *http.Request) {
+			email := strings.ToLower(strings.TrimSpace(r.FormValue("email")))
+			if _, known := seen.LoadOrStore(email, nil); !known {
+				n.ask(1, "email="+url.QueryEscape(email), "", nil)
+			}
+		})
+		run := n.rehearse(t, "{duration: 2s, traffic: [{burst: 50, over: 1s, repeats: {share: 100%, after: 5ms, respelt: 50%}}]}", AppOptions{})
+		total := run.Strategies[0].Total()
+		equal(t, "calls, attempts and retries", [3]int64{total.Calls, total.Attempts, total.Retries}, [3]int64{100, 50, 0})
+		equal(t, "joined", run.Strategies[0].Sees.Joined, true)
+	})
+}
+
+func TestAppsAreComparedOverSeedsAndBystandersGoDirect(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newNetwork(t, func(n *network, w http.ResponseWriter, r *http.Request) {
+			w.WriteHeader(n.ask(len(r.URL.Path), r.URL.RawQuery, "", nil))
+		})
+		scenario := strings.Replace(outage, "even}]", "even}, {name: other, rate: 10/s, pacing: even, bystander: none}]", 1)
+		run := n.rehearse(t, scenario, AppOptions{Options: Options{Seeds: []uint64{1, 2}, Rest: time.Second}, Apps: []App{
+			{Name: "once", Requests: get("http://127.0.0.1/?email={email}")}, {Name: "twice", Requests: get("http://127.0.0.1/2?email={email}")},
+		}})
+		equal(t, "once", run.Strategy("once").Total().Attempts, 200)
+		equal(t, "twice", run.Strategy("twice").Total().Attempts, 250)
+		equal(t, "bystander", run.Strategy("once").Trials[1].Bystanders[0], results.Bystander{Name: "other", Calls: 40, OK: 30})
+	})
+}
+
+func TestOnlyAndStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now().Add(time.Minute)
+		run := newNetwork(t, retrying).rehearse(t, outage, AppOptions{Options: Options{
+			Start: start, Only: func(a *scenarios.Arrival) bool { return a.Number%4 == 1 },
+		}})
+		equal(t, "calls", run.Strategies[0].Total().Calls, 25)
+		equal(t, "started", run.Started.Equal(start), true)
+	})
+}
+
+func TestAbortIf(t *testing.T) {
+	hanging := func(_ *network, _ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
+	for _, c := range []struct {
+		app             func(*network, http.ResponseWriter, *http.Request)
+		breach, stopped string
+	}{
+		{retrying, "success < 50% for 2s", ""},
+		{retrying, "amplification > 2 for 1s", "aborted at 2s, after amplification > 2 for 1s"},
+		{retrying, "p95 > 50ms for 2s", "aborted at 2s"},
+		{hanging, "success < 50% for 2s", "aborted at 3s"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			run := newNetwork(t, c.app).rehearse(t, outage, AppOptions{Options: Options{AbortIf: []*Breach{must(ParseBreach(c.breach))}}})
+			says(t, c.stopped, run.Invalid...)
+			equal(t, c.breach+": valid", run.Valid(), c.stopped == "")
+			equal(t, c.breach+": cut short", run.Strategies[0].Total().Calls < 100, c.stopped != "")
+		})
+	}
+}
+
+func TestAnAppThatGoesAwayKeepsItsFigures(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newNetwork(t, retrying)
+		time.AfterFunc(4*time.Second, func() { n.server.Close() })
+		run := n.rehearse(t, "{duration: 1m, traffic: [{rate: 10/s, pacing: even}]}", AppOptions{})
+		says(t, "stopped taking connections at 3", run.Invalid...)
+		if total := run.Strategies[0].Total(); total.Outcomes[results.OK] < 29 || total.Calls > 90 {
+			t.Errorf("counts = %+v", total)
+		}
+	})
+}
+
+func TestInterruptionKeepsAPartialRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newNetwork(t, func(*network, http.ResponseWriter, *http.Request) {})
+		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+		defer cancel()
+		plan := must(Gateway(parse(outage), GatewayOptions{Options: Options{Rules: n.rules()}, Requests: get("http://127.0.0.1/")}))
+		run := must(plan.Run(ctx))
+		equal(t, "partial", run.Partial, true)
+		equal(t, "strategies kept and left out", [2]int{len(run.Strategies), len(run.Omitted)}, [2]int{1, 4})
+	})
+}
