@@ -32,8 +32,9 @@ type rehearseFlags struct {
 	export   exportFlags
 }
 
-func rehearseCommand() *cobra.Command {
-	var f rehearseFlags
+func rehearseCommand() *cobra.Command { return new(rehearseFlags).command() }
+
+func (f *rehearseFlags) command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rehearse SCENARIO --target URL [-- COMMAND...]",
 		Short: "Drive a real app's front door while being its provider",
@@ -210,7 +211,15 @@ func (f *rehearseFlags) commandLine(cmd *cobra.Command, args, command []string) 
 		}
 	}
 	redact(f.targets, guard.URL)
-	redact(f.options.Env, guard.Body)
+	for i, variable := range f.options.Env {
+		name, value, _ := strings.Cut(variable, "=")
+		f.options.Env[i] = name + "=" + guard.Body(value)
+	}
+	for _, matches := range [][]string{f.ok, f.fallback, f.rejected} {
+		for i, match := range matches {
+			matches[i] = matchedText.ReplaceAllString(match, "${1}"+guard.Redacted)
+		}
+	}
 	redact(f.starts, func(line string) string { return strings.Join(redactCommand(strings.Fields(line)), " ") })
 	if f.options.Ready != "" {
 		f.options.Ready = guard.URL(f.options.Ready)
@@ -224,8 +233,9 @@ func (f *rehearseFlags) commandLine(cmd *cobra.Command, args, command []string) 
 }
 
 var (
-	flagName   = regexp.MustCompile(`^(--[a-z][a-z-]{0,30}|-[A-Za-z])$`)
-	subcommand = regexp.MustCompile(`^[a-z]{1,12}$`)
+	matchedText = regexp.MustCompile(`(?is)^(\s*(?:body|header\s*[:=][^:=]*)\s*[:=]).+`)
+	flagName    = regexp.MustCompile(`^(--[a-z][a-z-]{0,30}|-[A-Za-z])$`)
+	subcommand  = regexp.MustCompile(`^[a-z]{1,12}$`)
 )
 
 // redactCommand keeps of a command what cannot be a credential: the program and

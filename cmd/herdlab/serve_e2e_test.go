@@ -39,6 +39,13 @@ func TestE2EPromtoolAcceptsMetricsAndRules(t *testing.T) {
 
 // startWebDAV runs an nginx that stores what is PUT, and answers with what it was asked.
 func startWebDAV(t *testing.T) (url string) {
+	return startNginx(t, "client_max_body_size 0;", `root .; dav_methods PUT; gzip on; gzip_types *;
+    add_header Set-Cookie a=1; add_header Set-Cookie b=2;
+    add_header X-Asked "$request_uri|$http_authorization|$http_x_forwarded_for|$http_user_agent|$http_accept_encoding";`)
+}
+
+// startNginx runs an nginx with the given directives in its http and server blocks.
+func startNginx(t *testing.T, inHTTP, inServer string) (url string) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -47,14 +54,10 @@ func startWebDAV(t *testing.T) (url string) {
 	l.Close()
 	config := fmt.Sprintf(`daemon off; master_process off; pid pid; events {}
 http {
-  access_log off; client_max_body_size 0;
+  access_log off; %s
   client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
-  server {
-    listen %s; root .; dav_methods PUT; gzip on; gzip_types *;
-    add_header Set-Cookie a=1; add_header Set-Cookie b=2;
-    add_header X-Asked "$request_uri|$http_authorization|$http_x_forwarded_for|$http_user_agent|$http_accept_encoding";
-  }
-}`, addr)
+  server { listen %s; %s }
+}`, inHTTP, addr, inServer)
 	if err := os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(config), 0o666); err != nil {
 		t.Fatal(err)
 	}
