@@ -150,7 +150,7 @@ func (r *rehearsal) play(ctx context.Context, t *turn) (err error) {
 	}
 	t.record, t.invalid = served.Strategy, append(t.invalid, served.Invalid...)
 	t.record.Trials[0].Bystanders = record.Trials[0].Bystanders
-	t.notes = slices.Concat(d.explain(&t.record.Trials[0].Counts, t.record.Sees.Joined), served.Notes)
+	t.notes = slices.Concat(served.Notes, d.explain(&t.record.Trials[0].Counts, t.record.Sees.Joined))
 	return err
 }
 

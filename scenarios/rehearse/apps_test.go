@@ -73,6 +73,25 @@ func TestWithoutAJoinTheTotalsAreExact(t *testing.T) {
 	})
 }
 
+func TestHabitsAreNamed(t *testing.T) {
+	for wait, want := range map[time.Duration]string{
+		0:                      "retried at once: 50 of its 50",
+		50 * time.Millisecond:  "",
+		600 * time.Millisecond: "retrying after the deadline of 1s: 10 of its 35",
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			n := newNetwork(t, func(n *network, _ http.ResponseWriter, r *http.Request) {
+				for tries := 1; n.ask(1, r.URL.RawQuery, "", nil) != http.StatusOK && tries < 3; tries++ {
+					time.Sleep(wait)
+				}
+			})
+			notes := n.rehearse(t, outage, AppOptions{}).Notes
+			says(t, want, notes...)
+			equal(t, "a habit is named", strings.Contains(strings.Join(notes, ""), "retrie"), want != "")
+		})
+	}
+}
+
 func TestAnAppThatNeverCallsTheProvider(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newNetwork(t, func(*network, http.ResponseWriter, *http.Request) {})

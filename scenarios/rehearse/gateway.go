@@ -58,7 +58,9 @@ func Gateway(s *scenarios.Scenario, options GatewayOptions) (*Plan, error) {
 		}
 		p.entrants, p.run.Strategies = append(p.entrants, e), append(p.run.Strategies, scenarios.NewStrategy(stack))
 	}
-	p.play = func(ctx context.Context, t *turn) error { return p.playGateway(ctx, t, stacks[t.index], options.Served) }
+	p.play = func(ctx context.Context, t *turn) error {
+		return p.playGateway(ctx, t, stacks[t.index], options.Served)
+	}
 	return p, nil
 }
 

@@ -16,7 +16,9 @@ import (
 
 const steady = "{duration: 2s, deadline: 5s, traffic: [{rate: 50/s, pacing: even, to: 2s}], client: {attempts: 4}, strategies: [none, naive]}"
 
-func unavailable(_ *network, w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }
+func unavailable(_ *network, w http.ResponseWriter, _ *http.Request) {
+	w.WriteHeader(http.StatusServiceUnavailable)
+}
 
 func TestAHostBeyondLoopbackIsGuarded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

@@ -30,7 +30,7 @@ func TestTargetFilesAreReadAsVegetaReadsThem(t *testing.T) {
 		for _, saved := range []string{
 			text, strings.TrimSpace(text), "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"), "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00",
 			strings.NewReplacer("GET", "get", "X-Many", "x-many").Replace(text),
-			strings.Replace(text, "/a\nGET", "/a\n# a comment\nGET", 1),
+			"// a comment\n" + text, strings.Replace(text, "/a\nGET", "/a\n# a comment\nGET", 1),
 		} {
 			if got, err := targets(saved); err != nil || !slices.EqualFunc(got, want, func(a, b Request) bool { return a.Equal(&b) }) {
 				t.Errorf("%q gave %v, %v", saved, got, err)

@@ -53,12 +53,13 @@ func ReadTargets(path string) ([]Request, error) {
 func parseTargets(path string, data []byte, readBody func(string) ([]byte, error)) (list []Request, err error) {
 	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // what it cannot decode, it replaces
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
+	bare := comment.ReplaceAllString(text, "")
 	var line int
-	switch start := strings.TrimSpace(text); {
+	switch start := strings.TrimSpace(bare); {
 	case strings.ContainsRune(text, 0):
 		return nil, fmt.Errorf("%s is not text; save it as UTF-8", path)
 	case strings.HasPrefix(start, "{"), strings.HasPrefix(start, "["):
-		list, line, err = parseJSON(text)
+		list, line, err = parseJSON(bare)
 	default:
 		list, line, err = parseHTTP(text, readBody)
 	}
@@ -72,6 +73,7 @@ func parseTargets(path string, data []byte, readBody func(string) ([]byte, error
 }
 
 var (
+	comment     = regexp.MustCompile(`(?m)^[ \t]*(#|//).*`)
 	requestLine = regexp.MustCompile(`^([A-Za-z]+)\s+([^\s:].*?)(?:\s+HTTP/[\d.]+)?$`)
 	urlStart    = regexp.MustCompile(`(?i)^(https?://[^/?#]|/)`)
 )
@@ -93,7 +95,7 @@ func parseHTTP(text string, readBody func(string) ([]byte, error)) (list []Reque
 		switch content = strings.TrimSpace(content); {
 		case content == "":
 			open = nil
-		case content[0] == '#':
+		case comment.MatchString(content):
 		case requestLine.MatchString(content):
 			part := requestLine.FindStringSubmatch(content)
 			list = append(list, Request{Method: part[1], URL: part[2], Header: http.Header{}})

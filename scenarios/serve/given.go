@@ -13,6 +13,7 @@ type givenCalls struct {
 	book
 	calls            map[int64]*call
 	joined, unjoined int64
+	habits           habits
 }
 
 // background is how long after a call's end an attempt can still be joined to it.
@@ -48,6 +49,7 @@ func (g *givenCalls) arrive(a *attempt) {
 	} else {
 		g.joined++
 		g.open(c, a.write)
+		g.habits.see(c, a)
 	}
 	g.send(c, a)
 }
@@ -86,5 +88,5 @@ func (g *givenCalls) close() (joined bool, notes []string) {
 	if g.mixed > 0 {
 		notes = append(notes, fmt.Sprintf("%s used more than one of the provider's endpoints. Every attempt after a call's first counts as a retry.", render.Plural(g.mixed, "call")))
 	}
-	return joined, notes
+	return joined, append(g.habits.notes(), notes...)
 }

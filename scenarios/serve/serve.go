@@ -97,7 +97,7 @@ func New(s *scenarios.Scenario, opts Options) (*Provider, error) {
 	}
 	r.recorder = results.NewRecorder(p.described, results.Options{Seed: opts.Seed, Sees: sees, Keep: opts.Keep})
 	if sees.Calls {
-		r.given = &givenCalls{book: book{recorder: r.recorder}, calls: map[int64]*call{}}
+		r.given = &givenCalls{book: book{recorder: r.recorder}, calls: map[int64]*call{}, habits: habits{deadline: s.Deadline}}
 		r.calls = r.given
 	} else {
 		r.calls = &joiner{book: book{recorder: r.recorder}, recycle: r.recycle, named: map[uint64]*call{}, latest: map[uint64]*call{}}
