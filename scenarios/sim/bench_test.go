@@ -33,3 +33,13 @@ func BenchmarkBuiltins(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkQueue is one long trial with a queue, timeouts and retries.
+func BenchmarkQueue(b *testing.B) {
+	benchmark(b, parse(b, `
+duration: 500s
+traffic: {rate: 1000/s}
+provider: {workers: 12, queue: 200, latency: {dist: exponential, mean: 10ms}, faults: {kind: status, status: 503, share: 20%%}}
+client: {attempts: 3, base: 100ms, cap: 1s, timeout: 100ms}
+strategies: backoff+jitter`), 1)
+}
