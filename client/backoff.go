@@ -32,6 +32,8 @@ func (c *Retry) nominal(n int, base time.Duration) time.Duration {
 		return base
 	case c.Backoff == "linear":
 		return min(c.Cap, scale(base, float64(n)))
+	case c.Multiplier == 2 && n < 64: // the usual case, without the cost of Pow
+		return min(c.Cap, scale(base, float64(uint64(1)<<(n-1))))
 	}
 	return min(c.Cap, scale(base, math.Pow(c.Multiplier, float64(n-1))))
 }

@@ -3,6 +3,7 @@ package client
 import (
 	"time"
 
+	"github.com/herdlab/herdlab/internal/luck"
 	"github.com/herdlab/herdlab/internal/timers"
 )
 
@@ -16,7 +17,7 @@ const Never = timers.Never
 // present. An Engine is not safe for concurrent use.
 type Engine struct {
 	driver Driver
-	seed   uint64
+	seed   luck.Source
 	now    time.Duration
 
 	plans     []plan
@@ -64,7 +65,7 @@ func NewEngine(s Strategy, seed uint64, d Driver) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{driver: d, seed: seed}
+	e := &Engine{driver: d, seed: luck.Of(seed)}
 	e.top.deadline = Never
 	stateless := true
 	for _, l := range s.Layers {

@@ -97,7 +97,7 @@ func (f *Frame) draw() luck.Source {
 	c := f.call
 	c.draws++
 	// The top bit keeps these draws apart from a provider's, on the same seed.
-	return luck.Of(c.engine.seed, c.Luck, 1<<63|uint64(f.depth)<<32|uint64(c.draws))
+	return c.engine.seed.With(c.Luck).With(1<<63 | uint64(f.depth)<<32 | uint64(c.draws))
 }
 
 // Deadline returns the earliest time at which the caller or an outer timeout will

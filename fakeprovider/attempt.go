@@ -3,6 +3,7 @@ package fakeprovider
 import (
 	"time"
 
+	"github.com/herdlab/herdlab/internal/luck"
 	"github.com/herdlab/herdlab/internal/timers"
 )
 
@@ -167,7 +168,8 @@ const (
 // progress is the provider's private state for one attempt.
 type progress struct {
 	stage      stage
-	holdsKey   bool // its idempotency key is marked as running
+	holdsKey   bool        // its idempotency key is marked as running
+	dice       luck.Source // from which its draws derive
 	prev, next *Attempt
 	list       *list
 	lane       *lane

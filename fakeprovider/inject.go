@@ -3,8 +3,6 @@ package fakeprovider
 import (
 	"cmp"
 	"time"
-
-	"github.com/herdlab/herdlab/internal/luck"
 )
 
 // faults is the state of a Config's faults, in the order that an attempt meets them.
@@ -78,11 +76,11 @@ func (p *Provider) strikes(f *fault, a *Attempt) bool {
 	case f.Share == nil:
 		return true
 	case f.Per != PerCall:
-		return chance(p.luck(a, f.purpose), *f.Share)
+		return chance(a.dice.With(f.purpose), *f.Share)
 	case a.Call == 0 && a.Payload != 0:
-		return chance(luck.Of(p.seed, a.Payload, f.purpose), *f.Share)
+		return chance(p.seed.With(a.Payload).With(f.purpose), *f.Share)
 	}
-	return chance(luck.Of(p.seed, a.Luck, f.purpose), *f.Share)
+	return chance(p.seed.With(a.Luck).With(f.purpose), *f.Share)
 }
 
 // Port says what the provider's port does at now: Refused, Unreachable, or ""

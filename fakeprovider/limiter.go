@@ -96,7 +96,7 @@ func (l *limiter) find(p *Provider, a *Attempt) {
 		l.allowance = tier
 	}
 	if l.replicas > 1 {
-		src := p.luck(a, forReplica)
+		src := a.dice.With(forReplica)
 		key += uint64(src.IntN(l.replicas)) * 0x9e3779b97f4a7c15
 	}
 	if c := l.counters[key]; c != nil {

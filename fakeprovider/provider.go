@@ -50,7 +50,7 @@ type Options struct {
 // instant, and must not go back. It is not safe for concurrent use.
 type Provider struct {
 	opts Options
-	seed uint64
+	seed luck.Source
 	cfg  Config
 
 	latency, network sampler
@@ -80,7 +80,7 @@ func New(cfg Config, seed uint64, opts Options) *Provider {
 	if opts.Epoch.IsZero() {
 		opts.Epoch = time.Date(2027, time.January, 1, 0, 0, 0, 0, time.UTC)
 	}
-	p := &Provider{opts: opts, seed: seed}
+	p := &Provider{opts: opts, seed: luck.Of(seed)}
 	p.working.due, p.leaving.due, p.held.due, p.coming.due = Never, Never, Never, Never
 	p.configure(cfg)
 	return p
@@ -95,7 +95,8 @@ func (p *Provider) Arrive(now time.Duration, a *Attempt) {
 	p.now = now
 	p.pending++
 	p.serial++
-	a.Response, a.Report, a.progress = Response{}, Report{Serial: p.serial}, progress{since: now}
+	a.Response, a.Report, a.progress = Response{}, Report{}, progress{}
+	a.Report.Serial, a.since, a.dice = p.serial, now, p.seed.With(a.Luck).With(uint64(a.Number))
 	if delay := p.crossing(a, forInbound); delay > 0 {
 		p.coming.add(a, inbound, now+delay)
 		return
@@ -308,15 +309,11 @@ const (
 	forFault
 )
 
-func (p *Provider) luck(a *Attempt, purpose uint64) luck.Source {
-	return luck.Of(p.seed, a.Luck, uint64(a.Number), purpose)
-}
-
 func (p *Provider) draw(s *sampler, a *Attempt, purpose uint64) time.Duration {
 	if s.constant {
 		return s.Mean
 	}
-	return s.draw(p.luck(a, purpose))
+	return s.draw(a.dice.With(purpose))
 }
 
 // crossing draws a one-way network delay.

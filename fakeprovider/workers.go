@@ -1,7 +1,5 @@
 package fakeprovider
 
-import "github.com/herdlab/herdlab/internal/luck"
-
 const (
 	statusOK            = 200
 	statusCreated       = 201
@@ -100,7 +98,7 @@ func (p *Provider) complete(a *Attempt) {
 
 func (p *Provider) verdict(a *Attempt) Answer {
 	mix := &p.cfg.Answers
-	if mix.Unknown > 0 && chance(p.luck(a, forUnknown), mix.Unknown) {
+	if mix.Unknown > 0 && chance(a.dice.With(forUnknown), mix.Unknown) {
 		return Unknown
 	}
 	if mix.Invalid > 0 {
@@ -108,7 +106,7 @@ func (p *Provider) verdict(a *Attempt) Answer {
 		if address == 0 {
 			address = a.Luck
 		}
-		if chance(luck.Of(p.seed, address, forInvalid), mix.Invalid) {
+		if chance(p.seed.With(address).With(forInvalid), mix.Invalid) {
 			return Invalid
 		}
 	}

@@ -43,6 +43,8 @@ type Options struct {
 	// Keep, if set, picks by number the calls to keep whole as samples. A few
 	// telling ones are kept in any case.
 	Keep func(number int64) bool
+	// Recycle, if set, is a finished Recorder whose memory this one takes over.
+	Recycle *Recorder
 	// Shard also keeps the Detail that merging live shards needs.
 	Shard bool
 }
@@ -60,6 +62,10 @@ type Call struct {
 func NewRecorder(s *Scenario, options Options) *Recorder {
 	r := &Recorder{scenario: s, options: options, trial: Trial{Seed: options.Seed}, timeline: newTimeline(s)}
 	r.detectors.closing = newClosing(s)
+	if old := options.Recycle; old != nil {
+		r.open, r.free, r.options.Recycle = old.open, old.free, nil
+		r.attempts.times, r.retries.times = old.attempts.times[:0], old.retries.times[:0]
+	}
 	if options.Shard {
 		r.detail = newDetailer(s)
 	}

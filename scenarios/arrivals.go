@@ -27,7 +27,6 @@ const (
 // It is not safe for concurrent use.
 type Arrivals struct {
 	scenario *Scenario
-	seed     uint64
 	queue    timers.Queue[*source]
 	number   int64
 }
@@ -36,7 +35,7 @@ type Arrivals struct {
 type source struct {
 	timer  timers.Handle
 	stream *Stream
-	index  uint64 // of the stream
+	dice   luck.Source // from which its calls' draws derive
 	tenant int
 	client uint64
 	made   uint64
@@ -48,11 +47,11 @@ type source struct {
 
 // Arrivals returns the calls of the trial with the given seed.
 func (s *Scenario) Arrivals(seed uint64) *Arrivals {
-	a := &Arrivals{scenario: s, seed: seed}
+	a := &Arrivals{scenario: s}
 	bystanders := 0
 	for i := range s.Traffic {
 		t := &s.Traffic[i]
-		stream := source{stream: t, index: uint64(i)}
+		stream := source{stream: t, dice: luck.Of(seed, callDraws, uint64(i)<<32)}
 		if t.Bystander != nil {
 			bystanders++
 			stream.tenant = bystanders
@@ -61,13 +60,13 @@ func (s *Scenario) Arrivals(seed uint64) *Arrivals {
 			stream.repeats = new(source)
 		}
 		if t.Clients == nil {
-			stream.pace = t.pacer(s, luck.Of(seed, pacingDraws, stream.index))
+			stream.pace = t.pacer(s, luck.Of(seed, pacingDraws, uint64(i)))
 			a.schedule(&stream, stream.pace())
 			continue
 		}
 		for n := range uint64(*t.Clients) {
 			client := stream
-			client.client = n
+			client.client, client.dice = n, luck.Of(seed, callDraws, uint64(i)<<32|n)
 			a.schedule(&client, t.From)
 		}
 	}
@@ -108,7 +107,7 @@ func (a *Arrivals) draw(from *source, at time.Duration) Arrival {
 	from.made++
 	// Each property takes its draw whether it is used or not, so that changing
 	// one setting leaves the others' luck alone.
-	dice := luck.Of(a.seed, callDraws, from.index<<32|from.client, from.made)
+	dice := from.dice.With(from.made)
 	call := Arrival{
 		At: at, Tenant: from.tenant, stream: t,
 		Luck: dice.Uint64() | 1, caller: dice.Uint64(), address: dice.Uint64() | 1, Write: dice.Float64() < t.Writes,

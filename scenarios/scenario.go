@@ -136,3 +136,12 @@ func (s *Scenario) ExpectedCalls() float64 {
 
 // YAML returns the scenario as a file that Parse reads back.
 func (s *Scenario) YAML() []byte { return settings.Encode(s) }
+
+// Names returns the names of the scenario's strategies, in order.
+func (s *Scenario) Names() []string {
+	var names []string
+	for _, stack := range s.Stacks() {
+		names = append(names, stack.Name)
+	}
+	return names
+}

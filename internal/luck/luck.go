@@ -18,12 +18,16 @@ const golden = 0x9e3779b97f4a7c15
 
 // Of returns the stream that belongs to the given seed and labels.
 func Of(seed uint64, labels ...uint64) Source {
-	h := mix(seed + golden)
+	s := Source(0).With(seed)
 	for _, label := range labels {
-		h = mix((h ^ label) + golden)
+		s = s.With(label)
 	}
-	return Source(h)
+	return s
 }
+
+// With adds one more label: Of(seed, a).With(b) is Of(seed, a, b). A hot path
+// can so derive what its streams have in common only once.
+func (s Source) With(label uint64) Source { return Source(mix((uint64(s) ^ label) + golden)) }
 
 func mix(z uint64) uint64 {
 	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9

@@ -34,8 +34,7 @@ type trial struct {
 	now      time.Duration
 
 	calls, attempts int64
-	freeCalls       pool[call]
-	freeAttempts    pool[attempt]
+	*memory
 }
 
 type tenant struct {
@@ -47,7 +46,9 @@ type tenant struct {
 func runTrial(ctx context.Context, s *scenarios.Scenario, description *results.Scenario, stack client.Strategy, recording results.Options,
 	watch func(client.Event),
 ) (*results.Strategy, error) {
-	t := &trial{scenario: s, arrivals: s.Arrivals(recording.Seed), tally: s.NewTally(description, recording), watch: watch}
+	m := spareMemory.Get().(*memory)
+	recording.Recycle = m.recorder
+	t := &trial{scenario: s, arrivals: s.Arrivals(recording.Seed), tally: s.NewTally(description, recording), watch: watch, memory: m}
 	t.provider = fakeprovider.New(s.Provider, recording.Seed, fakeprovider.Options{
 		Respond: t.respond, Done: t.done, Network: fakeprovider.SimulatedNetwork,
 	})
@@ -65,7 +66,9 @@ func runTrial(ctx context.Context, s *scenarios.Scenario, description *results.S
 			}
 		}
 	}
-	return t.tally.Finish(t.now), nil
+	record := t.tally.Finish(t.now)
+	m.recycle(t.tally.Recorder)
+	return record, nil
 }
 
 // step runs the next event, and reports whether there may be more. At equal
@@ -112,25 +115,3 @@ func (t *trial) check(ctx context.Context) error {
 	}
 	return ctx.Err()
 }
-
-// pool recycles values, and makes new ones in slabs.
-type pool[T any] struct {
-	free []*T
-	slab []T
-}
-
-func (p *pool[T]) get() *T {
-	if n := len(p.free) - 1; n >= 0 {
-		v := p.free[n]
-		p.free = p.free[:n]
-		return v
-	}
-	if len(p.slab) == 0 {
-		p.slab = make([]T, 32)
-	}
-	v := &p.slab[0]
-	p.slab = p.slab[1:]
-	return v
-}
-
-func (p *pool[T]) put(v *T) { p.free = append(p.free, v) }
