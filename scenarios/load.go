@@ -113,10 +113,7 @@ func (s *Scenario) Choose(choices ...string) error {
 }
 
 func (s *Scenario) find(choice string) (client.Strategy, error) {
-	var own []string
-	for _, stack := range s.Stacks() {
-		own = append(own, stack.Name)
-	}
+	own := s.Names()
 	names := append(slices.Clone(own), client.Names()...)
 	name, known := settings.Match(choice, names)
 	switch i := slices.Index(own, name); {

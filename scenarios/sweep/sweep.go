@@ -84,7 +84,7 @@ func (p *Plan) fill(s *scenarios.Scenario, options Options) error {
 		return err
 	}
 	run := s.NewRun(results.Sim, nil)
-	*p = Plan{Scenario: run.Scenario, Axes: options.Axes, Seeds: options.Seeds, Metric: cmp.Or(options.Metric, report.Success).Name, Strategies: names(s)}
+	*p = Plan{Scenario: run.Scenario, Axes: options.Axes, Seeds: options.Seeds, Metric: cmp.Or(options.Metric, report.Success).Name, Strategies: s.Names()}
 	if len(p.Seeds) == 0 {
 		p.Seeds = scenarios.Seeds(1, DefaultSeeds)
 	}
@@ -137,7 +137,7 @@ func (w *worker) scenario(point int) (*scenarios.Scenario, error) {
 	if fault, ok := errors.AsType[*settings.Error](err); ok {
 		fault.Place = "" // a line of the source that the user never saw
 	}
-	if err == nil && !slices.Equal(names(s), w.record.Strategies) {
+	if err == nil && !slices.Equal(s.Names(), w.record.Strategies) {
 		err = errors.New("the strategies differ from one point to another; a sweep already runs each of them")
 	}
 	if err != nil {
@@ -187,12 +187,4 @@ func (w *worker) tick(_, _ int) {
 	if w.done++; w.options.Progress != nil {
 		w.options.Progress(w.done, w.total)
 	}
-}
-
-func names(s *scenarios.Scenario) []string {
-	var names []string
-	for _, stack := range s.Stacks() {
-		names = append(names, stack.Name)
-	}
-	return names
 }

@@ -144,7 +144,7 @@ func newSearch(all []*scenarios.Scenario, options Options) (*search, error) {
 func (s *search) expect(w *world, e *report.Expectation) error {
 	e.Strategy = s.name
 	w.expect = append(w.expect, e)
-	known := union(union([]string{s.name}, client.Names()), names(w.scenario))
+	known := union(union([]string{s.name}, client.Names()), w.scenario.Names())
 	return e.Check(known, w.record.Duration)
 }
 

@@ -91,7 +91,7 @@ func (w *world) simulateNamed(ctx context.Context, names []string, options sim.O
 }
 
 // names lists the scenario's strategies, and any others that expectations name.
-func (w *world) names() []string { return union(names(w.scenario), w.compared()) }
+func (w *world) names() []string { return union(w.scenario.Names(), w.compared()) }
 
 func (w *world) compared() []string {
 	var names []string
@@ -153,12 +153,4 @@ func (w *world) prepare(ctx context.Context, guard bool) error {
 		w.others[d] = run.Strategies
 	}
 	return nil
-}
-
-func names(s *scenarios.Scenario) []string {
-	var names []string
-	for _, stack := range s.Stacks() {
-		names = append(names, stack.Name)
-	}
-	return names
 }
