@@ -16,12 +16,17 @@ type Shard struct {
 	// Index counts from 0.
 	Index int `json:"index"`
 	Count int `json:"count"`
+	// Command reproduces the whole run, undivided.
+	Command string `json:"command,omitempty"`
 	// Seeds are those of the whole run.
 	Seeds []uint64 `json:"seeds,omitempty"`
 	// Start is the time zero that live shards share.
 	Start time.Time `json:"start,omitzero"`
 	// Target is where live shards send their calls. It holds no secrets.
 	Target string `json:"target,omitempty"`
+	// Supposed repeats the run's assumptions and notes about a provider that the
+	// shard could not see. The provider's own recording replaces them.
+	Supposed []string `json:"supposed,omitempty"`
 	// Expect and Baseline wait here for the merged run, which alone is judged.
 	Expect   []string  `json:"expect,omitempty"`
 	Baseline *Baseline `json:"baseline,omitempty"`
@@ -61,5 +66,6 @@ func (s *Shard) Note() string {
 // what the run is to be judged by.
 func (r *Run) MarkShard(s Shard) {
 	s.Expect, s.Baseline, r.Expect, r.Baseline = r.Expect, r.Baseline, nil, nil
+	s.Command, r.Command = r.Command, r.Command+" --shard "+s.String()
 	r.Shard, r.Notes = &s, append([]string{s.Note()}, r.Notes...)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
+	"github.com/herdlab/herdlab/scenarios/shard"
 )
 
 // seedFlags choose the luck.
@@ -58,6 +59,7 @@ type comparison struct {
 	seeds      seedFlags
 	gate       gateFlags
 	output     outputFlags
+	shards     shardFlags
 }
 
 func (c *comparison) add(cmd *cobra.Command, seeds int) {
@@ -79,6 +81,7 @@ func (c *comparison) run(cmd *cobra.Command, args []string, engine results.Engin
 	if err != nil {
 		return err
 	}
+	whole := *s
 	if err := c.strategies.apply(s); err != nil {
 		return err
 	}
@@ -89,15 +92,36 @@ func (c *comparison) run(cmd *cobra.Command, args []string, engine results.Engin
 	if err := c.gate.prepare(s, engine, seeds); err != nil {
 		return err
 	}
-	if err := c.output.check(); err != nil {
+	if err := c.shards.check(cmd, &c.output); err != nil {
 		return err
 	}
+	if c.shards.kube.wanted(cmd) {
+		return c.printManifests(cmd, whole, s, seeds)
+	}
+	own := seeds
+	if c.shards.Shard != nil {
+		c.shards.Seeds = seeds
+		if own, err = shard.Seeds(*c.shards.Shard, seeds); err != nil {
+			return err
+		}
+	}
 	bar := newProgress(cmd, s.Name)
-	run, err := drive(cmd.Context(), s, seeds, bar.set)
+	run, err := drive(cmd.Context(), s, own, bar.set)
 	bar.finish()
 	if err != nil {
 		return exitError{exitInvalid, err}
 	}
-	run.Command = commandLine(cmd, args)
-	return c.output.deliver(cmd, run, &c.gate)
+	run.Command = commandLine(cmd, args, "shard")
+	return c.shards.deliver(cmd, run, &c.gate, &c.output, c.output.deliver)
+}
+
+func (c *comparison) printManifests(cmd *cobra.Command, whole scenarios.Scenario, chosen *scenarios.Scenario, seeds []uint64) error {
+	if _, err := shard.Seeds(results.Shard{Count: c.shards.kube.plan.Count}, seeds); err != nil {
+		return err
+	}
+	m, err := c.shards.kube.begin(cmd, whole, chosen, c.gate.baseline)
+	if err != nil {
+		return err
+	}
+	return m.print()
 }

@@ -30,6 +30,7 @@ type rehearseFlags struct {
 	gate     gateFlags
 	output   outputFlags
 	export   exportFlags
+	shards   shardFlags
 }
 
 func rehearseCommand() *cobra.Command { return new(rehearseFlags).command() }
@@ -72,6 +73,7 @@ in $PORT. Without one, point the running app at --listen yourself.`,
 	f.gate.add(cmd)
 	f.output.add(cmd)
 	f.export.add(cmd)
+	f.shards.add(cmd, true)
 	return cmd
 }
 
@@ -87,10 +89,13 @@ func (f *rehearseFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	session := session{cmd: cmd, remote: &f.remote, export: &f.export, gate: &f.gate, output: &f.output}
+	session := session{cmd: cmd, remote: &f.remote, export: &f.export, gate: &f.gate, output: &f.output, shards: &f.shards}
 	options := f.options
 	if options.Options, err = session.options(&f.seeds); err != nil {
 		return err
+	}
+	if options.Shard != nil && options.Listen != "" {
+		return errors.New("a shard is not the provider, so it takes no --listen: run one herdlab serve with the same --start-at")
 	}
 	if options.Apps, err = f.apps(command); err != nil {
 		return err
@@ -109,6 +114,9 @@ func (f *rehearseFlags) run(cmd *cobra.Command, args []string) error {
 	plan, err := rehearse.Apps(s, options)
 	if err != nil {
 		return err
+	}
+	if f.shards.kube.wanted(cmd) {
+		return session.printManifests(plan, *s, s)
 	}
 	return session.run(plan, f.commandLine(cmd, args, command))
 }
@@ -225,7 +233,7 @@ func (f *rehearseFlags) commandLine(cmd *cobra.Command, args, command []string) 
 		f.options.Ready = guard.URL(f.options.Ready)
 	}
 	f.remote.redact(&f.scenario)
-	line := commandLine(cmd, args, "export", "app-log")
+	line := commandLine(cmd, args, "export", "app-log", "shard", "start-at")
 	if len(command) > 0 {
 		line += " -- " + shellWords(redactCommand(command))
 	}

@@ -155,23 +155,25 @@ type session struct {
 	export *exportFlags
 	gate   *gateFlags
 	output *outputFlags
+	shards *shardFlags
 }
 
 // options returns the plan's options, joined to the view and the export.
 func (s *session) options(seeds *seedFlags) (rehearse.Options, error) {
 	list, err := seeds.list()
-	if err != nil {
+	if err := cmp.Or(err, s.shards.check(s.cmd, s.output)); err != nil {
 		return rehearse.Options{}, err
 	}
 	s.view = newLiveView(s.cmd.ErrOrStderr())
 	options, err := s.remote.options(list)
 	options.Watch, options.Results = s.view.show, s.export.results()
+	options.Shard, options.Start = s.shards.live(s.cmd), s.shards.start.Time
 	return options, err
 }
 
 // run finds the last faults in the input, and then runs the plan or describes it.
 func (s *session) run(plan *rehearse.Plan, command string) error {
-	if err := errors.Join(s.gate.check(plan.Draft()), s.output.check()); err != nil {
+	if err := s.gate.check(plan.Draft()); err != nil {
 		return err
 	}
 	if s.remote.dryRun {
@@ -181,7 +183,7 @@ func (s *session) run(plan *rehearse.Plan, command string) error {
 		out := s.cmd.OutOrStdout()
 		return errors.Join(plan.DryRun().Write(out, s.output.format, terminalOptions(out)), plan.Check())
 	}
-	if err := plan.Check(); err != nil {
+	if err := cmp.Or(plan.Check(), s.shards.missed()); err != nil {
 		return err
 	}
 	if err := s.export.open(s.output.force); err != nil {
@@ -197,5 +199,5 @@ func (s *session) run(plan *rehearse.Plan, command string) error {
 		return err
 	}
 	run.Command = command
-	return errors.Join(exported, s.output.deliverOrKeep(s.cmd, run, s.gate), err)
+	return errors.Join(exported, s.shards.deliver(s.cmd, run, s.gate, s.output, s.output.deliverOrKeep), err)
 }

@@ -61,6 +61,7 @@ Exit status: 0 fine; 1 an expectation, baseline or audit check failed;
 		reportCommand(),
 		diffCommand(),
 		explainCommand(),
+		mergeCommand(),
 
 		labCommand(),
 		sweepCommand(),

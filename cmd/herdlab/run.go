@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -40,7 +41,7 @@ flags that follow it below are for that case.`,
   herdlab run --provider-url 'http://127.0.0.1:8000/v1/check?email={email}'`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// An unset variable in a script must not turn a real run into a fake one.
-			if cmd.Flags().Changed("provider-url") || f.targets != "" {
+			if cmd.Flags().Changed("provider-url") || f.targets != "" || f.shards.kube.wanted(cmd) {
 				return f.runRemote(cmd, args)
 			}
 			return f.runLocal(cmd, args)
@@ -52,12 +53,13 @@ flags that follow it below are for that case.`,
 	cmd.Flags().StringVar(&f.targets, "targets", "", "make the requests in this vegeta target `file` instead")
 	f.remote.add(cmd)
 	cmd.Flags().BoolVar(&f.served, "served", false, "the provider is 'herdlab serve' with this scenario: tell it each attempt's call")
+	f.shards.add(cmd, true)
 	return cmd
 }
 
 func (f *runFlags) runLocal(cmd *cobra.Command, args []string) (err error) {
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		if f.remote.set.Lookup(flag.Name) != nil || flag.Name == "served" {
+		if f.remote.set.Lookup(flag.Name) != nil || slices.Contains([]string{"served", "shard", "start-at"}, flag.Name) {
 			err = fmt.Errorf("--%s needs --provider-url", flag.Name)
 		}
 	})
@@ -74,8 +76,9 @@ func (f *runFlags) runLocal(cmd *cobra.Command, args []string) (err error) {
 }
 
 func (f *runFlags) runRemote(cmd *cobra.Command, args []string) error {
+	ownProvider := f.shards.kube.wanted(cmd) && firstGiven(cmd, "provider-url", "targets") == ""
 	for _, name := range []string{"rate-429", "retry-after", "latency", "outage"} {
-		if cmd.Flags().Changed(name) && !f.served {
+		if cmd.Flags().Changed(name) && !f.served && !ownProvider {
 			return fmt.Errorf("--%s changes the fake provider, which a real one replaces; to add faults to it, use herdlab serve --upstream", name)
 		}
 	}
@@ -83,13 +86,17 @@ func (f *runFlags) runRemote(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	whole := *s
 	if err := f.strategies.apply(s); err != nil {
 		return err
 	}
-	session := session{cmd: cmd, remote: &f.remote, export: &f.export, gate: &f.gate, output: &f.output}
+	session := session{cmd: cmd, remote: &f.remote, export: &f.export, gate: &f.gate, output: &f.output, shards: &f.shards}
 	options := rehearse.GatewayOptions{Served: f.served}
 	if options.Options, err = session.options(&f.seeds); err != nil {
 		return err
+	}
+	if ownProvider {
+		return session.printRunManifests(whole, s, options)
 	}
 	if options.Requests, err = f.remote.requests(f.url, f.targets); err != nil {
 		return err
@@ -98,7 +105,10 @@ func (f *runFlags) runRemote(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	if f.shards.kube.wanted(cmd) {
+		return session.printManifests(plan, whole, s)
+	}
 	f.url = guard.URL(f.url)
 	f.remote.redact(&f.scenario)
-	return session.run(plan, commandLine(cmd, args, "export"))
+	return session.run(plan, commandLine(cmd, args, "export", "shard", "start-at"))
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -21,7 +22,9 @@ import (
 	"github.com/herdlab/herdlab/report/render"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
+	"github.com/herdlab/herdlab/scenarios/rehearse"
 	"github.com/herdlab/herdlab/scenarios/serve"
+	"github.com/herdlab/herdlab/scenarios/shard"
 )
 
 type serveFlags struct {
@@ -30,6 +33,7 @@ type serveFlags struct {
 	cert, key                    string
 	seed                         uint64
 	stopAfter                    time.Duration
+	start                        startFlag
 	rules                        guard.Rules
 	scenario                     scenarioFlags
 	gate                         gateFlags
@@ -61,7 +65,8 @@ traffic and strategies are not used.`,
 	flags.StringVar(&f.cert, "tls-cert", "", "serve HTTPS with this PEM `file`")
 	flags.StringVar(&f.key, "tls-key", "", "the PEM `file` with its key")
 	flags.StringVar(&f.log, "log", "", "append one line of JSON for each attempt to this `file`, or - for standard output")
-	flags.DurationVar(&f.stopAfter, "stop-after", 0, "stop and save after this long, with no signal")
+	f.start.add(cmd)
+	flags.DurationVar(&f.stopAfter, "stop-after", 0, "stop and save this long after time zero, with no signal")
 	flags.Uint64Var(&f.seed, "seed", 1, "the seed of the provider's draws")
 	f.scenario.add(cmd)
 	f.gate.add(cmd)
@@ -71,6 +76,9 @@ traffic and strategies are not used.`,
 
 func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
 	s, options, err := f.prepare(args)
+	if err == nil {
+		err = f.output.checkOrLog(cmd)
+	}
 	if err != nil {
 		return err
 	}
@@ -100,6 +108,12 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
 		signal.Notify(hangUp, syscall.SIGHUP)
 		defer signal.Stop(hangUp)
 	}
+	var late error
+	if !f.start.IsZero() {
+		if late = shard.Late(f.start.Time); late != nil {
+			options.Warn(fmt.Errorf("the run will be invalid: %w", late))
+		}
+	}
 	greet(stderr, s, provider, api, options.Upstream)
 
 	if os.Getenv("GOGC") == "" {
@@ -107,7 +121,7 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	var timeUp <-chan time.Time
 	if f.stopAfter > 0 {
-		timeUp = time.After(f.stopAfter)
+		timeUp = time.After(time.Until(cmp.Or(f.start.Time, time.Now()).Add(f.stopAfter)))
 	}
 	select {
 	case <-cmd.Context().Done():
@@ -118,10 +132,16 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
 		api.Close()
 	}
 	run, logErr := provider.Finish()
+	if late != nil {
+		run.Invalid = append(run.Invalid, late.Error())
+	}
 	f.upstream = guard.URL(f.upstream)
-	run.Command = commandLine(cmd, args, "log")
+	run.Command = commandLine(cmd, args, "log", "start-at")
 	if logErr != nil {
 		logErr = exitError{exitInvalid, logErr}
+	}
+	if f.output.out == toLog {
+		return errors.Join(logRun(cmd, run), logErr)
 	}
 	return errors.Join(f.output.deliverOrKeep(cmd, run, &f.gate), logErr)
 }
@@ -149,10 +169,10 @@ func (f *serveFlags) prepare(args []string) (*scenarios.Scenario, serve.Options,
 			return nil, options, fmt.Errorf("--expect: %w", err)
 		}
 	}
-	if err := f.gate.check(serve.Plan(s, f.seed)); err != nil {
-		return nil, options, err
+	if !f.start.IsZero() {
+		options.Start, options.Shards = f.start.Time, &serve.Shards{Mark: rehearse.Marks(f.start.Time)}
 	}
-	return s, options, f.output.check()
+	return s, options, f.gate.check(serve.Plan(s, f.seed))
 }
 
 // open takes the provider's port, and the admin API's unless there is to be none.

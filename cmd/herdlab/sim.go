@@ -29,5 +29,6 @@ thundering-herd by default.`,
 		},
 	}
 	c.add(cmd, sim.DefaultSeeds)
+	c.shards.add(cmd, false)
 	return cmd
 }

@@ -20,6 +20,7 @@ type sweepFlags struct {
 	strategies strategyFlags
 	seeds      seedFlags
 	output     outputFlags
+	shards     shardFlags
 }
 
 func sweepCommand() *cobra.Command {
@@ -54,6 +55,7 @@ A point that misses an expectation is what a sweep looks for, so it exits 0.`,
 	f.seeds.add(cmd, sweep.DefaultSeeds)
 	f.scenario.add(cmd)
 	f.output.add(cmd)
+	f.shards.add(cmd, false)
 	return cmd
 }
 
@@ -92,10 +94,15 @@ func (f *sweepFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	whole := *s
 	options, err := f.options(cmd)
-	if err := cmp.Or(err, f.strategies.apply(s), f.output.check()); err != nil {
+	if err := cmp.Or(err, f.strategies.apply(s), f.shards.check(cmd, &f.output)); err != nil {
 		return err
 	}
+	if f.shards.kube.wanted(cmd) {
+		return f.shards.kube.printSweep(cmd, whole, s, options)
+	}
+	options.Shard = f.shards.Shard
 	defer easeCollection()()
 	bar := newProgress(cmd, "sweeping "+s.Name)
 	options.Progress = bar.set
@@ -104,8 +111,11 @@ func (f *sweepFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	record.Version, record.Command = version(), commandLine(cmd, args)
+	record.Version, record.Command = version(), commandLine(cmd, args, "shard")
 	result := sweepStudy(record)
+	if f.output.out == toLog {
+		return errors.Join(logRecord(cmd, record.Encode), result.exit)
+	}
 	return errors.Join(f.output.publish(cmd, "sweep-"+s.Name, result.save, result.write), result.exit)
 }
 

@@ -57,6 +57,9 @@ type TrialOptions struct {
 	// Only, if set, picks the arrivals to send, as for one shard. A closed-loop
 	// client whose call is not picked makes no more.
 	Only func(*scenarios.Arrival) bool
+	// Linger keeps up the closing traffic to the horizon, for the sake of the
+	// counted calls that other shards may have in progress.
+	Linger bool
 }
 
 // Call is one arrival, from Next until Release.
@@ -112,8 +115,9 @@ func (t *Trial) poll(interrupted bool) (c *Call, wait time.Duration, over bool) 
 	for now, horizon := t.Now(), t.scenario.Horizon(); !t.over; {
 		due := t.arrivals.Next()
 		arriving := due < t.scenario.Duration
+		lingering := t.options.Linger && !interrupted && (due != scenarios.Never || len(t.calls) > 0)
 		switch {
-		case !arriving && (t.tally.Settled() || now >= horizon):
+		case !arriving && (t.tally.Settled() && !lingering || now >= horizon):
 			t.stop(now, false)
 		case interrupted:
 			t.stop(now, true)

@@ -86,7 +86,7 @@ func Apps(s *scenarios.Scenario, options AppOptions) (*Plan, error) {
 	}
 	p.run.Scenario.About = "" // it tells of the strategies
 	p.play = r.play
-	return p, nil
+	return p, r.describeShard()
 }
 
 func (r *rehearsal) add(app App) error {
@@ -133,10 +133,7 @@ func freePort() (string, error) {
 // play serves as an app's provider from before it starts until after it stops.
 func (r *rehearsal) play(ctx context.Context, t *turn) (err error) {
 	d := newDoor(r, t)
-	const distant = 10 * 365 * 24 * time.Hour // until the app is ready
-	d.provider, err = serve.New(r.scenario, serve.Options{
-		Seed: t.recording.Seed, Keep: t.recording.Keep, Start: time.Now().Add(distant), CallOf: d.joins.callOf,
-	})
+	d.provider, err = r.newProvider(d)
 	if err != nil {
 		return err
 	}
@@ -152,6 +149,14 @@ func (r *rehearsal) play(ctx context.Context, t *turn) (err error) {
 	t.record.Trials[0].Bystanders = record.Trials[0].Bystanders
 	t.notes = slices.Concat(served.Notes, d.explain(&t.record.Trials[0].Counts, t.record.Sees.Joined))
 	return err
+}
+
+func (r *rehearsal) newProvider(d *door) (*serve.Provider, error) {
+	const distant = 10 * 365 * 24 * time.Hour // until the app is ready
+	t := d.turn
+	return serve.New(r.scenario, serve.Options{
+		Seed: t.recording.Seed, Keep: t.recording.Keep, Start: time.Now().Add(distant), CallOf: d.joins.callOf,
+	})
 }
 
 func (r *rehearsal) listen(provider *serve.Provider, t *turn) error {

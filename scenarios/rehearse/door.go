@@ -89,7 +89,7 @@ func (d *door) open(ctx context.Context, stop context.CancelCauseFunc) (*results
 				direct(c, target)
 				return
 			}
-			target.Header[serve.TraceHeader] = []string{d.marks.traceparent(callMark(t.serial, c))}
+			target.Header[serve.TraceHeader] = []string{d.marks.traceparent(d.marks.call(t.serial, c))}
 			d.fill(t, c, target)
 		},
 		Send: func(c *live.Call, req *http.Request) (*http.Response, error) {
@@ -220,18 +220,23 @@ func (d *door) explain(counts *results.Counts, joined bool) (notes []string) {
 		note("The app gave %s, and the provider only %s. Unless the rest came from a cache or a batch, mark them with --fallback.",
 			render.Plural(answered, "real answer"), render.Count(served))
 	}
-	if len(d.failures) > 0 {
-		causes := slices.SortedFunc(maps.Keys(d.failures), func(a, b string) int {
-			return cmp.Or(cmp.Compare(d.failures[b], d.failures[a]), strings.Compare(a, b))
-		})
-		causes = causes[:min(len(causes), 5)]
-		for i, cause := range causes {
-			causes[i] = fmt.Sprintf("%s (%s)", cause, render.Count(d.failures[cause]))
-		}
-		note("Calls failed at the front door with %s.", render.Join(causes))
-	}
+	notes = append(notes, d.explainFailures()...)
 	if closing := d.joins.closing.Load(); closing > 0 {
 		note("The uncounted calls that kept up the load at the end made %s, which the app's own count will include.", render.Plural(closing, "more attempt"))
 	}
 	return notes
+}
+
+func (d *door) explainFailures() []string {
+	if len(d.failures) == 0 {
+		return nil
+	}
+	causes := slices.SortedFunc(maps.Keys(d.failures), func(a, b string) int {
+		return cmp.Or(cmp.Compare(d.failures[b], d.failures[a]), strings.Compare(a, b))
+	})
+	causes = causes[:min(len(causes), 5)]
+	for i, cause := range causes {
+		causes[i] = fmt.Sprintf("%s (%s)", cause, render.Count(d.failures[cause]))
+	}
+	return []string{fmt.Sprintf("Calls failed at the front door with %s.", render.Join(causes))}
 }

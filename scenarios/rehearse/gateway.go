@@ -1,6 +1,7 @@
 package rehearse
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 	"github.com/herdlab/herdlab/scenarios/live"
+	"github.com/herdlab/herdlab/scenarios/shard"
 )
 
 // GatewayOptions describe a real provider.
@@ -56,16 +58,22 @@ func Gateway(s *scenarios.Scenario, options GatewayOptions) (*Plan, error) {
 		for _, tenant := range s.Tenants(stack) {
 			e.most = max(e.most, mostAttempts(tenant))
 		}
+		if options.Shard != nil {
+			e.division = shard.Divide(options.Shard.Count, s.Tenants(stack)...)
+		}
+		if err := p.divideCap(e, options.Requests); err != nil {
+			return nil, err
+		}
 		p.entrants, p.run.Strategies = append(p.entrants, e), append(p.run.Strategies, scenarios.NewStrategy(stack))
 	}
 	p.play = func(ctx context.Context, t *turn) error {
-		return p.playGateway(ctx, t, stacks[t.index], options.Served)
+		return p.playGateway(ctx, t, stacks[t.index], options.Served || options.Shard != nil)
 	}
-	return p, nil
+	return p, p.describeShard()
 }
 
 func (p *Plan) playGateway(ctx context.Context, t *turn, stack client.Strategy, identify bool) error {
-	if t.serial > 0 {
+	if t.serial > 0 && p.options.Shard == nil {
 		p.waiting(t, "resting")
 		sleep(ctx, p.options.Rest)
 	}
@@ -84,7 +92,7 @@ func (p *Plan) playGateway(ctx context.Context, t *turn, stack client.Strategy, 
 	})
 	var wire http.RoundTripper = pool
 	if t.most > 1 {
-		wire = capped{pool, t.requests, stop}
+		wire = capped{pool, cmp.Or(t.metered, t.requests), stop}
 	}
 	clients, err := trial.Clients(stack, wire, identify)
 	if err != nil {

@@ -74,7 +74,7 @@ func (p *Plan) Check() error {
 				return fmt.Errorf("%s: attempts are unlimited, so no cap could hold for %s; bound them", e.name, host.Addr())
 			}
 			p.measure()
-			if err := host.CheckRate(p.peak * e.most); err != nil && e.most > 1 {
+			if err := host.CheckRate(max(p.peak, e.peak) * e.most); err != nil && e.most > 1 {
 				return fmt.Errorf("%s, at up to %.0f attempts a call: %w", e.name, e.most, err)
 			} else if err != nil {
 				return err
@@ -121,7 +121,7 @@ func (p *Plan) forecast() forecast {
 	for _, e := range p.entrants {
 		load := forecastLoad{Name: e.name, Request: e.requests.String()}
 		if !math.IsInf(e.most, 1) {
-			load.Peak, load.Requests = new(p.peak*e.most), new(float64(p.calls)*e.most)
+			load.Peak, load.Requests = new(max(p.peak, e.peak)*e.most), new(float64(p.calls)*e.most)
 		}
 		if slices.ContainsFunc(e.requests.hosts, func(h *guard.Target) bool { return !h.Loopback }) {
 			load.Cap = new(cmp.Or(p.options.Rules.MaxRate, guard.DefaultMaxRate))

@@ -43,17 +43,25 @@ type marker struct {
 	prefix, upper string
 	// shared says that the scenario's calls repeat one another's addresses.
 	shared bool
+	// shard of shards keeps apart the calls that shards number for themselves.
+	shard, shards int
 }
 
 func newMarker(s *scenarios.Scenario) marker {
 	var random [4]byte
 	rand.Read(random[:])
+	k := markerOf(random)
+	k.shared = slices.ContainsFunc(s.Traffic, func(t scenarios.Stream) bool { return t.Repeats != nil || t.Addresses > 0 })
+	return k
+}
+
+func markerOf(random [4]byte) marker {
 	random[0] |= 0xc0 // a letter first makes a valid user name
 	prefix := hex.EncodeToString(random[:])
-	return marker{prefix, strings.ToUpper(prefix), slices.ContainsFunc(s.Traffic, func(t scenarios.Stream) bool {
-		return t.Repeats != nil || t.Addresses > 0
-	})}
+	return marker{prefix: prefix, upper: strings.ToUpper(prefix), shards: 1}
 }
+
+func (k *marker) call(turn int, c *live.Call) mark { return callMark(turn*k.shards+k.shard, c) }
 
 func callMark(turn int, c *live.Call) mark {
 	if c.Number == 0 {
@@ -80,7 +88,7 @@ func (k *marker) traceparent(m mark) string {
 // email keeps the scenario's repeated addresses, and its respellings of them.
 func (k *marker) email(turn int, c *live.Call) string {
 	if !k.shared {
-		return k.id(callMark(turn, c)) + "@example.com"
+		return k.id(k.call(turn, c)) + "@example.com"
 	}
 	email := k.id(addressMark(turn, c)) + "@example.com"
 	switch typed := c.Email(); typed[0] {

@@ -20,6 +20,7 @@ import (
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 	"github.com/herdlab/herdlab/scenarios/live"
+	"github.com/herdlab/herdlab/scenarios/shard"
 )
 
 // Rules say which hosts may get traffic, and how much. The zero value allows
@@ -43,6 +44,9 @@ type Options struct {
 	Results func(*vegeta.Result)
 	Only    func(*scenarios.Arrival) bool
 	Start   time.Time
+	// Shard, if set, has the plan send only that shard's calls, from its Start. The
+	// plan fills in its other fields, for [results.Run.MarkShard].
+	Shard *results.Shard
 	// Keep picks, by number, calls of the first seed to keep whole as samples.
 	Keep func(number int64) bool
 }
@@ -67,6 +71,11 @@ type entrant struct {
 	requests *requests
 	// most is how many requests one call can become, which may be infinite.
 	most float64
+	// In a shard: which calls are its own, the sum of all the shards' busiest seconds,
+	// and the requests under its part of the cap.
+	division shard.Division
+	peak     float64
+	metered  *requests
 }
 
 // turn is one entrant's trial on one seed.
@@ -112,7 +121,9 @@ func (p *Plan) Run(ctx context.Context) (*results.Run, error) {
 	for round := 0; round < len(p.options.Seeds) && run.Valid(); round++ {
 		var turns []*turn
 		turns, failure = p.round(ctx, round)
-		if round == 0 && len(turns) == 0 {
+		if p.options.Shard != nil && len(turns) == 0 {
+			failure = nil // the run says why, and merging needs it
+		} else if round == 0 && len(turns) == 0 {
 			return nil, failure
 		}
 		if round > 0 && !run.Valid() {
@@ -127,6 +138,9 @@ func (p *Plan) Run(ctx context.Context) (*results.Run, error) {
 	}
 	run.Seeds = run.Seeds[:len(run.Strategies[0].Trials)]
 	run.Strategies = slices.DeleteFunc(run.Strategies, func(s *results.Strategy) bool {
+		if p.options.Shard != nil {
+			return false // all shards list the same strategies
+		}
 		if len(s.Trials) == 0 {
 			run.Omitted = append(slices.Clip(run.Omitted), s.Name)
 		}
@@ -143,7 +157,7 @@ func (p *Plan) round(ctx context.Context, round int) (turns []*turn, err error) 
 		if round == 0 {
 			t.recording.Keep = p.options.Keep
 		}
-		err = p.play(ctx, t)
+		err = p.playOnTime(ctx, t)
 		if t.record != nil {
 			turns = append(turns, t)
 		} else if ctx.Err() != nil {
@@ -177,6 +191,10 @@ func (p *Plan) labelled(t *turn, lines []string) (all []string) {
 // timeZero returns when a trial that is ready is to start. That is on a whole
 // second, as in a simulation, since a Retry-After may name a time of day.
 func (p *Plan) timeZero(t *turn) time.Time {
+	if s := p.options.Shard; s != nil {
+		p.run.Started = s.Start
+		return time.Now().Add(time.Until(p.due(t))) // on the monotonic clock
+	}
 	start := time.Now().Add(50 * time.Millisecond)
 	start = start.Add(time.Second - time.Duration(start.Nanosecond()))
 	if t.serial > 0 {
@@ -192,9 +210,9 @@ func (p *Plan) timeZero(t *turn) time.Time {
 // newTrial returns a turn's schedule. Wanted, if set, narrows Options.Only.
 func (p *Plan) newTrial(t *turn, start time.Time, wanted func(*scenarios.Arrival) bool) *live.Trial {
 	return live.NewTrial(p.scenario, &p.run.Scenario, live.TrialOptions{
-		Options: t.recording, Start: start, Grain: live.SocketGrain,
+		Options: t.recording, Start: start, Grain: live.SocketGrain, Linger: p.options.Shard != nil && p.run.Engine == results.Live,
 		Only: func(a *scenarios.Arrival) bool {
-			return (p.options.Only == nil || p.options.Only(a)) && wanted(a)
+			return (p.options.Only == nil || p.options.Only(a)) && p.sends(t.entrant, a) && wanted(a)
 		},
 	})
 }

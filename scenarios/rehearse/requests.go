@@ -183,7 +183,7 @@ func (p *Plan) fill(t *turn, c *live.Call, target *vegeta.Target) {
 	if !from.inURL && !from.inHeader && !from.inBody {
 		return
 	}
-	m := callMark(t.serial, c)
+	m := p.marks.call(t.serial, c)
 	id, uuid, email := p.marks.id(m), p.marks.uuid(m), p.marks.email(t.serial, c)
 	filled := func(text, email string) string {
 		return strings.ReplaceAll(strings.ReplaceAll(strings.ReplaceAll(text, "{id}", id), "{uuid}", uuid), "{email}", email)
@@ -230,12 +230,21 @@ func (p *Plan) connect(ctx context.Context, t *turn) (*live.Pool, error) {
 	defer cancel()
 	pool := live.NewPool(live.PoolOptions{Dial: t.requests.dial, TLS: p.options.TLS})
 	each := live.Burst(p.scenario, t.recording.Seed) / len(t.requests.hosts)
+	ahead, cancel := p.untilReady(ctx, t)
+	defer cancel()
+	if p.options.Shard != nil {
+		each = min(each, 1+each*3/2/t.division.Busy()) // calls are not dealt out evenly
+	}
 	for _, host := range t.requests.hosts {
 		if err := pool.Warm(ctx, host.URL, 1); err != nil {
 			pool.Close()
 			return nil, fmt.Errorf("cannot connect to %s: %s", host.Addr(), guard.Error(err))
 		}
-		_ = pool.Warm(ctx, host.URL, each-1) // the trial will show a server that takes no more
+		_ = pool.Warm(ahead, host.URL, each-1) // the trial will show a server that takes no more
+	}
+	if err := p.late(t); err != nil {
+		pool.Close()
+		return nil, err
 	}
 	return pool, nil
 }

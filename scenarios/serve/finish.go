@@ -75,6 +75,9 @@ func (p *Provider) explain(record *Record, early int64) {
 	if early > 0 {
 		note("%s came before time zero, and count in no figure.", render.Plural(early, "attempt"))
 	}
+	if n := p.recording.uncounted; n > 0 && p.opts.Shards != nil {
+		note("The shards' closing traffic and bystanders made %s, which count in no figure.", render.Plural(n, "more attempt"))
+	}
 	if strays := p.server.Counts().Strays; strays > 0 {
 		note("%s matched no route, or had a body too large or cut short, and count in no figure.", render.Plural(int64(strays), "request"))
 	}

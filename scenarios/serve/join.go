@@ -32,7 +32,7 @@ type joiner struct {
 	calls  int64
 
 	// The retries that were joined, by what joined them.
-	byHeader, byTrace, byKey, byRepeat int64
+	byHeader, byMark, byTrace, byKey, byRepeat int64
 	// The attempts that may or may not have been retries, and those of them that had a new trace.
 	doubtful, retraced int64
 	// forgotten counts the failed calls that had to make room.
@@ -113,7 +113,11 @@ func (j *joiner) find(a *attempt, name uint64) *call {
 		if c == nil || a.identity.Number == 1 {
 			return nil
 		}
-		j.byHeader++
+		if a.identity.Number == 0 {
+			j.byMark++
+		} else {
+			j.byHeader++
+		}
 		return c
 	case c == nil:
 	case a.trace == 0:
@@ -219,7 +223,7 @@ func (j *joiner) close() (joined bool, notes []string) {
 		count int64
 		words string
 	}{
-		{j.byHeader, "by the Herdlab-Attempt header"}, {j.byTrace, "by traceparent"},
+		{j.byHeader, "by the Herdlab-Attempt header"}, {j.byMark, "by their call's own value"}, {j.byTrace, "by traceparent"},
 		{j.byKey, "by Idempotency-Key"}, {j.byRepeat, "as the same request after a failure"},
 	} {
 		if way.count > 0 {
@@ -234,7 +238,7 @@ func (j *joiner) close() (joined bool, notes []string) {
 	if j.byTrace == 0 {
 		j.doubtful += j.retraced // the client may start a new trace for each attempt
 	}
-	joined = j.doubtful*10 <= j.byHeader+j.byTrace+j.byKey+j.byRepeat
+	joined = j.doubtful*10 <= j.byHeader+j.byMark+j.byTrace+j.byKey+j.byRepeat
 	if j.doubtful > 0 {
 		effect := "They count as first attempts."
 		if !joined {

@@ -28,18 +28,20 @@ type recording struct {
 	prints fingerprinter
 	routes routes
 	callOf func(*http.Request, []byte) int64
+	shards *Shards
 
-	mu       sync.Mutex
-	start    time.Time
-	recorder *results.Recorder
-	calls    calls
-	given    *givenCalls // calls, if the driver names them
-	metrics  *metrics
-	log      *attemptLog
-	spare    []*attempt
-	counts   Counts
-	early    int64 // attempts before time zero
-	closed   bool
+	mu        sync.Mutex
+	start     time.Time
+	recorder  *results.Recorder
+	calls     calls
+	given     *givenCalls // calls, if the driver names them
+	metrics   *metrics
+	log       *attemptLog
+	spare     []*attempt
+	counts    Counts
+	early     int64 // attempts before time zero
+	uncounted int64 // attempts that were left out
+	closed    bool
 }
 
 // Counts is what a Provider has seen since time zero.
@@ -62,6 +64,8 @@ func (r *recording) arrive(req *http.Request, body []byte) any {
 	read := r.prints.read(req, body)
 	if r.callOf != nil {
 		read.given = r.callOf(req, body)
+	} else if r.shards != nil {
+		r.shards.read(&read, req, body)
 	}
 	f, _ := req.Context().Value(forwardingKey{}).(*forwarding)
 
@@ -77,10 +81,14 @@ func (r *recording) arrive(req *http.Request, body []byte) any {
 	if f != nil {
 		f.attempt = a
 	}
-	a.arrived = time.Since(r.start)
+	if a.arrived = time.Since(r.start); r.shards != nil {
+		r.shards.place(a)
+	}
 	if a.ignored = a.arrived < 0 || a.given < 0 || r.closed; a.ignored {
 		if a.arrived < 0 {
 			r.early++
+		} else if a.given < 0 {
+			r.uncounted++
 		}
 		return a
 	}

@@ -38,6 +38,8 @@ type Options struct {
 	// Before it no fault is on and attempts are answered but not recorded. If
 	// it is not known yet, give a time far ahead and call SetStart.
 	Start time.Time
+	// Shards is set if the callers are live shards. It does not go with CallOf.
+	Shards *Shards
 	// Upstream, if set, gets the attempts that no limit, fault or route answers.
 	Upstream *guard.Target
 	// Log, if set, gets one line of JSON for each attempt.
@@ -79,6 +81,7 @@ func New(s *scenarios.Scenario, opts Options) (*Provider, error) {
 	p := &Provider{scenario: s, opts: opts, described: new(s.Record())}
 	r := &p.recording
 	r.prints, r.callOf, r.start = newFingerprinter(s.API.KeyHeader), opts.CallOf, monotonic(cmp.Or(opts.Start, time.Now()))
+	r.shards = opts.Shards
 	serving := server.Options{
 		Seed: opts.Seed, Start: r.start, Tag: r.arrive, Observe: r.observe,
 		AnyPath: s.API.AnswersAnyPath(), APIKeyHeader: s.API.KeyHeader, MaxBody: int64(cmp.Or(s.API.MaxBody, 16)) << 20,

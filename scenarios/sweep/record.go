@@ -22,6 +22,8 @@ type Record struct {
 	Format  int    `json:"format"`
 	Version string `json:"version,omitempty"`
 	Command string `json:"command,omitempty"`
+	// Shard is set if the record holds only that part of the trials.
+	Shard *results.Shard `json:"shard,omitempty"`
 	Plan
 	// Points holds the whole grid, with the first axis changing fastest.
 	Points []Point `json:"points"`
@@ -92,7 +94,7 @@ func (r *Record) Add(other *Record) error {
 	mine, _ := json.Marshal(r.Plan) // a plan holds nothing that JSON cannot
 	theirs, _ := json.Marshal(other.Plan)
 	if !slices.Equal(mine, theirs) {
-		return errors.New("the records are of different sweeps")
+		return errors.New("the records are of different sweeps: their scenarios, strategies or settings differ")
 	}
 	for i, point := range other.Points {
 		r.Points[i].Invalid = slices.Sorted(slices.Values(slices.Concat(r.Points[i].Invalid, point.Invalid)))
@@ -111,7 +113,12 @@ func (r *Record) Add(other *Record) error {
 
 // Partial reports whether trials are missing, other than those that were cut off.
 func (r *Record) Partial() bool {
-	return slices.ContainsFunc(r.Points, func(p Point) bool { return len(p.Invalid) == 0 && len(p.Cells[0].Trials) < len(r.Seeds) })
+	for i, p := range r.Points {
+		if len(p.Invalid) == 0 && len(p.Cells[0].Trials) < r.planned(i) {
+			return true
+		}
+	}
+	return false
 }
 
 // Encode returns the content of the sweep's run.json.
@@ -134,6 +141,9 @@ func Decode(data []byte) (*Record, error) {
 }
 
 func (r *Record) check() error {
+	if r.Shard != nil && r.Shard.Count < 1 {
+		return errors.New("it is a shard of none")
+	}
 	if err := r.Plan.check(); err != nil {
 		return err
 	}

@@ -38,6 +38,8 @@ type Options struct {
 	// Only, if set, picks the part of the work to do, by the index of the point
 	// and of the seed. Record.Add joins the parts.
 	Only func(point, seed int) bool
+	// Shard, if set, picks such a part too, and marks the record with it.
+	Shard *results.Shard
 	// Progress is told of each trial that ends. Calls of it do not overlap.
 	Progress func(done, total int)
 }
@@ -46,7 +48,7 @@ type Options struct {
 // finds any fault in the input before it starts. If ctx is cancelled it returns
 // at once with a Partial record.
 func Run(ctx context.Context, s *scenarios.Scenario, options Options) (*Record, error) {
-	r := &Record{Kind: Kind, Format: results.Format}
+	r := &Record{Kind: Kind, Format: results.Format, Shard: options.Shard}
 	if err := r.fill(s, options); err != nil {
 		return nil, err
 	}
@@ -149,7 +151,7 @@ func (w *worker) scenario(point int) (*scenarios.Scenario, error) {
 func (w *worker) seeds(point int) []uint64 {
 	var seeds []uint64
 	for i, seed := range w.record.Seeds {
-		if w.options.Only == nil || w.options.Only(point, i) {
+		if w.record.holds(point, i) && (w.options.Only == nil || w.options.Only(point, i)) {
 			seeds = append(seeds, seed)
 		}
 	}

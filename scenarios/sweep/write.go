@@ -45,6 +45,9 @@ func (s *Summary) document(options report.Options) *render.Document {
 	if doubts := s.Doubts(); len(doubts) > 0 {
 		d.Add(render.Notice{Title: "This sweep is not complete", Lines: doubts[:min(len(doubts), 5)], Tone: render.Bad})
 	}
+	if shard := s.record.Shard; shard != nil {
+		d.Add(render.Notice{Title: "Part of a sweep", Lines: []string{shard.Note()}})
+	}
 	verdict := render.Notice{Title: "Tipping points as " + s.Axes[0].Path + " changes", Lines: s.Verdict}
 	d.Add(render.Except(render.Terminal, verdict))
 	if len(s.Axes) == 1 {

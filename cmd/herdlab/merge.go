@@ -1,0 +1,61 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/scenarios/shard"
+)
+
+func mergeCommand() *cobra.Command {
+	var (
+		gate   gateFlags
+		output outputFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "merge RUN...",
+		Short: "Join the shards of one run or sweep",
+		Long: `Join what --shard saved, and the recording of the "herdlab serve" that live shards
+called, into one ordinary run. That run is judged by the expectations and the
+baseline that the shards were given, and by any given here.
+
+RUN is a shard's folder or run.json, a folder of such folders, or a log that holds
+what shards printed with --out -. A RUN of - is such a log on standard input.`,
+		Example: `  herdlab merge shards --out merged
+  parallel herdlab sim --shard {}/4 --out - ::: 0 1 2 3 | herdlab merge -`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := output.check(); err != nil {
+				return err
+			}
+			merged, err := shard.Merge(cmd.Context(), args, cmd.InOrStdin())
+			switch {
+			case cmd.Context().Err() != nil:
+				return exitf(exitInvalid, "interrupted: nothing was merged")
+			case err != nil:
+				return err
+			case merged.Sweep != nil:
+				if flag := firstGiven(cmd, "expect", "baseline", "save-baseline"); flag != "" {
+					return fmt.Errorf("--%s is for a run, and these are the shards of a sweep", flag)
+				}
+				result := sweepStudy(merged.Sweep)
+				return errors.Join(output.publish(cmd, "sweep-"+merged.Sweep.Scenario.Name, result.save, result.write), result.exit)
+			}
+			run := merged.Run
+			if err := gate.check(run); err != nil {
+				return err
+			}
+			gate.attach(run)
+			summary := report.Summarise(run)
+			err = output.publish(cmd, run.Scenario.Name, func(dir string, replace bool) error { return report.Save(dir, run, replace) }, summary.Write)
+			return errors.Join(err, gate.finish(run, summary))
+		},
+	}
+	cmd.Flags().SortFlags = false
+	gate.add(cmd)
+	output.add(cmd)
+	return cmd
+}

@@ -1,0 +1,185 @@
+package results
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Merger joins the shards of one run, and perhaps their provider's recording,
+// into an ordinary run. It takes them one at a time and in any order, and keeps
+// little of each. The zero value is ready to use.
+type Merger struct {
+	roll   Roll
+	shards []*Run // by index, without what has gone into sums
+	sums   map[string]*strategySum
+
+	provider     *Run
+	providerName string
+}
+
+// strategySum holds the bulky parts of one strategy. They are whole numbers, so
+// the order in which shards are added to them does not matter.
+type strategySum struct {
+	timeline                            Timeline
+	latency, lag                        Histogram
+	attempts, retries, queued, dequeued []int32 // by tick
+}
+
+// Add takes a shard, or the run that serve saved, under the name that the user
+// knows it by. The run must not be used afterwards, nor the Merger after an error.
+func (m *Merger) Add(name string, run *Run) error {
+	switch {
+	case run.Engine == Serve && m.provider != nil:
+		return fmt.Errorf("%s and %s are both recordings of a provider, and a run has only one", m.providerName, name)
+	case run.Engine == Serve:
+		m.provider, m.providerName = run, name
+		return nil
+	case run.Shard == nil:
+		return fmt.Errorf("%s is a whole run, not a shard: it was made without --shard, or by an earlier merge", name)
+	}
+	if err := m.roll.Add(name, run.Shard, run.terms()); err != nil {
+		return err
+	}
+	if m.shards == nil {
+		m.shards, m.sums = make([]*Run, run.Shard.Count), map[string]*strategySum{}
+	}
+	for _, s := range run.Strategies {
+		if m.sums[s.Name] == nil {
+			m.sums[s.Name] = new(strategySum)
+		}
+		if err := m.sums[s.Name].take(run, s); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	if m.shards[run.Shard.Index] = run; run.Shard.Index > 0 {
+		run.Scenario, run.Shard.Baseline, run.Shard.Seeds = Scenario{}, nil, nil
+	}
+	return nil
+}
+
+// terms lists what all the shards of a run have in common.
+func (r *Run) terms() map[string]string {
+	terms := r.Scenario.Terms()
+	terms["herdlab's version"], terms["the command"] = r.Version, string(r.Engine)
+	terms["the seeds"], terms["the target"] = SeedsTerm(r.Shard.Seeds), r.Shard.Target
+	terms["the expectations"] = strings.Join(r.Shard.Expect, "; ")
+	if !r.Shard.Start.IsZero() {
+		terms["--start-at"] = r.Shard.Start.UTC().Format(time.RFC3339Nano)
+	}
+	if r.Shard.Baseline != nil {
+		data, _ := json.Marshal(r.Shard.Baseline) // it holds nothing that JSON cannot
+		terms["the baseline's checksum"] = fmt.Sprintf("%.4x", sha256.Sum256(data))
+	}
+	var names []string
+	for _, s := range r.Strategies {
+		names = append(names, s.Name)
+		for path, value := range s.Settings {
+			terms["the strategy "+s.Name+"'s "+path] = value
+		}
+	}
+	terms["the list of strategies"] = strings.Join(names, ", ")
+	return terms
+}
+
+// take moves the bulk of a shard's strategy into the sum.
+func (sum *strategySum) take(run *Run, s *Strategy) error {
+	if len(s.Trials) == 0 {
+		return nil
+	}
+	sum.timeline.Add(&s.Timeline)
+	sum.latency.Add(s.Latency)
+	s.Timeline, s.Latency = Timeline{}, Histogram{}
+	if run.Engine == Sim {
+		return nil
+	}
+	d := s.Detail
+	if d == nil || len(s.Trials) != 1 {
+		return errors.New("it is damaged: a live shard holds one trial, with its send times")
+	}
+	last := uint64(max(run.Scenario.Horizon(), 0) / tickOf(&run.Scenario))
+	err := cmp.Or(d.Attempts.addTo(&sum.attempts, last), d.Retries.addTo(&sum.retries, last),
+		d.Queued.addTo(&sum.queued, last), d.Dequeued.addTo(&sum.dequeued, last))
+	sum.lag.Add(d.Lag)
+	d.Attempts, d.Retries, d.Queued, d.Dequeued, d.Lag = nil, nil, nil, nil, Histogram{}
+	return err
+}
+
+// Finish returns the whole run, with the expectations and the baseline that its
+// shards were given. It is invalid if any of them is.
+func (m *Merger) Finish() (*Run, error) {
+	if m.shards == nil {
+		return nil, errors.New("there is no shard to merge, only a provider's recording")
+	}
+	if err := m.roll.Check(); err != nil {
+		return nil, err
+	}
+	run, shard := new(*m.shards[0]), m.shards[0].Shard
+	run.Shard, run.Expect, run.Baseline, run.Strategies = nil, shard.Expect, shard.Baseline, nil
+	run.Command = shard.Command
+	run.Invalid = m.gather(func(r *Run) []string {
+		if r.Partial {
+			return append(r.Invalid, "it was interrupted")
+		}
+		return r.Invalid
+	}, true)
+	run.Notes = m.gather(func(r *Run) []string {
+		return slices.DeleteFunc(r.Notes, func(note string) bool { return note == r.Shard.Note() })
+	}, false)
+	run.Partial = slices.ContainsFunc(m.shards, func(r *Run) bool { return r.Partial })
+	if run.Engine != Sim {
+		return run, m.finishLive(run, shard)
+	}
+	if m.provider != nil {
+		return nil, fmt.Errorf("%s is a provider's recording, which a simulation has no use for", m.providerName)
+	}
+	m.finishSim(run)
+	return run, nil
+}
+
+// gather lists the shards' lines, each once, with the shards that have it. Unless
+// always, a line that all of them have is the run's own.
+func (m *Merger) gather(lines func(*Run) []string, always bool) []string {
+	var all []string
+	who := map[string][]int{}
+	for i, shard := range m.shards {
+		for _, line := range lines(shard) {
+			if who[line] == nil {
+				all = append(all, line)
+			}
+			who[line] = append(who[line], i)
+		}
+	}
+	for i, line := range all {
+		if always || len(who[line]) < len(m.shards) {
+			all[i] = shardNames(who[line], len(m.shards)) + ": " + line
+		}
+	}
+	const most = 20
+	if len(all) > most {
+		all = append(all[:most], fmt.Sprintf("%d more like these are in the shards' own reports", len(all)-most))
+	}
+	return all
+}
+
+// finishSim appends the shards' trials. Each holds a block of seeds, so that puts
+// them, and the examples of findings, in the order of an undivided run.
+func (m *Merger) finishSim(run *Run) {
+	run.Seeds = nil
+	for _, shard := range m.shards {
+		run.Seeds = append(run.Seeds, shard.Seeds...)
+	}
+	for i, first := range m.shards[0].Strategies {
+		s := &Strategy{Name: first.Name, About: first.About, Settings: first.Settings}
+		for _, shard := range m.shards {
+			s.Add(shard.Strategies[i])
+		}
+		s.Timeline, s.Latency = m.sums[s.Name].timeline, m.sums[s.Name].latency
+		run.Strategies = append(run.Strategies, s)
+	}
+}

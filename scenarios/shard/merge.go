@@ -1,0 +1,193 @@
+package shard
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/scenarios/sweep"
+)
+
+// Merged is what shards came to. One of its fields is set.
+type Merged struct {
+	Run   *results.Run
+	Sweep *sweep.Record
+}
+
+// input is one record that has yet to be decoded.
+type input struct {
+	name string
+	read func() ([]byte, error)
+}
+
+// decoded is an input's content, or why it has none.
+type decoded struct {
+	name string
+	Merged
+	err error
+}
+
+// Merge joins the shards at the given paths. Each is a run's folder, its run.json,
+// a folder of such folders, or a log with what WriteLines printed; "-" is stdin.
+// Only a few shards are in memory at a time.
+func Merge(ctx context.Context, paths []string, stdin io.Reader) (Merged, error) {
+	// Decoding is most of the work. It is done ahead, and taken in order so that
+	// an error always names the same shards.
+	ahead := make(chan chan decoded, min(runtime.GOMAXPROCS(0), 4))
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer close(ahead)
+		for _, path := range paths {
+			err := find(path, stdin, func(in input) error {
+				result := make(chan decoded, 1)
+				select {
+				case ahead <- result:
+					go func() { result <- in.decode() }()
+				case <-ctx.Done():
+				}
+				return ctx.Err()
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	var m merger
+	group.Go(func() error {
+		for result := range ahead {
+			if err := m.add(<-result); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err := group.Wait(); err != nil {
+		return Merged{}, err
+	}
+	return m.finish()
+}
+
+// find hands on each record at a path.
+func find(path string, stdin io.Reader, found func(input) error) error {
+	if path == "-" {
+		return readStream("standard input", stdin, found)
+	}
+	files := []string{path}
+	if entries, err := os.ReadDir(path); err == nil {
+		files[0] = filepath.Join(path, results.FileName)
+		if missing(files[0]) {
+			for _, entry := range entries {
+				if !strings.HasPrefix(entry.Name(), ".") {
+					files = append(files, filepath.Join(path, entry.Name(), results.FileName))
+				}
+			}
+			files = slices.DeleteFunc(files, missing)
+		}
+	}
+	if len(files) == 0 || missing(files[0]) {
+		return fmt.Errorf("no saved run at %s: give a shard's folder, or a folder of those", path)
+	}
+	for _, name := range files {
+		file, err := os.Open(name)
+		if err != nil {
+			return err
+		}
+		err = readStream(strings.TrimSuffix(name, string(filepath.Separator)+results.FileName), file, found)
+		if file.Close(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func missing(path string) bool {
+	_, err := os.Stat(path)
+	return err != nil && !errors.Is(err, os.ErrPermission)
+}
+
+// recordStart tells a run.json from a log, even one whose lines are JSON.
+var recordStart = regexp.MustCompile(`^\s*\{\s*"(format|kind|baseline_format)"`)
+
+// readStream reads a run.json or a log.
+func readStream(name string, r io.Reader, found func(input) error) error {
+	buffered := bufio.NewReader(r)
+	if head, _ := buffered.Peek(100); !recordStart.Match(head) {
+		return readLines(name, buffered, found)
+	}
+	data, err := readAll(buffered)
+	return found(input{name, func() ([]byte, error) { return data, err }})
+}
+
+var sweepStart = regexp.MustCompile(`^\s*\{\s*"kind":\s*"` + sweep.Kind + `"`)
+
+func (in input) decode() decoded {
+	d := decoded{name: in.name}
+	data, err := in.read()
+	switch {
+	case err != nil:
+	case sweepStart.Match(data):
+		d.Sweep, err = sweep.Decode(data)
+	default:
+		d.Run, err = results.Decode(data)
+	}
+	if err != nil {
+		d.err = fmt.Errorf("%s: %w", in.name, err)
+	}
+	return d
+}
+
+// merger joins runs, or else sweeps.
+type merger struct {
+	runs               results.Merger
+	roll               results.Roll
+	sweep              *sweep.Record
+	runName, sweepName string
+}
+
+func (m *merger) add(d decoded) error {
+	switch {
+	case d.err != nil:
+		return d.err
+	case d.Run != nil:
+		m.runName = d.name
+	default:
+		m.sweepName = d.name
+	}
+	switch {
+	case m.runName != "" && m.sweepName != "":
+		return fmt.Errorf("%s is a sweep, and %s is not", m.sweepName, m.runName)
+	case d.Run != nil:
+		return m.runs.Add(d.name, d.Run)
+	case d.Sweep.Shard == nil:
+		return fmt.Errorf("%s is a whole sweep, not a shard: it was made without --shard, or by an earlier merge", d.name)
+	}
+	if err := m.roll.Add(d.name, d.Sweep.Shard, d.Sweep.Terms()); err != nil {
+		return err
+	}
+	if m.sweep == nil {
+		m.sweep, d.Sweep.Shard = d.Sweep, nil
+	} else if err := m.sweep.Add(d.Sweep); err != nil {
+		return fmt.Errorf("%s: %w", d.name, err)
+	}
+	return nil
+}
+
+func (m *merger) finish() (Merged, error) {
+	if m.sweep != nil {
+		return Merged{Sweep: m.sweep}, m.roll.Check()
+	}
+	run, err := m.runs.Finish()
+	return Merged{Run: run}, err
+}
