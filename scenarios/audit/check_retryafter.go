@@ -97,10 +97,14 @@ func (e *evidence) reactionTo(value string) reaction {
 		return stopped
 	case all((*observation).asleep):
 		return hung
-	case value == hugeValue && len(e.obedient()) > 0 && len(e.waits) > 0 && e.neverWaits():
-		// With no backoff to fall back on, any prompt retry of a client that obeys the header.
-		if all(func(o *observation) bool { return len(o.waits) > 0 && o.waits[0] < time.Second }) {
+	case value == hugeValue && len(e.obedient()) > 0 && len(e.waits) > 0 &&
+		all(func(o *observation) bool { return len(o.waits) > 0 && o.waits[0] < time.Second }):
+		// It obeys the header, so only a backoff of its own can excuse a prompt retry.
+		if e.neverWaits() {
 			return rushed
+		}
+		if e.backoff().Verdict == Inconclusive {
+			return maybeRushed
 		}
 	}
 	// Under any jitter, a wait is below w with a chance of at most w ÷ its mean.
@@ -158,7 +162,7 @@ func (e *evidence) retryAfterOdd() Check {
 		case rushed:
 			faults.add("retried at once", tries[0])
 		case maybeRushed:
-			doubts.add("retried sooner than usual", tries[0])
+			doubts.add("may have retried at once", tries[0])
 		}
 	}
 	switch {

@@ -96,6 +96,14 @@ func auditAll(ctx context.Context, dir string) (map[string]*audit.Result, error)
 		<-calm.Done()
 	}
 	audits.Wait()
+	// No wait at all is the hardest thing to see through noise, so look again alone.
+	for i, l := range libraries {
+		if r := all[l.name]; r != nil && r.Check("backoff").Verdict == audit.Inconclusive {
+			var err error
+			all[l.name], err = audit.Run(ctx, commands[i], audit.DefaultOptions())
+			failures = append(failures, err)
+		}
+	}
 	return all, errors.Join(failures...)
 }
 
