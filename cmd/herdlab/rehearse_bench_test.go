@@ -36,16 +36,18 @@ func BenchmarkRehearse(b *testing.B) {
 		dir := filepath.Join(b.TempDir(), "run")
 		cmd := exec.Command("herdlab", "rehearse", "flaky", "--set", "duration=5s", "--set", "traffic.0.rate=5000/s", "--set", "provider.faults=[]",
 			"--listen", provider, "--target", app.URL+"/?email={email}", "--out", dir, "--expect", "success > 99.9%", "--expect", "amplification == 1")
-		if out, err := cmd.CombinedOutput(); err != nil {
-			b.Fatalf("%v:\n%s", err, out)
-		}
+		out, failure := cmd.CombinedOutput()
 		run, err := results.Read(dir)
 		if err != nil {
-			b.Fatal(err)
+			b.Fatalf("%v:\n%s", err, out)
 		}
 		trial := run.Strategies[0].Trials[0]
+		cpu := (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()) / time.Duration(trial.Calls)
+		if failure != nil {
+			b.Fatalf("lag p99 was %v, at %v of CPU a call:\n%s", trial.Lag.P99, cpu, out)
+		}
 		b.ReportMetric(float64(trial.Lag.P99)/float64(time.Millisecond), "ms-lag-p99")
 		b.ReportMetric(float64(trial.Lag.Max)/float64(time.Millisecond), "ms-lag-max")
-		b.ReportMetric(float64((cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()).Microseconds())/float64(trial.Calls), "cpu-µs/call")
+		b.ReportMetric(float64(cpu.Microseconds()), "cpu-µs/call")
 	}
 }

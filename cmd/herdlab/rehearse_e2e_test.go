@@ -105,7 +105,7 @@ func (s stage) compare(args ...string) (printed string, run *results.Run) {
 // The spike is whole, and only the calm before and after it is shortened.
 func TestE2ERehearseSignupSpike(t *testing.T) {
 	s := newStage(t)
-	printed, run := s.compare("signup-spike", "--set", "duration=28s", "--set", "traffic.1.from=2s", "--set", "traffic.1.to=22s",
+	printed, run := s.compare("signup-spike", "--set", "duration=40s", "--set", "traffic.1.from=2s", "--set", "traffic.1.to=22s",
 		"--expect", "node: amplification > 2", "--expect", "go: amplification < 0.7", "--expect", "go: success > node",
 		"--expect", "node: throttled_share > 50%", "--expect", "go: throttled_share < 1%")
 	s.shows(printed, `go did best`, `node: .*went on retrying after`)
@@ -132,7 +132,7 @@ func TestE2ERehearseAnOutage(t *testing.T) {
 func (s stage) readByVegeta(file string, calls int64) {
 	s.Helper()
 	s.shows(s.exec(0, "vegeta", "report", file), fmt.Sprintf(`Requests \[total, rate, throughput\] %d,`, calls))
-	_, data, _ := strings.Cut(s.exec(0, "vegeta", "plot", "-threshold", "1000000", file), "var data = ")
+	_, data, _ := strings.Cut(s.exec(0, "vegeta", "plot", "-threshold", "1000000", file), "const rowData = ")
 	data, _, _ = strings.Cut(data, ";")
 	if points := int64(strings.Count(data, "[")) - 1; points != calls {
 		s.Errorf("vegeta plotted %d of the %d calls in %s", points, calls, file)

@@ -61,19 +61,21 @@ func (v *liveView) show(s rehearse.Status) {
 	if s.At >= s.Duration {
 		clock = "waiting for the last calls"
 	}
-	on := cmp.Or(render.Plain(strings.Join(s.On, ", ")), "no fault")
+	if len(s.On) > 0 {
+		clock += " [" + render.Plain(strings.Join(s.On, ", ")) + "]"
+	}
 	switch due := time.Now().After(v.next); {
 	case v.terminal && s.Waiting != "":
 		v.draw([]string{title + ": " + s.Waiting})
 	case v.terminal:
-		v.draw(append([]string{fmt.Sprintf("%s   %s   now: %s", title, clock, on)}, v.rows(&s)...))
+		v.draw(append([]string{title + ": " + clock}, v.rows(&s)...))
 	case due && s.Waiting != "":
 		v.next = time.Now().Add(5 * time.Second)
 		v.say("%s: %s", title, s.Waiting)
 	case due:
 		v.next = time.Now().Add(5 * time.Second)
-		v.say("%s: %s, %s, %s, success %s, %s", title, clock,
-			render.Plural(s.Total.Calls, "call"), render.Plural(s.Total.Attempts, "attempt"), success(&s.Total), on)
+		v.say("%s: %s, %s, %s, success %s", title, clock,
+			render.Plural(s.Total.Calls, "call"), render.Plural(s.Total.Attempts, "attempt"), success(&s.Total))
 	}
 }
 

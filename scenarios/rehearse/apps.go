@@ -93,6 +93,9 @@ func (r *rehearsal) add(app App) error {
 	if slices.ContainsFunc(r.entrants, func(e *entrant) bool { return strings.EqualFold(e.name, app.Name) }) {
 		return errors.New("two targets have this name")
 	}
+	if tls := r.scenario.API.TLS; tls != nil && tls.Cert == "" && len(app.Command) == 0 && len(r.Apps)*len(r.options.Seeds) > 1 {
+		return errors.New("each trial would make a new certificate, which a running app would not trust; give api.tls a cert and a key")
+	}
 	list := slices.Clone(app.Requests)
 	if slices.ContainsFunc(list, func(r Request) bool { return strings.Contains(r.URL, portPlaceholder) }) {
 		if len(app.Command) == 0 {

@@ -90,7 +90,7 @@ func (s *started) end() (output string, death error) {
 	if tail = strings.TrimSpace(tail); tail != "" {
 		lines := strings.Split(tail, "\n")
 		output = ". Its last output:"
-		for _, line := range lines[max(len(lines)-15, 0):] {
+		for _, line := range lines[max(len(lines)-30, 0):] {
 			output += "\n  " + render.Plain(guard.Text(strings.TrimRight(line, "\r")))
 		}
 	}

@@ -25,7 +25,7 @@ import (
 )
 
 const (
-	// An app that has taken no connection for goneAfter is taken for dead.
+	// An app that has refused every connection for goneAfter is taken for dead.
 	goneAfter = 5 * time.Second
 	// A trial ends once the provider has had no counted attempt for quiet.
 	quiet = 250 * time.Millisecond
@@ -175,10 +175,12 @@ func (d *door) note(c *live.Call, now time.Duration, resp *http.Response, outcom
 			return
 		}
 		cause = "status " + strconv.Itoa(resp.StatusCode)
+	case op != nil && op.Op == "dial" && op.Timeout(): // it is there, and too busy to accept
+		cause = "no connection in time"
 	case errors.Is(err, context.DeadlineExceeded):
 		cause = "a timeout"
 	case op != nil && op.Op == "dial":
-		cause, d.refusing = "no connection", cmp.Or(d.refusing, new(now))
+		cause, d.refusing = "a refused connection", cmp.Or(d.refusing, new(now))
 		if now-*d.refusing > goneAfter {
 			d.stop(d.gone())
 		}

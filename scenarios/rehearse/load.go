@@ -20,6 +20,7 @@ func (p *Plan) measure() {
 	if p.calls > 0 {
 		return
 	}
+	const enough = 20_000_000 // calls, to judge a load that is over the cap in any case
 	s := p.scenario
 	for _, seed := range p.options.Seeds {
 		arrivals, calls := s.Arrivals(seed), int64(0)
@@ -30,11 +31,17 @@ func (p *Plan) measure() {
 				if calls++; !yield(a.At) {
 					return
 				}
+				if seconds := max(a.At.Seconds(), 1); calls > enough && float64(calls)/seconds > p.maxRate() {
+					calls = int64(float64(calls) * max(s.Horizon().Seconds()/seconds, 1))
+					return
+				}
 			}
 		}))
 		p.calls = max(p.calls, calls)
 	}
 }
+
+func (p *Plan) maxRate() float64 { return cmp.Or(p.options.Rules.MaxRate, guard.DefaultMaxRate) }
 
 // mostAttempts returns how many attempts a stack can make of one call.
 func mostAttempts(stack client.Strategy) float64 {
@@ -115,7 +122,7 @@ func (p *Plan) forecast() forecast {
 	s := &p.run.Scenario
 	f := forecast{Scenario: s.Name, Duration: s.Duration.Seconds(), Deadline: s.Deadline.Seconds(), Seeds: len(p.options.Seeds)}
 	closing := results.Window{From: s.Duration, To: s.Horizon(), Label: "uncounted calls go on, until the counted ones have ended"}
-	for _, w := range slices.Concat([]results.Window{{To: s.Duration, Label: "calls arrive"}}, s.Windows, []results.Window{closing}) {
+	for _, w := range slices.Concat([]results.Window{{To: s.Duration, Label: "calls arrive"}}, p.windows(), []results.Window{closing}) {
 		f.Timeline = append(f.Timeline, forecastSpan{w.From.Seconds(), w.To.Seconds(), w.Label})
 	}
 	for _, e := range p.entrants {
@@ -124,7 +131,7 @@ func (p *Plan) forecast() forecast {
 			load.Peak, load.Requests = new(max(p.peak, e.peak)*e.most), new(float64(p.calls)*e.most)
 		}
 		if slices.ContainsFunc(e.requests.hosts, func(h *guard.Target) bool { return !h.Loopback }) {
-			load.Cap = new(cmp.Or(p.options.Rules.MaxRate, guard.DefaultMaxRate))
+			load.Cap = new(p.maxRate())
 		}
 		f.Load = append(f.Load, load)
 	}

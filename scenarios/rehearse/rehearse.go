@@ -6,6 +6,7 @@
 package rehearse
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -124,7 +125,7 @@ func (p *Plan) Run(ctx context.Context) (*results.Run, error) {
 		if p.options.Shard != nil && len(turns) == 0 {
 			failure = nil // the run says why, and merging needs it
 		} else if round == 0 && len(turns) == 0 {
-			return nil, failure
+			return nil, cmp.Or(failure, fmt.Errorf("interrupted, and %w", ErrNotReady))
 		}
 		if round > 0 && !run.Valid() {
 			break // a seed that only some had would make the comparison unfair
@@ -161,7 +162,7 @@ func (p *Plan) round(ctx context.Context, round int) (turns []*turn, err error) 
 		if t.record != nil {
 			turns = append(turns, t)
 		} else if ctx.Err() != nil {
-			t.interrupted, err = true, fmt.Errorf("interrupted, and %w", ErrNotReady)
+			t.interrupted, t.invalid, err = true, nil, nil
 		} else if len(t.invalid) == 0 {
 			t.invalid = []string{"its trial could not begin"}
 		}

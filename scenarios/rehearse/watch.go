@@ -1,8 +1,10 @@
 package rehearse
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -134,7 +136,7 @@ func (s Second) since(earlier *Second) Second {
 // follow reports on the trial and stops it at a breach, until ctx ends.
 func (w *watch) follow(ctx context.Context, t *turn, stop context.CancelCauseFunc) {
 	const ticks, history = 4, 600 // a second; seconds
-	options, status := &w.plan.options, w.plan.status(t)
+	options, status, windows := &w.plan.options, w.plan.status(t), w.plan.windows()
 	held := make([]time.Duration, len(options.AbortIf))
 	var before Second
 	for tick := 1; sleep(ctx, time.Duration(tick)*time.Second/ticks-w.trial.Now()); tick++ {
@@ -150,16 +152,34 @@ func (w *watch) follow(ctx context.Context, t *turn, stop context.CancelCauseFun
 			before, second.latency = status.Total, results.Histogram{}
 			status.Seconds = append(status.Seconds[max(len(status.Seconds)-history, 0):], second)
 		}
-		status.On = nil
-		for _, window := range w.plan.run.Scenario.Windows {
-			if window.From <= status.At && status.At < window.To {
-				status.On = append(status.On, window.Label)
-			}
-		}
 		if options.Watch != nil {
+			status.On = labelsAt(windows, status.At)
 			options.Watch(status)
 		}
 	}
+}
+
+// windows returns the bursts and the faults, even those that are on throughout.
+func (p *Plan) windows() (all []results.Window) {
+	for _, w := range p.run.Scenario.Windows {
+		if w.Kind == results.Burst {
+			all = append(all, w)
+		}
+	}
+	for _, w := range p.scenario.Provider.Windows(p.scenario.Horizon()) {
+		all = append(all, results.Window{Kind: string(w.Kind), Label: w.Label, From: w.From, To: w.To})
+	}
+	slices.SortStableFunc(all, func(a, b results.Window) int { return cmp.Compare(a.From, b.From) })
+	return all
+}
+
+func labelsAt(windows []results.Window, at time.Duration) (labels []string) {
+	for _, w := range windows {
+		if w.From <= at && at < w.To {
+			labels = append(labels, w.Label)
+		}
+	}
+	return labels
 }
 
 // attack sends a trial's calls, and follows them meanwhile.
