@@ -60,9 +60,10 @@ func (s stage) read(name string) string {
 	return string(data)
 }
 
-func (s stage) run(dir string) *results.Run {
+// saved reads the run in the folder "run".
+func (s stage) saved() *results.Run {
 	s.Helper()
-	run, err := results.Read(filepath.Join(s.dir, dir))
+	run, err := results.Read(filepath.Join(s.dir, "run"))
 	if err != nil {
 		s.Fatal(err)
 	}
@@ -92,7 +93,7 @@ func (s stage) compare(args ...string) (printed string, run *results.Run) {
 		"--target", "go=" + signUpURL, "--start", "go=./goapp >go.log",
 	}, args...)...)
 	s.Log(printed)
-	run = s.run("run")
+	run = s.saved()
 	for _, app := range run.Strategies {
 		own := len(countedAttempt.FindAllString(s.read(app.Name+".log"), -1))
 		if seen := app.Total().Attempts; int64(own) != seen || !app.Sees.Joined || own == 0 {
@@ -143,7 +144,7 @@ func TestE2ERunExportsForVegeta(t *testing.T) {
 	s := newStage(t)
 	for _, file := range []string{"calls.json", "calls.csv"} {
 		s.exec(0, "herdlab", "run", "flaky", "--set", "duration=500ms", "--seeds", "2", "--strategy", "naive", "--export", file, "--out", "run", "--force")
-		s.readByVegeta(file, s.run("run").Strategies[0].Total().Calls)
+		s.readByVegeta(file, s.saved().Strategies[0].Total().Calls)
 	}
 }
 
@@ -161,7 +162,7 @@ func TestE2EStrategiesAgainstNginx(t *testing.T) {
 		"--expect", "none: success >= 13%", "--expect", "none: success <= 19%", "--expect", "naive: amplification > 3",
 		"--expect", "backoff+jitter: success > backoff + 15%", "--expect", "backoff+jitter: retry_peak < 0.6 * backoff"))
 	var total results.Counts
-	for _, strategy := range s.run("run").Strategies {
+	for _, strategy := range s.saved().Strategies {
 		total.Add(new(strategy.Total()))
 	}
 	log := s.read("access.log")
@@ -183,7 +184,7 @@ func TestE2EAnAppThatDies(t *testing.T) {
 	s := newStage(t).goApp()
 	s.shows(s.rehearse(exitInvalid, "--target", signUpURL, "--", "sh", "-c", "timeout 2.5 ./goapp >/dev/null; echo out of s3cret memory; exit 9"),
 		`the run is invalid: app: the app exited \(exit status 9\) at [\d.]+s`, `Its last output: out of s3cret memory`)
-	if total := s.run("run").Strategies[0].Total(); total.Outcomes[results.OK] < 50 || total.Calls > 400 || strings.Contains(s.read("run/run.json"), "s3cret") {
+	if total := s.saved().Strategies[0].Total(); total.Outcomes[results.OK] < 50 || total.Calls > 400 || strings.Contains(s.read("run/run.json"), "s3cret") {
 		t.Errorf("the saved run has %+v, or the app's output", total)
 	}
 	s.shows(s.rehearse(exitInvalid, "--target", signUpURL, "--", "node", "-e", "require('left-out')"), `exited \(exit status 1\) before it was ready`, `Cannot find module`)
@@ -206,7 +207,7 @@ func TestE2ERehearseWithAFullDisk(t *testing.T) {
 	s := newStage(t).goApp()
 	args := []string{"--set", "duration=1s", "--target", signUpURL, "--export", "/dev/full", "--", "./goapp"}
 	s.shows(s.rehearse(exitInvalid, args...), `not exported to /dev/full: no space left on device`)
-	calls := s.run("run").Strategies[0].Total().Calls
+	calls := s.saved().Strategies[0].Total().Calls
 
 	// Now no file can grow beyond 512 bytes: the report is printed, and the old run stays whole.
 	before := s.read("run/run.json")
@@ -242,7 +243,7 @@ func TestE2ECredentialsAreSentAndNeverSaved(t *testing.T) {
 func TestE2EInterruptStopsTheApp(t *testing.T) {
 	s := newStage(t).goApp()
 	s.shows(s.rehearse(exitInvalid, "--target", signUpURL, "--", "sh", "-c", "./goapp & echo $! >pid; sleep 2.5; kill -INT $PPID; wait"), "the run is partial")
-	if s.run("run").Strategies[0].Total().Calls == 0 {
+	if s.saved().Strategies[0].Total().Calls == 0 {
 		t.Error("no call was kept")
 	}
 	// An orphan that has ended may wait a moment to be reaped.

@@ -119,7 +119,8 @@ func (k *marker) find(r *http.Request, body []byte) mark {
 // scan returns the best of a mark and those in text.
 func (k *marker) scan(best mark, text string) mark {
 	for _, prefix := range [...]string{k.prefix, k.upper} {
-		for rest, found := text, true; best == 0 || best.kind() == address; {
+		for rest := text; best == 0 || best.kind() == address; {
+			var found bool
 			if _, rest, found = strings.Cut(rest, prefix); !found {
 				break
 			}
