@@ -11,11 +11,14 @@ import (
 	"unicode/utf8"
 )
 
-// tracing lists the prefixes of headers that differ on every request and cannot
-// change the answer. Any other header may be a credential, so it is in the key.
+// tracing lists the headers that differ on every request and cannot change the
+// answer. Any other may be a credential, however like these its name is, so it
+// is in the key.
 var tracing = []string{
-	"traceparent", "tracestate", "baggage", "b3", "x-b3-", "uber-trace-id", "sentry-trace", "x-datadog-",
-	"x-amzn-trace-id", "x-cloud-trace-context", "x-request-id", "request-id", "x-correlation-id", "x-vegeta-",
+	"traceparent", "tracestate", "baggage", "uber-trace-id", "sentry-trace", "x-amzn-trace-id", "x-cloud-trace-context",
+	"b3", "x-b3-traceid", "x-b3-spanid", "x-b3-parentspanid", "x-b3-sampled", "x-b3-flags",
+	"x-datadog-trace-id", "x-datadog-parent-id", "x-datadog-sampling-priority", "x-datadog-origin", "x-datadog-tags",
+	"x-request-id", "request-id", "x-correlation-id", "x-vegeta-seq", "x-vegeta-attack",
 }
 
 // shareable reports whether cache, dedupe and hedge may apply to req.
@@ -43,7 +46,7 @@ func shareKey(req *http.Request, normalised []string) string {
 	add(u.String())
 	for _, name := range slices.Sorted(maps.Keys(req.Header)) {
 		lower := strings.ToLower(name)
-		if slices.ContainsFunc(tracing, func(prefix string) bool { return strings.HasPrefix(lower, prefix) }) {
+		if slices.Contains(tracing, lower) {
 			continue
 		}
 		for _, value := range req.Header[name] {

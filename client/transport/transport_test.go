@@ -29,6 +29,8 @@ func TestSharingIsByExactURLAndCredentials(t *testing.T) {
 		{"equal", "GET", base, nil, 1},
 		{"a named parameter", "GET", "http://provider.test/?email=+A%40Example.com&id=x", nil, 1},
 		{"a trace", "GET", base, []string{"Traceparent", "00-1"}, 1},
+		{"a credential named like a trace", "GET", base, []string{"X-Request-Identity", "bob"}, 2},
+		{"a tracing vendor's API key", "GET", base, []string{"X-Datadog-Api-Key", "bob"}, 2},
 		{"another parameter", "GET", "http://provider.test/?email=a@example.com&id=X", nil, 2},
 		{"another host", "GET", "http://other.test/?email=a@example.com&id=x", nil, 2},
 		{"a user", "GET", "http://u:p@provider.test/?email=a@example.com&id=x", nil, 2},
