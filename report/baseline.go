@@ -262,12 +262,23 @@ func setting(all map[string]string, path string) string {
 	if value := all[path]; value != "{}" && value != "" {
 		return value
 	}
-	for other := range all {
-		if other == path || strings.HasPrefix(other, path+".") {
-			return "present"
-		}
+	if holds(all, path) {
+		return "present"
+	}
+	// A key that a layer leaves out has its default, but a layer that is left out is absent.
+	if steps := strings.Split(path, "."); len(steps) > 3 && steps[0] == "layers" && holds(all, strings.Join(steps[:3], ".")) {
+		return "default"
 	}
 	return "not set"
+}
+
+func holds(all map[string]string, path string) bool {
+	for other := range all {
+		if other == path || strings.HasPrefix(other, path+".") {
+			return true
+		}
+	}
+	return false
 }
 
 // CheckSaveBaseline reports whether SaveBaseline would refuse the path. It

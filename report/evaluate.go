@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/report/render"
 	"github.com/herdlab/herdlab/results"
 )
@@ -115,10 +116,32 @@ func (e *Expectation) evaluate(run *results.Run, name string) Result {
 	r.Value, r.Bound, r.Detail = found.value, found.bound, e.describe(found)
 	if !run.Valid() {
 		r.Detail = "the run is not valid, so nothing passes (" + r.Detail + ")"
+	} else if grain := e.Metric.grain(run.Strategy(name)); e.blurred(found, run.Scenario.Duration) {
+		r.Value = Value{}
+		r.Detail = fmt.Sprintf("this run keeps %s in steps of %s, too coarse for that window: use whole steps, or a shorter run",
+			e.Metric.Name, settings.FormatDuration(grain))
 	} else if e.holds(found) {
 		r.Status = Passed
 	}
 	return r
+}
+
+// blurred reports whether the window that could be measured is so much longer
+// than the one asked for that it could hide what happened there.
+func (e *Expectation) blurred(m measurement, duration time.Duration) bool {
+	asked := e.end(duration) - e.From
+	if e.slides() {
+		asked = e.Every
+	}
+	return e.windowed() && min(m.to, duration)-m.from > asked*3/2
+}
+
+// slides reports whether many windows must be tried. A peak stays under a bound
+// in every window just when it does in all of them together, and only that way
+// counts each seed's own worst window.
+func (e *Expectation) slides() bool {
+	capsPeak := (e.Metric == Peak || e.Metric == RetryPeak) && e.Other == "" && (e.Operator == "<" || e.Operator == "<=")
+	return e.Every != 0 && !capsPeak
 }
 
 // measurement is a metric and its bound, over the whole run or in one window.
@@ -147,7 +170,7 @@ func (e *Expectation) measure(run *results.Run, s, other *results.Strategy) meas
 		return m
 	}
 	from, to := e.Metric.widen(s, e.From, e.end(run.Scenario.Duration))
-	if e.Every == 0 {
+	if !e.slides() {
 		return within(from, to)
 	}
 	// Windows slide, so that a collapse cannot hide across the edge of two. One
@@ -206,11 +229,11 @@ func (e *Expectation) describe(m measurement) string {
 	if e.Other != "" {
 		text += fmt.Sprintf(", against %s for %s", e.Metric.Format(m.other), e.Other)
 	}
-	if e.Every != 0 {
+	if e.slides() {
 		text += " in the worst window,"
 	}
 	if e.windowed() {
-		text += fmt.Sprintf(" from %s to %s", render.Duration(m.from), render.Duration(m.to))
+		text += fmt.Sprintf(" from %s to %s", settings.FormatDuration(m.from), settings.FormatDuration(m.to))
 	}
 	return text
 }

@@ -146,3 +146,34 @@ func ExampleSummarise() {
 	fmt.Printf("%.2f\n", summary.Strategy("none").Metrics["success"].Number)
 	// Output: 0.80
 }
+
+func TestAPeakInAWindowIsEachSeedsOwn(t *testing.T) {
+	run := simulate("flaky", 5) // its peaks are chance, so each seed has them at another time
+	naive := run.Strategy("naive")
+	whole := report.RetryPeak.Of(&run.Scenario, naive).Number
+	if got := report.RetryPeak.Within(naive, 0, run.Scenario.Horizon()).Number; got != whole {
+		t.Errorf("retry_peak is %v, but %v in a window that holds the whole run", whole, got)
+	}
+	run = must(results.Decode(must(run.Encode())))
+	for bound, want := range map[float64]report.Status{whole - 1: report.Failed, whole: report.Passed} {
+		run.Expect = []string{fmt.Sprintf("naive: retry_peak <= %v in every 1s", bound)}
+		if r := report.Evaluate(run)[0]; r.Status != want {
+			t.Errorf("%s: %s, want %s", r, r.Status, want)
+		}
+	}
+}
+
+func TestALongRunCannotHideAShortCollapse(t *testing.T) {
+	run := simulate("flaky", 1, "duration=3h", "traffic.0.rate=5/s", "provider.faults=[{kind: outage, from: 1h, to: 1h2s}]")
+	for text, want := range map[string]string{
+		"none: success >= 10% in every 1s":        "fail steps of 5s",
+		"none: success >= 10% from 1h to 1h2s":    "fail steps of 5s",
+		"none: success >= 10% from 1h to 1h0m10s": "pass from 1h to 1h0m10s",
+	} {
+		run.Expect = []string{text}
+		status, detail, _ := strings.Cut(want, " ")
+		if r := report.Evaluate(run)[0]; string(r.Status) != status || !strings.Contains(r.Detail, detail) {
+			t.Errorf("%s: %s, want %s", r, r.Status, want)
+		}
+	}
+}

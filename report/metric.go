@@ -63,13 +63,17 @@ var (
 		Name: "peak", About: "attempts at their densest", Unit: Rate,
 		seen: seesAttempts, matters: margin{50, 0.2},
 		trial: func(_ *results.Scenario, t *results.Trial) Value { return known(perSecond(t.Peak)) },
-		span:  func(s span) Value { return known(s.peak(s.Peak)) },
+		span: func(s span) Value {
+			return known(s.meanPeak(func(p results.TrialPeaks) []int64 { return p.Attempts }))
+		},
 	}
 	RetryPeak = &Metric{
 		Name: "retry_peak", About: "retries at their densest", Unit: Rate,
 		seen: seesRetries, matters: margin{50, 0.2},
 		trial: func(_ *results.Scenario, t *results.Trial) Value { return known(perSecond(t.RetryPeak)) },
-		span:  func(s span) Value { return known(s.peak(s.RetryPeak)) },
+		span: func(s span) Value {
+			return known(s.meanPeak(func(p results.TrialPeaks) []int64 { return p.Retries }))
+		},
 	}
 	P50 = percentile("p50", "median answer", 0.5, func(t *results.Trial) time.Duration { return t.P50 })
 	P95 = percentile("p95", "95% of answers", 0.95, func(t *results.Trial) time.Duration { return t.P95 })
@@ -222,7 +226,7 @@ func (m *Metric) Of(scenario *results.Scenario, s *results.Strategy) Value {
 
 // Within returns the metric for the calls that were due, or the attempts that
 // were sent, between two times. The window is widened to the timeline's whole
-// steps, and the seeds are pooled. It is NotApplicable for a metric that only a
+// steps, and the seeds are pooled, except for a peak. It is NotApplicable for a metric that only a
 // whole run has.
 func (m *Metric) Within(s *results.Strategy, from, to time.Duration) Value {
 	switch {

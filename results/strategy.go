@@ -17,6 +17,8 @@ type Strategy struct {
 	// Timeline and Latency are sums over the trials.
 	Timeline Timeline  `json:"timeline"`
 	Latency  Histogram `json:"latency"`
+	// Peaks is read through TrialPeaks.
+	Peaks []TrialPeaks `json:"peaks,omitempty"`
 	// Samples are some whole calls of the first trial, in order of number.
 	Samples []Trace `json:"samples,omitempty"`
 	// Evidence has one entry for each kind of finding that any trial showed.
@@ -44,6 +46,7 @@ func (s *Strategy) Add(other *Strategy) {
 	if len(s.Trials) == 0 {
 		s.Sees, s.Samples, s.Detail = other.Sees, other.Samples, other.Detail
 	}
+	s.addPeaks(other)
 	s.Trials = append(s.Trials, other.Trials...)
 	s.Timeline.Add(&other.Timeline)
 	s.Latency.Add(other.Latency)
