@@ -50,6 +50,18 @@ func (s *Summary) duplicates() string {
 	return text + "."
 }
 
+// unequalCalls warns that shares are of different totals, as in a closed loop.
+func (s *Summary) unequalCalls() string {
+	ranked, calls := s.ranked(), func(s *StrategySummary) float64 { return s.Calls.Number }
+	busiest, idlest := most(ranked, calls), least(ranked, calls)
+	if busiest == nil || calls(busiest) < 1.25*calls(idlest) {
+		return ""
+	}
+	each := func(strategy *StrategySummary) string { return render.Number(calls(strategy) / float64(s.Seeds)) }
+	return fmt.Sprintf("Compare the shares with care: each caller starts a call when its last one ends, so %s was offered %s calls%s and %s only %s.",
+		busiest.Name, each(busiest), s.perSeed(), idlest.Name, each(idlest))
+}
+
 func (s *Summary) bystanders() string {
 	seen := where(s.Strategies, func(s *StrategySummary) bool { return s.has(BystanderSuccess) })
 	kindest, harshest := most(seen, by(BystanderSuccess)), least(seen, by(BystanderSuccess))
@@ -65,15 +77,19 @@ func (s *Summary) herd() string {
 	if herder == nil {
 		return ""
 	}
-	text := fmt.Sprintf("%s made a herd: %s, at up to %s retries a second", herder.Name, herder.causeOfWaves(), render.Number(herder.number(RetryPeak)))
+	size := herder.number(RetryPeak)
+	if wave := herder.record.Found(results.Waves).Size * perSecond(1); wave < size/2 {
+		size = wave // its densest retries were the tail of a burst, and no wave
+	}
+	text := fmt.Sprintf("%s made a herd: %s, at up to %s retries a second", herder.Name, herder.causeOfWaves(), render.Number(size))
 	calm := where(s.ranked(), func(other *StrategySummary) bool {
 		return other.retried() && !found(other.record, results.Waves) && other.share(results.Rejected) < 0.05 &&
-			!s.beats(Success, herder, other) && other.number(RetryPeak)*2 <= herder.number(RetryPeak)
+			!s.beats(Success, herder, other) && other.number(RetryPeak)*2 <= size
 	})
 	if len(calm) > 0 {
 		text += fmt.Sprintf(", while %s spread them out and peaked at %s", calm[0].Name, render.Number(calm[0].number(RetryPeak)))
-	} else if herder.number(Success) >= 0.99 {
-		text += ", though the provider coped"
+	} else if herder.number(Success) == 1 {
+		text += ", though every call was still answered in time"
 	}
 	return text + "."
 }
@@ -83,14 +99,23 @@ func (s *StrategySummary) causeOfWaves() string {
 	if waits, random := s.sampledWaits(); !waits || random {
 		return "many calls came back at the same moment"
 	}
-	// A hint of one second is the same for every call, like a fixed wait.
-	told := func(d results.Decision) bool {
-		return d.Kind == results.Waited && d.Hint > time.Second && d.Hint == d.Wait
-	}
-	if slices.ContainsFunc(s.record.Samples, func(call results.Trace) bool { return slices.ContainsFunc(call.Decisions, told) }) {
+	example := s.record.Found(results.Waves).Example
+	if example != nil && cameWhenTold(*example) || slices.ContainsFunc(s.record.Samples, cameWhenTold) {
 		return "with no jitter, calls came back together at the moment that Retry-After had named"
 	}
 	return "with no jitter, calls that failed together waited equally long and came back together"
+}
+
+// cameWhenTold reports whether a call retried at the time that a Retry-After had
+// named. A hint of one second is the same for every call, like a fixed wait.
+func cameWhenTold(call results.Trace) bool {
+	for i := 1; i < len(call.Attempts); i++ {
+		told := &call.Attempts[i-1]
+		if late := call.Attempts[i].Sent - told.Ended - told.RetryAfter; told.RetryAfter > time.Second && late >= 0 && late <= results.PeakWindow {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *Summary) stacking() string {
@@ -114,7 +139,7 @@ func (s *Summary) control() *StrategySummary {
 // futile reports whether a strategy added much load and answered no more than the control.
 func (s *Summary) futile(strategy *StrategySummary) bool {
 	control := s.control()
-	return control != nil && strategy.number(Amplification) >= 1.2 && !s.beats(Success, strategy, control)
+	return control != nil && strategy.number(Amplification) >= 1.2 && !strategy.onlyRechecked() && !s.beats(Success, strategy, control)
 }
 
 func (s *Summary) futileRetries() string {
@@ -130,6 +155,9 @@ func (s *Summary) futileRetries() string {
 		}
 		return fmt.Sprintf("%s sent %s and %s %s, which never retries (%s against %s).",
 			names(futile), perCall(futile...), result, control.Name, spread(Success, futile), control.text(Success))
+	}
+	if hedgers := where(futile, (*StrategySummary).hedged); len(hedgers) == len(futile) {
+		return fmt.Sprintf("Hedging bought no success: %s sent %s and answered %s.", names(futile), perCall(futile...), spread(Success, futile))
 	}
 	text := fmt.Sprintf("Retrying bought nothing: %s sent %s and answered %s", names(futile), perCall(futile...), spread(Success, futile))
 	if control.number(ThrottledShare) >= (1-control.number(Success))*0.8 && len(s.run.Scenario.Capacities) > 0 {
@@ -157,7 +185,9 @@ func (s *Summary) hedging() string {
 // gain ends a sentence with what a strategy got for its extra load.
 func gain(s, control *StrategySummary) string {
 	cost := render.Percent(max(s.number(Amplification)-1, 0)) + " more attempts"
-	if s.number(Amplification) >= 2 {
+	if s.Calls != control.Calls {
+		cost = perCall(s)
+	} else if s.number(Amplification) >= 2 {
 		cost = render.Number(s.number(Amplification)) + " times the attempts"
 	}
 	return fmt.Sprintf("%s gained %s of success over %s, for %s.", s.Name, Share.formatGap(s.number(Success)-control.number(Success)), control.Name, cost)
@@ -264,6 +294,8 @@ func (s *Summary) caption(strategy *StrategySummary) (string, render.Tone) {
 		return "Repeated calls share an answer, so fewer reach the provider.", ""
 	case strategy.hedged():
 		return "It sends a second attempt when the first is slow.", ""
+	case strategy.onlyRechecked():
+		return "Its further attempts are re-checks, sent in the background after a fallback.", ""
 	case strategy.Totals["retries"].Number == 0 && strategy.Attempts != strategy.Calls:
 		return "It sent no retries.", ""
 	case strategy.Totals["retries"].Number == 0:

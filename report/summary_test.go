@@ -219,3 +219,23 @@ func BenchmarkReport(b *testing.B) {
 		}
 	}
 }
+
+func TestVerdictsDoNotMislead(t *testing.T) {
+	outage := "provider.faults=[{kind: outage, from: 4s, to: 6s}]"
+	for _, test := range []struct {
+		run       *results.Run
+		want, not string
+	}{
+		{simulate("window-reset", 3), "at the moment that Retry-After had named", "waited equally long"},
+		{simulate("contention", 1), "at up to 870 retries a second", "coped"},
+		{simulate("thundering-herd", 1, "duration=4m", "traffic.0.rate=140/s", "provider.limits.0.rate=500/s", "strategies=[backoff]"), "made a herd", "though"},
+		{simulate("flaky", 2, "traffic=[{clients: 5}]", outage), "Compare the shares with care", "more attempts"},
+		{simulate("flaky", 10, "provider.faults.0.share=0.15%", "strategies=[none, naive]"), "little difference", "no clear difference"},
+		{simulate("flaky", 2, "traffic.0.rate=20/s", "provider.faults.0.share=50%", "strategies=[none, {name: later, layers: [{fallback: {recheck: 1s}}]}]"),
+			"Its further attempts are re-checks", "Retrying bought nothing"},
+	} {
+		if page := written(test.run, "html"); !strings.Contains(page, test.want) || strings.Contains(strings.Join(report.Summarise(test.run).Verdict, " "), test.not) {
+			t.Errorf("want %q and not %q: %q", test.want, test.not, report.Summarise(test.run).Verdict)
+		}
+	}
+}

@@ -29,7 +29,7 @@ func (s *Summary) verdict() []string {
 		return append(sentences, "The run was interrupted, so this may not hold for the whole scenario.")
 	}
 	for _, insight := range []func() string{
-		s.collapse, s.survivors, s.duplicates, s.bystanders, s.herd, s.stacking, s.futileRetries,
+		s.collapse, s.survivors, s.duplicates, s.unequalCalls, s.bystanders, s.herd, s.stacking, s.futileRetries,
 		s.sharing, s.hedging, s.costlyWaits, s.shedding, s.slowTail, s.fallbacks, s.usefulRetries, s.density, s.losses,
 	} {
 		if sentence := insight(); sentence != "" && len(sentences) < 3 {
@@ -96,12 +96,23 @@ func (s *Summary) ranking(ranked []*StrategySummary) string {
 	case len(heavier) == len(leaders)-1:
 		return fmt.Sprintf("%s answered %s; %s answered about as many, but with %s.", best.Name, result, names(heavier), perCall(heavier...))
 	case len(heavier) > 0:
-		return fmt.Sprintf("There is no clear difference in success between %s (%s), and %s sent least: %s, against up to %.2f.",
-			names(leaders), spread(Success, leaders), best.Name, perCall(best), leaders[len(leaders)-1].number(Amplification))
+		return fmt.Sprintf("There is %s in success between %s (%s), and %s sent least: %s, against up to %.2f.",
+			s.sameness(leaders), names(leaders), spread(Success, leaders), best.Name, perCall(best), leaders[len(leaders)-1].number(Amplification))
 	case len(leaders) == len(ranked):
-		return fmt.Sprintf("There is no clear difference in success: %s answered %s of calls in time.", names(ranked), spread(Success, leaders))
+		return fmt.Sprintf("There is %s in success: %s answered %s of calls in time.", s.sameness(leaders), names(ranked), spread(Success, leaders))
 	}
-	return fmt.Sprintf("%s did best, with no clear difference between them: they answered %s of calls in time.", names(leaders), spread(Success, leaders))
+	return fmt.Sprintf("%s did best, with %s between them: they answered %s of calls in time.", names(leaders), s.sameness(leaders), spread(Success, leaders))
+}
+
+// sameness tells a gap in success that could be chance from one that is clear but small.
+func (s *Summary) sameness(leaders []*StrategySummary) string {
+	top := most(leaders, by(Success))
+	if slices.ContainsFunc(leaders, func(other *StrategySummary) bool {
+		return Success.Difference(&s.run.Scenario, top.record, other.record).Clear
+	}) {
+		return "little difference"
+	}
+	return "no clear difference"
 }
 
 // found reports whether a strategy has a finding, on average on at least every other seed.
@@ -137,7 +148,14 @@ func (s *StrategySummary) sampledWaits() (waits, random bool) {
 
 // retried reports whether retries were more than a trace of the strategy's load.
 func (s *StrategySummary) retried() bool {
-	return s.Totals["retries"].Number > 0.01*s.Attempts.Number && !s.hedged()
+	return s.Totals["retries"].Number > 0.01*s.Attempts.Number && !s.hedged() && !s.onlyRechecked()
+}
+
+// onlyRechecked reports whether the further attempts were background re-checks
+// and, as far as the samples show, nothing else.
+func (s *StrategySummary) onlyRechecked() bool {
+	waits, _ := s.sampledWaits()
+	return s.Totals["rechecks"].Number > 0 && s.Totals["backoff_time"].Number == 0 && !waits && !s.hedged()
 }
 
 // hedged reports whether most of the further attempts were hedges.
