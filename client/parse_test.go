@@ -28,6 +28,7 @@ func TestParseErrors(t *testing.T) {
 		"- {retry: {}, timeout: 1s}":     "own dash",
 		"layers: [retry: {base: 10s}]":   "raise cap",
 		"layers: [retry: {attempts: 0}]": "at least 1",
+		"[hedge: {attempts: 40}, hedge: {attempts: 40}]": "more than the limit of 1000",
 	} {
 		if _, err := Parse("x.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: %v, want %q", text, err, want)

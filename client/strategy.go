@@ -21,6 +21,9 @@ type Strategy struct {
 // maxLayers is far above any real stack, and bounds the work that one call makes.
 const maxLayers = 64
 
+// maxHedges bounds the attempts that nested hedges can start for one call at one instant.
+const maxHedges = 1000
+
 // Validate checks that the strategy has a name, and layers unless the name is known.
 func (s *Strategy) Validate() error {
 	switch {
@@ -30,6 +33,15 @@ func (s *Strategy) Validate() error {
 		return settings.Errorf("layers", "%d layers are more than the limit of %d", len(s.Layers), maxLayers)
 	case len(s.Layers) == 0 && findNamed(s.Name) == nil:
 		return settings.Errorf("name", "%q is not a named strategy, and has no layers; %s", s.Name, settings.Suggest(s.Name, Names()))
+	}
+	attempts := 1
+	for i, l := range s.Layers {
+		if l.Hedge == nil {
+			continue
+		}
+		if attempts *= l.Hedge.Attempts; attempts > maxHedges {
+			return settings.Errorf(fmt.Sprintf("layers.%d", i), "nested hedges multiply to %d attempts, more than the limit of %d", attempts, maxHedges)
+		}
 	}
 	return nil
 }
