@@ -15,6 +15,7 @@ type policy struct {
 	engine     *client.Engine
 	normalised []string
 	shares     bool
+	timed      bool // the stack has a timeout
 	// detaches says that an attempt may run beside another, or outlive its
 	// caller. Otherwise the caller's own goroutine makes the attempts.
 	detaches bool
@@ -31,6 +32,7 @@ func newPolicy(t *Transport, s client.Strategy) (*policy, error) {
 	}
 	p := &policy{t: t, normalised: s.Normalised(), shares: s.Shares(), due: client.Never}
 	p.detaches = p.shares || slices.ContainsFunc(s.Layers, func(l client.LayerConfig) bool { return l.Name() == "fallback" })
+	p.timed = slices.ContainsFunc(s.Layers, func(l client.LayerConfig) bool { return l.Timeout != nil && l.Timeout.After > 0 })
 	if p.engine, err = client.NewEngine(s, t.harness.Seed, p); err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"mime"
 	"net/http"
 	"strconv"
 	"strings"
@@ -28,7 +29,8 @@ type response struct {
 
 // readResponse reads a small body whole, so that one that is cut or slow fails
 // its attempt and can be retried, and so that the connection is free again.
-func readResponse(raw *http.Response, method string, limit int64, cancel context.CancelCauseFunc) (*response, error) {
+// Timed says that a timeout layer will end the wait for one.
+func readResponse(raw *http.Response, method string, limit int64, timed bool, cancel context.CancelCauseFunc) (*response, error) {
 	r, body := &response{head: raw}, raw.Body
 	var err error
 	switch {
@@ -40,6 +42,8 @@ func readResponse(raw *http.Response, method string, limit int64, cancel context
 		r.stream = body
 	case raw.ContentLength > 0:
 		r.body, r.stream, err = readDeclared(body, raw.ContentLength)
+	case timed && isDocument(raw.Header.Get("Content-Type")):
+		r.body, r.stream, err = readDocument(body, limit)
 	default:
 		r.body, r.stream, err = readAhead(body, limit)
 	}
@@ -61,16 +65,39 @@ func readDeclared(body io.ReadCloser, length int64) (whole []byte, stream io.Rea
 		content = content[:len(content)+n]
 	}
 	if err == nil {
-		return nil, struct {
-			io.Reader
-			io.Closer
-		}{io.MultiReader(bytes.NewReader(content), body), body}, nil
+		return nil, resumed(content, body), nil
 	}
 	body.Close()
 	if errors.Is(err, io.EOF) {
 		return content, nil, nil
 	}
 	return nil, nil, err
+}
+
+// isDocument reports whether a body of this type is one JSON or XML value, which
+// is of no use until it is whole.
+func isDocument(contentType string) bool {
+	media, parameters, _ := mime.ParseMediaType(contentType) // empty if unreadable
+	last := media[strings.LastIndexAny(media, "/+")+1:]
+	return (last == "json" || last == "xml") && !strings.Contains(media, "stream") && parameters["stream"] == ""
+}
+
+// readDocument reads a body of unknown length, however slow, up to the limit.
+func readDocument(body io.ReadCloser, limit int64) (whole []byte, stream io.ReadCloser, err error) {
+	content, err := io.ReadAll(io.LimitReader(body, limit))
+	if err == nil && int64(len(content)) == limit {
+		return nil, resumed(content, body), nil
+	}
+	body.Close()
+	return content, nil, err
+}
+
+// resumed returns a body from its start, of which read has been taken already.
+func resumed(read []byte, body io.ReadCloser) io.ReadCloser {
+	return struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(bytes.NewReader(read), body), body}
 }
 
 func (r *response) close() {

@@ -91,7 +91,7 @@ func (s *sending) exchange() (client.Reply, *response, error) {
 		}
 		return ""
 	}, time.Now())
-	resp, err := readResponse(raw, req.Method, t.options.MaxBuffer, s.cancel)
+	resp, err := readResponse(raw, req.Method, t.options.MaxBuffer, s.call.policy.timed, s.cancel)
 	if err != nil {
 		err = fmt.Errorf("reading the body of a %d response: %w", raw.StatusCode, err)
 		return client.Reply{Failure: client.Broken, Data: err}, nil, err

@@ -212,6 +212,29 @@ func TestLargeAndSlowBodiesAreStreamed(t *testing.T) {
 	}
 }
 
+// A compressed or chunked answer has no length, and must not escape the timeout.
+func TestStalledDocumentOfUnknownLengthTimesOut(t *testing.T) {
+	for contentType, attempts := range map[string]int{
+		"application/json; charset=utf-8": 2, "application/problem+json": 2, "application/x-ndjson": 1, "application/json;stream=watch": 1,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			tr, base := scripted(t, "retry, timeout: 2s", func(n int, req *http.Request) (*http.Response, error) {
+				resp := reply(200, "Content-Type", contentType)
+				if resp.ContentLength = -1; n == 1 {
+					resp.Body = &feed{ctx: req.Context(), pause: time.Hour}
+				}
+				return resp, nil
+			})
+			resp, err := tr.Client().Get("http://provider.test/")
+			if err != nil {
+				t.Fatal(err)
+			}
+			resp.Body.Close()
+			want(t, contentType, len(base.sent()), attempts)
+		})
+	}
+}
+
 func TestCutBodyIsRetried(t *testing.T) {
 	for _, length := range []int64{-1, 9} {
 		synctest.Test(t, func(t *testing.T) {
