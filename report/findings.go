@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/report/render"
 	"github.com/herdlab/herdlab/results"
 )
@@ -129,8 +130,12 @@ var findingKinds = []struct {
 		"Add jitter to every wait, on top of Retry-After too, and make it wide enough for the provider to absorb the retries.",
 		func(f findingFacts) string {
 			perSecond := float64(time.Second / results.PeakWindow)
+			at := storySeconds(f.At)
+			if f.At >= 10*time.Minute {
+				at = settings.FormatDuration(f.At)
+			}
 			return fmt.Sprintf("Retries came back together, in %s. The one at %s reached %s, against a mean of %s for new calls.",
-				f.overSeeds("wave"), storySeconds(f.At), render.Rate(f.Size*perSecond), render.Rate(f.Normal*perSecond))
+				f.overSeeds("wave"), at, render.Rate(f.Size*perSecond), render.Rate(f.Normal*perSecond))
 		},
 	},
 	{
