@@ -4,12 +4,13 @@ package main
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"math"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -24,6 +25,16 @@ func BenchmarkTargets(b *testing.B) {
 	runBench(b, "| Work | Measured | Figure | Target |\n|---|---|--:|---|", []benchPart{
 		{"simpy", benchSimPy},
 		{"sim", benchSim},
+		{"rate", benchRate},
+		{"hanging", benchHanging},
+		{"rehearse", benchRehearse},
+		{"peers", benchServePeers},
+		{"bare", benchServeBare},
+		{"flat", benchServeMemory},
+		{"day", benchDay},
+		{"search", benchSearch},
+		{"merge", benchMerge},
+		{"clients", benchClients},
 	})
 }
 
@@ -85,6 +96,10 @@ func (b *bench) atLeast(limit float64, work string, figure float64, unit, measur
 	b.target(figure >= limit, work, measured, rounded(figure)+unit, fmt.Sprintf("≥ %g%s", limit, unit))
 }
 
+func (b *bench) timeAndMemory(seconds, mb float64, work string, u usage, measured string) {
+	b.target(u.wall <= seconds && u.mb <= mb, work, measured, fmt.Sprintf("%s s, %.0f MB", rounded(u.wall), u.mb), fmt.Sprintf("≤ %g s, %g MB", seconds, mb))
+}
+
 func (b *bench) target(met bool, work, measured, figure, target string) {
 	if !met {
 		target += " **missed**"
@@ -108,7 +123,7 @@ type usage struct {
 }
 
 // measure runs a command in the folder. Leading words may set the environment.
-// It accepts exit status 1, by which herdlab says that a check failed.
+// It lets herdlab fail a check, or find the machine too busy: see lag.
 func (b *bench) measure(command ...string) usage {
 	b.Helper()
 	// A process started from here would inherit this one's peak memory, so GNU time stands between.
@@ -119,7 +134,9 @@ func (b *bench) measure(command ...string) usage {
 	start := time.Now()
 	out, err := cmd.Output()
 	u := usage{wall: time.Since(start).Seconds(), stdout: out}
-	if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != 1 || !strings.Contains(cmd.String(), " herdlab ")) {
+	status := cmd.ProcessState.ExitCode()
+	excused := status == 1 || status == exitInvalid && bytes.Contains(out, []byte("quieter"))
+	if err != nil && (!excused || !slices.Contains(command, "herdlab")) {
 		b.Fatalf("%.200s: %v\n%.2000s\n%.2000s", strings.Join(command, " "), err, &stderr, out)
 	}
 	u.cpu = (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
@@ -145,6 +162,32 @@ func (b *bench) best(runs int, command ...string) usage {
 // saving is a herdlab command that saves its run where totals reads it.
 func saving(args ...string) []string {
 	return append(append([]string{"herdlab"}, args...), "--out", "run", "--force")
+}
+
+// await retries until a server is ready.
+func (b *bench) await(what string, ready func() bool) {
+	b.Helper()
+	for limit := time.Now().Add(time.Minute); !ready(); time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(limit) {
+			b.Fatal(what + " did not start")
+		}
+	}
+}
+
+// start runs a command until the part is over, and returns its process's number.
+func (b *bench) start(command ...string) int {
+	cmd := exec.Command(command[0], command[1:]...)
+	cmd.Dir = b.dir
+	b.must(cmd.Start())
+	b.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	return cmd.Process.Pid
+}
+
+func (b *bench) freeAddress() string {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	b.must(err)
+	defer l.Close()
+	return l.Addr().String()
 }
 
 // totals adds up the last run.

@@ -8,29 +8,33 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
-	"testing"
 	"time"
 )
 
 const (
 	benchPath = "/v1/validate?email=a@example.com"
 	benchBody = `{"email":"a@example.com","result":"valid"}`
+	// With this wrk sends requests 20 at a time, each about a new address.
+	uniqueScript = `n = os.time() * 1e6
+function request()
+  local batch = {}
+  for i = 1, 20 do n = n + 1; batch[i] = wrk.format(nil, string.format("/v1/validate?email=%d@example.com", n)) end
+  return table.concat(batch)
+end`
 )
+
+var roomyLimit = []string{"--set", "provider.limits.0={rate: 1000000/s}"}
 
 // contender is a server under wrk's load, and the processes that make it up.
 type contender struct {
-	name, url string
-	pids      []int
-	cpu       time.Duration
-	requests  float64
+	url  string
+	pids []int
 }
 
-func bareServer(b *testing.B, latency time.Duration) *contender {
+func (b *bench) bare(latency time.Duration) *contender {
 	body := []byte(benchBody)
 	bare := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		time.Sleep(latency)
@@ -38,128 +42,113 @@ func bareServer(b *testing.B, latency time.Duration) *contender {
 		_, _ = w.Write(body)
 	}))
 	b.Cleanup(bare.Close)
-	return &contender{name: "bare", url: bare.URL, pids: []int{os.Getpid()}}
+	return &contender{bare.URL, []int{os.Getpid()}}
 }
 
-func herdlabServer(b *testing.B, latency time.Duration, args ...string) *contender {
-	s := startServe(b, nil, append(args, "--latency", latency.String(), "--outage", "none")...)
-	return &contender{name: "serve", url: s.url, pids: []int{s.cmd.Process.Pid}}
+// serve is the whole command, with a rate limit, its recorder and its metrics.
+func (b *bench) serve(latency time.Duration) *contender {
+	s := startServe(b, nil, append(roomyLimit, "--latency", latency.String(), "--outage", "none")...)
+	return &contender{s.url, []int{s.cmd.Process.Pid}}
 }
 
-var roomyLimit = []string{"--set", "provider.limits.0={rate: 1000000/s}"}
+// configure posts a peer's configuration once it listens.
+func (b *bench) configure(url, config string) {
+	b.await(url, func() bool {
+		res, err := http.Post(url, "application/json", strings.NewReader(config))
+		return err == nil && res.Body.Close() == nil && res.StatusCode == http.StatusCreated
+	})
+}
 
-// BenchmarkServeCPU sets the whole command, with its recorder and metrics,
-// beside a bare net/http handler that sends the same body. It needs wrk.
-func BenchmarkServeCPU(b *testing.B) {
+func (b *bench) toxiproxy() *contender {
+	backend, control, front := b.bare(0), b.freeAddress(), b.freeAddress()
+	host, port, _ := net.SplitHostPort(control)
+	pid := b.start("toxiproxy-server", "-host", host, "-port", port)
+	b.configure("http://"+control+"/proxies", fmt.Sprintf(`{"name": "p", "listen": %q, "upstream": %q}`, front, strings.TrimPrefix(backend.url, "http://")))
+	return &contender{"http://" + front, append(backend.pids, pid)}
+}
+
+func (b *bench) wiremock() *contender {
+	address := b.freeAddress()
+	host, port, _ := net.SplitHostPort(address)
+	c := &contender{"http://" + address, []int{b.start("wiremock", "--bind-address", host, "--port", port, "--no-request-journal", "--disable-request-logging")}}
+	b.configure(c.url+"/__admin/mappings", fmt.Sprintf(`{"request": {"urlPath": "/v1/validate"}, "response": {"body": %q}}`, benchBody))
+	b.wrk(c, "-c64", "-d25s") // for the JIT
+	return c
+}
+
+func benchServePeers(b *bench) {
+	cost := b.race("-c64", b.serve(0), b.wiremock(), b.toxiproxy(), b.nginx(""))
+	both := func(i int) string { return fmt.Sprintf("%.1f µs and %.1f µs a request", cost[0], cost[i]) }
+	b.atMost(0.5, "`serve` against WireMock, CPU", cost[0]/cost[1], "×", both(1))
+	b.atMost(0.5, "`serve` against Toxiproxy and its backend, CPU", cost[0]/cost[2], "×", both(2))
+	b.row("`serve` against nginx, CPU", both(3), rounded(cost[0]/cost[3])+"×", "the limit")
+}
+
+func benchServeBare(b *bench) {
 	for _, c := range []struct {
-		name    string
-		latency time.Duration
-		args    []string
-		unique  bool
-	}{
-		{"plain", 0, []string{"--set", "provider.limits=[]"}, false},
-		{"limit", 0, roomyLimit, false},
-		{"limit+unique", 0, roomyLimit, true},
-		{"limit+log", 0, append([]string{"--log", "log"}, roomyLimit...), false},
-		{"limit+20ms", 20 * time.Millisecond, roomyLimit, false},
-	} {
-		b.Run(c.name, func(b *testing.B) {
-			load := []string{"-c" + strconv.Itoa(64+25*int(c.latency.Milliseconds()))}
-			if c.unique {
-				script := filepath.Join(b.TempDir(), "unique.lua")
-				lua := `n = os.time() * 1e5; function request() n = n + 1; return wrk.format(nil, string.format("/v1/validate?email=%d@example.com", n)) end`
-				if err := os.WriteFile(script, []byte(lua), 0o666); err != nil {
-					b.Fatal(err)
-				}
-				load = append(load, "-s", script)
-			}
-			race(b, load, herdlabServer(b, c.latency, c.args...), bareServer(b, c.latency))
-		})
+		work, connections string
+		latency           time.Duration
+	}{{"", "-c64", 0}, {", both waiting 20 ms", "-c500", 20 * time.Millisecond}} {
+		cost := b.race(c.connections, b.serve(c.latency), b.bare(c.latency))
+		b.atMost(1.3, "`serve` against a bare net/http handler"+c.work+", CPU", cost[0]/cost[1], "×", fmt.Sprintf("%.1f µs and %.1f µs a request", cost[0], cost[1]))
 	}
 }
 
-// BenchmarkServePeers needs wrk, toxiproxy-server and java, and WIREMOCK_JAR
-// naming WireMock's standalone jar.
-func BenchmarkServePeers(b *testing.B) {
-	backend := bareServer(b, 0)
-	control, front := freePort(b), freePort(b)
-	toxiproxy := &contender{name: "toxiproxy", url: "http://127.0.0.1:" + front, pids: backend.pids}
-	startPeer(b, toxiproxy, "http://127.0.0.1:"+control+"/proxies",
-		fmt.Sprintf(`{"name": "p", "listen": "127.0.0.1:%s", "upstream": %q}`, front, strings.TrimPrefix(backend.url, "http://")),
-		"toxiproxy-server", "-host", "127.0.0.1", "-port", control)
-
-	port := freePort(b)
-	wiremock := &contender{name: "wiremock", url: "http://127.0.0.1:" + port}
-	startPeer(b, wiremock, wiremock.url+"/__admin/mappings",
-		fmt.Sprintf(`{"request": {"urlPath": "/v1/validate"}, "response": {"body": %q}}`, benchBody),
-		"java", "-jar", os.Getenv("WIREMOCK_JAR"), "--bind-address", "127.0.0.1", "--port", port, "--no-request-journal", "--disable-request-logging")
-	wrk(b, wiremock.url, "-c64", "-d20s") // for the JIT
-
-	race(b, []string{"-c64"}, herdlabServer(b, 0, "--set", "provider.limits=[]"), toxiproxy, wiremock)
-}
-
-func freePort(b *testing.B) string {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		b.Fatal(err)
-	}
-	defer l.Close()
-	return strconv.Itoa(l.Addr().(*net.TCPAddr).Port)
-}
-
-// startPeer runs a command, and posts its configuration once it listens.
-func startPeer(b *testing.B, c *contender, url, config string, command ...string) {
-	cmd := exec.Command(command[0], command[1:]...)
-	cmd.Dir = b.TempDir()
-	if err := cmd.Start(); err != nil {
-		b.Fatal(err)
-	}
-	b.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
-	c.pids = append(c.pids, cmd.Process.Pid)
-	for range 300 {
-		if res, err := http.Post(url, "application/json", strings.NewReader(config)); err == nil && res.Body.Close() == nil && res.StatusCode == http.StatusCreated {
-			return
+func benchServeMemory(b *bench) {
+	c, script, requests := b.serve(0), b.write("unique.lua", uniqueScript), 0.0
+	peakAfter := func(n float64) float64 {
+		for requests < n {
+			requests += b.wrk(c, "-c16", "-d2s", "-s", script)
 		}
-		time.Sleep(100 * time.Millisecond)
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.pids[0]))
+		b.must(err)
+		return b.number(`VmHWM:\s*(\d+)`, status) * 1024 / 1e6
 	}
-	b.Fatalf("%q did not take its configuration", command)
+	early, late := peakAfter(2e6), peakAfter(10e6)
+	b.atMost(1.1, "`serve`, growth of memory from 2 to 10 million requests", late/early, "×", fmt.Sprintf("%.0f MB and %.0f MB; each about a new address", early, late))
 }
 
-// race loads each in turn, and gives the CPU per request of the first as a ratio of each other's.
-func race(b *testing.B, load []string, all ...*contender) {
-	for b.Loop() {
-		for _, c := range all {
-			before := cpuOf(b, c.pids)
-			c.requests += wrk(b, c.url, append(load, "-d1s")...)
-			c.cpu += cpuOf(b, c.pids) - before
+// race loads each in turn, five times over, and returns their microseconds of CPU for a request.
+func (b *bench) race(connections string, all ...*contender) []float64 {
+	cost, requests := make([]float64, len(all)), make([]float64, len(all))
+	for range 5 {
+		for i, c := range all {
+			before := b.cpuOf(c)
+			requests[i] += b.wrk(c, connections, "-d1s")
+			cost[i] += float64((b.cpuOf(c) - before).Microseconds())
 		}
 	}
-	cost := func(c *contender) float64 { return float64(c.cpu.Microseconds()) / c.requests }
-	b.ReportMetric(0, "ns/op")
-	for i, c := range all {
-		if b.ReportMetric(cost(c), c.name+"-µs"); i > 0 {
-			b.ReportMetric(cost(all[0])/cost(c), "×"+c.name)
-		}
+	for i := range cost {
+		cost[i] /= requests[i]
 	}
+	return cost
 }
 
-func wrk(b *testing.B, base string, args ...string) (requests float64) {
-	out, err := exec.Command("wrk", append(args, "-t1", base+benchPath)...).Output()
-	match := regexp.MustCompile(`(\d+) requests in`).FindSubmatch(out)
-	if match == nil || strings.Contains(string(out), "Non-2xx") {
-		b.Fatalf("wrk: %v\n%s", err, out)
+func (b *bench) wrk(c *contender, args ...string) (requests float64) {
+	out := b.measure(append([]string{"wrk", "-t1", c.url + benchPath}, args...)...).stdout
+	if strings.Contains(string(out), "Non-2xx") {
+		b.Fatalf("%s", out)
 	}
-	requests, _ = strconv.ParseFloat(string(match[1]), 64)
-	return requests
+	return b.number(`(\d+) requests in`, out)
 }
 
-// cpuOf returns the user and system time of some processes.
-func cpuOf(b *testing.B, pids []int) (total time.Duration) {
-	for _, pid := range pids {
+// number finds the one that a pattern captures.
+func (b *bench) number(pattern string, text []byte) float64 {
+	b.Helper()
+	match := regexp.MustCompile(pattern).FindSubmatch(text)
+	if match == nil {
+		b.Fatalf("no %s in:\n%s", pattern, text)
+	}
+	n, err := strconv.ParseFloat(string(match[1]), 64)
+	b.must(err)
+	return n
+}
+
+// cpuOf returns a contender's user and system time so far.
+func (b *bench) cpuOf(c *contender) (total time.Duration) {
+	for _, pid := range c.pids {
 		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-		if err != nil {
-			b.Fatal(err)
-		}
+		b.must(err)
 		_, rest, _ := strings.Cut(string(stat), ") ")
 		for _, field := range strings.Fields(rest)[11:13] {
 			ticks, _ := strconv.Atoi(field)
