@@ -191,6 +191,14 @@ func TestE2EAnAppThatDies(t *testing.T) {
 	s.shows(s.rehearse(exitInvalid, "--target", signUpURL, "--ready", "/healthz", "--ready-within", "1s", "--", "./goapp"), `not ready after 1s \(it answered 400\)`)
 }
 
+func TestE2EEachTrialGetsAPortThatIsFreeThen(t *testing.T) {
+	s := newStage(t).goApp()
+	s.rehearse(0, "--set", "duration=200ms", "--seeds", "3", "--target", signUpURL, "--", "sh", "-c", "echo $PORT >>ports; exec ./goapp")
+	if ports := strings.Fields(s.read("ports")); len(ports) != 3 || ports[0] == ports[1] && ports[1] == ports[2] {
+		t.Errorf("ports = %v", ports)
+	}
+}
+
 func TestE2EAPortInUse(t *testing.T) {
 	s := newStage(t)
 	taken, err := net.Listen("tcp", "127.0.0.1:0")

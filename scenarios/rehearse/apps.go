@@ -96,20 +96,7 @@ func (r *rehearsal) add(app App) error {
 	if tls := r.scenario.API.TLS; tls != nil && tls.Cert == "" && len(app.Command) == 0 && len(r.Apps)*len(r.options.Seeds) > 1 {
 		return errors.New("each trial would make a new certificate, which a running app would not trust; give api.tls a cert and a key")
 	}
-	list := slices.Clone(app.Requests)
-	if slices.ContainsFunc(list, func(r Request) bool { return strings.Contains(r.URL, portPlaceholder) }) {
-		if len(app.Command) == 0 {
-			return errors.New("{port} is for an app that herdlab starts; give its command after --")
-		}
-		port, err := freePort()
-		if err != nil {
-			return err
-		}
-		for i := range list {
-			list[i].URL = strings.ReplaceAll(list[i].URL, portPlaceholder, port)
-		}
-	}
-	requests, err := newRequests(list, r.options.Rules)
+	requests, err := r.place(app)
 	if err != nil {
 		return err
 	}
@@ -119,8 +106,28 @@ func (r *rehearsal) add(app App) error {
 		}
 	}
 	r.entrants = append(r.entrants, &entrant{name: app.Name, requests: requests, most: 1})
-	r.run.Strategies = append(r.run.Strategies, &results.Strategy{Name: app.Name, About: "A real app, called with " + requests.String() + "."})
+	r.run.Strategies = append(r.run.Strategies, &results.Strategy{Name: app.Name, About: about(requests)})
 	return nil
+}
+
+func about(rs *requests) string { return "A real app, called with " + rs.String() + "." }
+
+// place returns an app's requests, with a port that is free now in place of {port}.
+func (r *rehearsal) place(app App) (*requests, error) {
+	list := slices.Clone(app.Requests)
+	if slices.ContainsFunc(list, func(r Request) bool { return strings.Contains(r.URL, portPlaceholder) }) {
+		if len(app.Command) == 0 {
+			return nil, errors.New("{port} is for an app that herdlab starts; give its command after --")
+		}
+		port, err := freePort()
+		if err != nil {
+			return nil, err
+		}
+		for i := range list {
+			list[i].URL = strings.ReplaceAll(list[i].URL, portPlaceholder, port)
+		}
+	}
+	return newRequests(list, r.options.Rules)
 }
 
 func freePort() (string, error) {

@@ -36,6 +36,12 @@ func (r *rehearsal) start(ctx context.Context, t *turn, provider *serve.Provider
 		}
 		return nil, nil
 	}
+	// A port that was free when the plan was made may since have gone to a connection.
+	var err error
+	if t.requests, err = r.place(r.Apps[t.index]); err != nil {
+		return nil, err
+	}
+	r.run.Strategies[t.index].About = about(t.requests)
 	host := t.requests.hosts[0]
 	if host.Loopback && knock(ctx, host) == nil {
 		return nil, fmt.Errorf("another program is using %s, and would get the app's calls; stop it, or write {port} in the URL for a free port", host.Addr())
