@@ -19,6 +19,7 @@ type Recorder struct {
 	options  Options
 	trial    Trial
 	timeline Timeline
+	closeUp  closeUp
 	lag      Histogram
 	samples  samples
 	layers   layerState
@@ -62,6 +63,7 @@ type Call struct {
 func NewRecorder(s *Scenario, options Options) *Recorder {
 	r := &Recorder{scenario: s, options: options, trial: Trial{Seed: options.Seed}, timeline: newTimeline(s)}
 	r.detectors.closing = newClosing(s)
+	r.closeUp = newCloseUp(s, r.timeline.Step)
 	if old := options.Recycle; old != nil {
 		r.open, r.free, r.options.Recycle = old.open, old.free, nil
 		r.attempts.times, r.retries.times = old.attempts.times[:0], old.retries.times[:0]
@@ -229,6 +231,7 @@ func (r *Recorder) End(c *Call, now time.Duration, outcome Outcome) {
 	c.ended, c.trace.Ended, c.trace.Outcome = true, now, outcome
 	i := r.timeline.index(c.trace.Arrived)
 	r.timeline.Outcomes[outcome][i]++
+	r.closeUp.note(c.trace.Arrived, outcome)
 	r.trial.Outcomes[outcome]++
 	r.trial.EndingSeconds[outcome] += float64(took) / float64(time.Second)
 	if outcome == OK || outcome == Late {
@@ -284,7 +287,7 @@ func (r *Recorder) Finish(now time.Duration) *Strategy {
 		t.Peak, t.RetryPeak = slices.Max(r.timeline.Peak), slices.Max(r.timeline.RetryPeak)
 	}
 	t.P50, t.P95, t.P99 = s.Latency.Quantile(0.5), s.Latency.Quantile(0.95), s.Latency.Quantile(0.99)
-	t.Recovery = r.timeline.Recovery(r.scenario)
+	t.Recovery = r.closeUp.recovery(&r.timeline, r.scenario)
 	if r.lag.Count() > 0 {
 		t.Lag = &Lag{P99: r.lag.Quantile(0.99), Max: r.lag.Quantile(1)}
 	}

@@ -1,6 +1,7 @@
 package results
 
 import (
+	"cmp"
 	"math"
 	"time"
 )
@@ -18,7 +19,11 @@ func (t *Timeline) Recovery(s *Scenario) *time.Duration {
 	if !ok {
 		return nil
 	}
-	normal := t.successBefore(from)
+	return t.recovery(t.successBefore(from), to, s.Duration)
+}
+
+// recovery scans the calls that were due between to and duration.
+func (t *Timeline) recovery(normal float64, to, duration time.Duration) *time.Duration {
 	if normal <= 0 {
 		return nil
 	}
@@ -29,7 +34,7 @@ func (t *Timeline) Recovery(s *Scenario) *time.Duration {
 
 	var (
 		shortfall  float64
-		end        = min(int((s.Duration+t.Step-1)/t.Step), t.Len())
+		end        = min(int((duration+t.Step-1)/t.Step), t.Len())
 		goodFrom   = end // the steps from here on are free of any shortfall
 		calls, oks int64 // in the steps scanned so far
 		goodCalls  int64
@@ -64,4 +69,40 @@ func (t *Timeline) successBefore(at time.Duration) float64 {
 	}
 	p := oks / calls
 	return p - 2*math.Sqrt(p*(1-p)/calls)
+}
+
+// closeUp keeps, in a run whose steps are long, how the calls ended that were due
+// in the first minutes after the disturbance. Most recoveries take less than a
+// step. It has no steps in any other run.
+type closeUp struct {
+	from     time.Duration
+	timeline Timeline
+}
+
+func newCloseUp(s *Scenario, step time.Duration) closeUp {
+	_, to, ok := s.Disturbance()
+	if !ok || step == PeakWindow {
+		return closeUp{}
+	}
+	c := closeUp{to, Timeline{Step: PeakWindow}}
+	c.timeline.resize(int(min((s.Duration-to+PeakWindow-1)/PeakWindow, maxSteps)))
+	return c
+}
+
+func (c *closeUp) note(due time.Duration, outcome Outcome) {
+	if since := due - c.from; since >= 0 && since < c.length() {
+		c.timeline.Outcomes[outcome][since/PeakWindow]++
+	}
+}
+
+func (c *closeUp) length() time.Duration { return time.Duration(c.timeline.Len()) * PeakWindow }
+
+// recovery is whole.Recovery, made exact if it falls within the close-up.
+func (c *closeUp) recovery(whole *Timeline, s *Scenario) *time.Duration {
+	rough := whole.Recovery(s)
+	if rough == nil || c.length() == 0 || *rough > max(c.length(), whole.Step) {
+		return rough
+	}
+	disturbed, _, _ := s.Disturbance()
+	return cmp.Or(c.timeline.recovery(whole.successBefore(disturbed), 0, c.length()), rough)
 }
