@@ -212,6 +212,15 @@ func (e *Engine) passOutwards(f *Frame, r *Reply) {
 	}
 	f.unlink()
 	c, outer := f.call, f.parent
+	// With nothing else queued, a frame that would only return the reply need not
+	// take its turn in the queue.
+	for outer.relays && outer.child == nil && len(e.tasks) == 0 {
+		e.free(f)
+		f, outer = outer, outer.parent
+		f.phase = returned
+		f.Stop()
+		f.unlink()
+	}
 	if c.root == f {
 		c.root = nil
 		e.driver.Finish(c, *r)

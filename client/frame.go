@@ -59,6 +59,7 @@ type Frame struct {
 	depth                     int32
 	phase                     phase
 	traits                    traits
+	relays                    bool  // its layer returns any reply as it is
 	note                      uint8 // a further note, for built-in layers
 }
 

@@ -36,6 +36,7 @@ func (t *timeout) Start(f *Frame) {
 		return
 	}
 	f.deadline = min(f.deadline, later(f.Now(), t.After))
+	f.relays = true
 	f.After(t.After)
 	f.Call()
 }

@@ -21,6 +21,7 @@ type Recorder struct {
 	timeline Timeline
 	closeUp  closeUp
 	lag      Histogram
+	pages    slab
 	samples  samples
 	layers   layerState
 
@@ -57,6 +58,7 @@ type Call struct {
 	ended bool
 	// notBefore is the latest time that a Retry-After has asked for.
 	notBefore time.Duration
+	room      [2]Attempt // for trace.Attempts, until it needs more
 }
 
 // NewRecorder returns a recorder for one trial of s.
@@ -87,11 +89,13 @@ func (r *Recorder) Begin(number int64, due time.Duration, write bool) *Call {
 		c, r.free = r.free[n-1], r.free[:n-1]
 	} else {
 		c = new(Call)
+		c.trace.Attempts = c.room[:]
 	}
-	*c = Call{slot: len(r.open), trace: Trace{
-		Number: number, Seed: r.trial.Seed, Write: write, Arrived: due,
-		Attempts: c.trace.Attempts[:0], Decisions: c.trace.Decisions[:0],
-	}}
+	// Field by field, here and in Send: a literal would be built and then copied.
+	c.slot, c.ended, c.notBefore = len(r.open), false, 0
+	t := &c.trace
+	t.Number, t.Seed, t.Write, t.Arrived = number, r.trial.Seed, write, due
+	t.Ended, t.Outcome, t.Sent, t.Attempts, t.Decisions = 0, 0, 0, t.Attempts[:0], t.Decisions[:0]
 	r.open = append(r.open, c)
 	r.trial.Calls++
 	return c
@@ -127,7 +131,9 @@ func (r *Recorder) Send(c *Call, now time.Duration, key uint64) Sent {
 	c.trace.Sent++
 	early := now < c.notBefore
 	if c.trace.Sent <= maxTraced {
-		c.trace.Attempts = append(c.trace.Attempts, Attempt{Sent: now, Key: key, Early: early})
+		c.trace.Attempts = append(c.trace.Attempts, Attempt{})
+		a := &c.trace.Attempts[c.trace.Sent-1]
+		a.Sent, a.Key, a.Early = now, key, early
 	}
 	if c.trace.Sent == 1 {
 		t.First[i]++
@@ -235,7 +241,7 @@ func (r *Recorder) End(c *Call, now time.Duration, outcome Outcome) {
 	r.trial.Outcomes[outcome]++
 	r.trial.EndingSeconds[outcome] += float64(took) / float64(time.Second)
 	if outcome == OK || outcome == Late {
-		r.timeline.Latency[i/LatencySteps].Record(took)
+		r.timeline.Latency[i/LatencySteps].record(took, &r.pages)
 		r.trial.LastAnswer = max(r.trial.LastAnswer, now)
 	} else if c.trace.Sent == 0 && outcome <= Failed && r.options.Sees.Joined {
 		r.detectors.flood.refused(c.trace.Arrived)

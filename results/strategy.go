@@ -48,7 +48,11 @@ func (s *Strategy) Add(other *Strategy) {
 	}
 	s.addPeaks(other)
 	s.Trials = append(s.Trials, other.Trials...)
-	s.Timeline.Add(&other.Timeline)
+	if s.Timeline.Step == 0 {
+		s.Timeline = other.Timeline
+	} else {
+		s.Timeline.Add(&other.Timeline)
+	}
 	s.Latency.Add(other.Latency)
 	s.addEvidence(other.Evidence...)
 }

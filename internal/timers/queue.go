@@ -4,6 +4,7 @@ package timers
 
 import (
 	"math"
+	"slices"
 	"time"
 )
 
@@ -50,7 +51,10 @@ func (q *Queue[T]) Next() time.Duration {
 func (q *Queue[T]) Set(h *Handle, at time.Duration, value T) {
 	q.Stop(h)
 	q.seq++
-	q.heap = append(q.heap, entry[T]{})
+	if len(q.heap) == cap(q.heap) {
+		q.heap = slices.Grow(q.heap, len(q.heap)+8) // append would leave four times the garbage
+	}
+	q.heap = q.heap[:len(q.heap)+1]
 	q.up(len(q.heap)-1, entry[T]{at, q.seq, h, value})
 }
 

@@ -34,12 +34,11 @@ func BenchmarkBuiltins(b *testing.B) {
 	}
 }
 
-// BenchmarkQueue is one long trial with a queue, timeouts and retries.
+// BenchmarkQueue is the work that make bench sets beside SimPy, for profiling.
 func BenchmarkQueue(b *testing.B) {
-	benchmark(b, parse(b, `
-duration: 500s
-traffic: {rate: 1000/s}
-provider: {workers: 12, queue: 200, latency: {dist: exponential, mean: 10ms}, faults: {kind: status, status: 503, share: 20%%}}
-client: {attempts: 3, base: 100ms, cap: 1s, timeout: 100ms}
-strategies: backoff+jitter`), 1)
+	s, err := scenarios.Load("../../cmd/herdlab/testdata/bench/queue.yaml")
+	if err != nil {
+		b.Fatal(err)
+	}
+	benchmark(b, s, 2)
 }
