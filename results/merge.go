@@ -160,7 +160,7 @@ func (m *Merger) gather(lines func(*Run) []string, always bool) []string {
 			all[i] = shardNames(who[line], len(m.shards)) + ": " + line
 		}
 	}
-	const most = 20
+	const most = 10
 	if len(all) > most {
 		all = append(all[:most], fmt.Sprintf("%d more like these are in the shards' own reports", len(all)-most))
 	}

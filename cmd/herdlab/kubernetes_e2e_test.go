@@ -139,12 +139,12 @@ func rehearseInPods(n *namespace) {
 		n.Errorf("a secret is in the manifests:\n%s", manifests)
 	}
 	// The name must never be looked up, so the Secret's requests go to the app by address.
-	path := filepath.Join(w.dir, "secrets", "targets-1")
+	path := filepath.Join(w.dir, "secrets", "targets-2")
 	targets, err := os.ReadFile(path)
 	if err != nil || !bytes.Contains(targets, []byte("http://app.example.com/")) || strings.Contains(manifests, "http://app.example.com") {
 		n.Fatalf("%v: %s\n%s", err, targets, manifests)
 	}
-	writeFiles(n.T, w.dir, map[string]string{"secrets/targets-1": strings.ReplaceAll(string(targets), "http://app.example.com", app.URL)})
+	writeFiles(n.T, w.dir, map[string]string{"secrets/targets-2": strings.ReplaceAll(string(targets), "http://app.example.com", app.URL)})
 	n.kubectl("", "create", "secret", "generic", "herdlab-spike", "--from-file="+filepath.Dir(path))
 
 	merged := w.merge(runPods(n.T, 0, n.pods(manifests, ip)))

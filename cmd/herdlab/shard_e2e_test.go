@@ -98,7 +98,7 @@ func startRetryingApp(t *testing.T, admits func(*http.Request) bool) *retryingAp
 	app, client := new(retryingApp), &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 500}}
 	app.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		app.calls.Add(1)
-		for try := 0; try < 2 && admits(r); try++ {
+		for try, admitted := 0, admits(r); try < 2 && admitted; try++ {
 			time.Sleep(time.Duration(try) * 500 * time.Millisecond)
 			app.attempts.Add(1)
 			if res, err := client.Get(fmt.Sprint(app.provider.Load(), "/v1/validate?email=", url.QueryEscape(r.URL.Query().Get("email")))); err == nil {

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -44,7 +43,7 @@ type decoded struct {
 func Merge(ctx context.Context, paths []string, stdin io.Reader) (Merged, error) {
 	// Decoding is most of the work. It is done ahead, and taken in order so that
 	// an error always names the same shards.
-	ahead := make(chan chan decoded, min(runtime.GOMAXPROCS(0), 4))
+	ahead := make(chan chan decoded, 2)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		defer close(ahead)
