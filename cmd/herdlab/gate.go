@@ -42,6 +42,9 @@ func (f *gateFlags) prepare(s *scenarios.Scenario, engine results.Engine, seeds 
 
 // check finds the faults in the flags, given a run that need have no figures yet.
 func (f *gateFlags) check(run *results.Run) (err error) {
+	if run.Shard != nil && (len(f.expect) > 0 || f.baselinePath+f.savePath != "") {
+		return fmt.Errorf("this is only shard %s of a run: give expectations and baselines to herdlab merge", run.Shard)
+	}
 	names := slices.Clone(run.Omitted)
 	for _, s := range run.Strategies {
 		names = append(names, s.Name)

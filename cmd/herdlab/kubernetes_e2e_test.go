@@ -68,6 +68,16 @@ func TestE2EKubernetes(t *testing.T) {
 			}
 		}
 	})
+	t.Run("the documented wait", func(t *testing.T) {
+		n := c.namespace(t, "wait")
+		n.kubectl(newWorkstation(t, nil).herdlab("", "sim", "flaky", "--kubernetes", "2"), "create", "-f", "-")
+		wait := []string{"wait", "job", "-l", "app.kubernetes.io/instance=herdlab-flaky", "--for=jsonpath={.status.conditions[0].status}=True"}
+		if _, err := c.try(n.name, "", append(wait, "--timeout=1s")...); err == nil || !strings.Contains(err.Error(), "timed out") {
+			t.Errorf("while the Job runs: %v", err)
+		}
+		n.kubectl("", "patch", "job", "herdlab-flaky", "--subresource=status", "-p", `{"status": {"conditions": [{"type": "FailureTarget", "status": "True"}]}}`)
+		n.kubectl("", append(wait, "--timeout=20s")...)
+	})
 	for name, args := range map[string][]string{
 		"sim":   {"sim", "--baseline", "base.json"},
 		"sweep": {"sweep", "--vary", "client.attempts=1..3", "--vary", "provider.latency=10ms,200ms"},

@@ -81,7 +81,9 @@ func (p *Plan) Check() error {
 				return fmt.Errorf("%s: attempts are unlimited, so no cap could hold for %s; bound them", e.name, host.Addr())
 			}
 			p.measure()
-			if err := host.CheckRate(max(p.peak, e.peak) * e.most); err != nil && e.most > 1 {
+			if err := host.CheckRate(max(p.peak, e.peak) * e.most); err != nil && e.peak > p.peak {
+				return fmt.Errorf("%s, at up to %.0f attempts a call in each shard's busiest second: %w", e.name, e.most, err)
+			} else if err != nil && e.most > 1 {
 				return fmt.Errorf("%s, at up to %.0f attempts a call: %w", e.name, e.most, err)
 			} else if err != nil {
 				return err

@@ -95,12 +95,12 @@ func TestShardsTogetherCannotPassTheCap(t *testing.T) {
 		const scenario = "{duration: 6s, traffic: [{rate: 30/s, pacing: even, to: 6s}], client: {attempts: 2}, strategies: [backoff]}"
 		options := GatewayOptions{Options: Options{Rules: n.rules(), Shard: &results.Shard{Count: 3}}, Requests: get("http://staging.example.com/")}
 		options.Rules.AllowHosts, options.Rules.MaxRate = []string{"staging.example.com"}, 59
-		fails(t, must(Gateway(parse(scenario), options)).Check(), "over the cap of 59/s")
+		fails(t, must(Gateway(parse(scenario), options)).Check(), "in each shard's busiest second: the scenario could send staging.example.com up to 102/s")
 
 		// Each shard's 60 or so retries come in one second, which alone would be under the cap.
-		options.Rules.MaxRate = 100
+		options.Rules.MaxRate = 110
 		says(t, "went over the cap", runShards(t, scenario, options).Invalid...)
-		if peak := guard.Peak(slices.Values(log.times)); peak > 100 || peak < 50 {
+		if peak := guard.Peak(slices.Values(log.times)); peak > 110 || peak < 50 {
 			t.Errorf("the host got %v in a second", peak)
 		}
 	})
