@@ -39,14 +39,16 @@ func (m *Merger) finishLive(run *Run, shard *Shard) error {
 		t.sum(m.sums[first.Name])
 		trials = append(trials, t)
 	}
-	run.Notes = append(run.Notes, fmt.Sprintf("Merged from %d shards.", shard.Count))
+	if shard.Count > 1 {
+		run.Notes = append(run.Notes, fmt.Sprintf("Merged from %d shards.", shard.Count))
+	}
 	switch {
 	case len(trials) == 0:
 		run.Seeds = nil
 	case m.provider != nil:
 		m.addProvider(run, trials)
 	case run.Engine == Rehearse:
-		run.Notes = append(run.Notes, "The provider's recording was not among them, so attempts are unknown.")
+		run.Notes = append(run.Notes, "The provider's recording was not merged, so attempts are unknown.")
 	}
 	for _, t := range trials {
 		run.Strategies = append(run.Strategies, t.finish())

@@ -117,7 +117,7 @@ func missing(path string) bool {
 }
 
 // recordStart tells a run.json from a log, even one whose lines are JSON.
-var recordStart = regexp.MustCompile(`^\s*\{\s*"(format|kind|baseline_format)"`)
+var recordStart = regexp.MustCompile(`^\x{feff}?\s*\{\s*"(format|kind|baseline_format)"`)
 
 // readStream reads a run.json or a log.
 func readStream(name string, r io.Reader, found func(input) error) error {
