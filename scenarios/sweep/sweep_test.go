@@ -137,6 +137,7 @@ func TestTippingSentences(t *testing.T) {
 		{"1..4", []float64{0.1, 1, 1, 1}, "Rrrr", "starts recovering between 1 and 2"},
 		{"1..4", []float64{0.1, 1, 1, 0.1}, "MmmM", "starts meeting the expectations between 1 and 2, and misses the expectations again from 4"},
 		{"1..4", []float64{1, 1, 1, 1}, "rRrR", "stops recovering between 1 and 2, but with no clean edge: it changes 3 times, last at 4"},
+		{"1..4", []float64{1, 0.9, 0.5, 0.3}, "rrRr", "stops recovering between 2 and 3"},
 		{"1..4", []float64{1, 0.9, 0.2, 0.1}, "RRRR", "fails to recover throughout"},
 		{"1..4", []float64{1, 0.9, 0.2, 0.1}, "mmmm", "meets the expectations throughout"},
 		{"1..4", []float64{1, 0.9, 0.2, 0.1}, "rrrr", "recovers throughout, but has a sharp fall in success between 2 and 3, from 90.0% to 20.0%"},

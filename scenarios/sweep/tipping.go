@@ -80,7 +80,12 @@ func (s *Summary) findEdge(t *Tipping, row []Figures) {
 	words, was := wording[t.By], first
 	var edges []int
 	for i := range row {
-		if ok, _ := row[i].holds(); ok != was {
+		ok, _ := row[i].holds()
+		// Success that is poor even before the disturbance is soon "back", and that is no return to health.
+		if success := report.Success.Name; t.By == Recovery && first && !was && row[i].Metrics[success].Number < row[i-1].Metrics[success].Number {
+			continue
+		}
+		if ok != was {
 			edges, was = append(edges, i), ok
 		}
 	}
