@@ -46,6 +46,7 @@ Checks: ` + strings.Join(audit.CheckIDs(), ", ") + ".",
 	flags.SetInterspersed(false) // the command's flags are its own, even without --
 	flags.StringSliceVar(&o.Only, "only", nil, "run just these `checks`")
 	flags.StringSliceVar(&o.Skip, "skip", nil, "accept the failure of these `checks`")
+	flags.StringArrayVar(&o.IgnorePaths, "ignore-path", nil, "always answer this `path`, such as a token request's, with 200 (repeatable)")
 	flags.StringVar(&f.baseline, "baseline", "", "fail only on a change from this saved `audit`")
 	flags.StringVar(&f.emit, "emit", "", "write the inferred policy to this strategy `file`")
 	flags.IntVar(&o.MaxAttempts, "max-attempts", o.MaxAttempts, "the most attempts that pass bounded-attempts")

@@ -25,6 +25,9 @@ type Options struct {
 	// on before it. If it is not known yet, give a time far ahead and call Restart.
 	Start time.Time
 
+	// Aside holds handlers, by exact path, that the provider knows nothing of:
+	// their requests meet no limit or fault, and are not counted.
+	Aside map[string]http.Handler
 	// Routes are tried before the two built-in endpoints.
 	Routes []Route
 	// AnyPath answers every other path as well, in place of 404: as a read
@@ -141,6 +144,10 @@ func New(cfg fakeprovider.Config, opts Options) *Server {
 
 // ServeHTTP answers one attempt. It returns when the response is written or the client has left.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if h := s.opts.Aside[r.URL.Path]; h != nil {
+		h.ServeHTTP(w, r)
+		return
+	}
 	if endpoint := s.exact[methodPath{r.Method, r.URL.Path}]; endpoint != nil {
 		endpoint.ServeHTTP(w, r)
 		return

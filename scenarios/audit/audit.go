@@ -23,6 +23,9 @@ type Options struct {
 	// Only, if not empty, names the checks to run. Skip names checks whose
 	// failure is accepted.
 	Only, Skip []string
+	// IgnorePaths are paths that are no part of the call, such as that of a token
+	// request. They always answer 200.
+	IgnorePaths []string
 	// WholePolicy runs every probe even if Only needs fewer.
 	WholePolicy bool
 	// Samples is how many processes are compared to tell jitter from noise.
@@ -48,6 +51,11 @@ func (o *Options) Validate() error {
 	for _, id := range slices.Concat(o.Only, o.Skip) {
 		if !slices.Contains(CheckIDs(), id) {
 			return fmt.Errorf("unknown check %q; %s", id, settings.Suggest(id, CheckIDs()))
+		}
+	}
+	for _, path := range o.IgnorePaths {
+		if !strings.HasPrefix(path, "/") || strings.Contains(path, "?") {
+			return fmt.Errorf("--ignore-path takes a path with no host or query, such as /oauth/token, not %q", path)
 		}
 	}
 	switch {
@@ -159,10 +167,16 @@ func healthy(o *observation) error {
 		problem = "did not end after a healthy answer; it must make one call and exit"
 	case !o.cutOff && o.exit.status != 0:
 		problem = fmt.Sprintf("failed against a healthy provider (200 with a JSON object), with %s", o.exit)
+		if n > 0 {
+			problem += fmt.Sprintf(", after a request to %q; if that was for a token, name it with --ignore-path", o.paths[n-1])
+		}
 	case n == 0:
 		problem = "ended without calling the provider; it must call {url}, which is also in HERDLAB_URL"
 	case n > 1:
 		problem = fmt.Sprintf("sent %d requests to a healthy provider; it must make exactly one call, or retries cannot be told from other requests", n)
+		if paths := slices.Compact(o.paths); len(paths) > 1 {
+			problem += fmt.Sprintf("\nits paths were %q; name each that is not the call with --ignore-path", paths[:min(len(paths), 10)])
+		}
 	default:
 		return nil
 	}

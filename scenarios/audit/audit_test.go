@@ -24,25 +24,22 @@ func TestASoundClientPassesEveryCheck(t *testing.T) {
 // Each faulty client must fail its own check, and only the others that are listed.
 func TestEachCheckCatchesItsFault(t *testing.T) {
 	const s = time.Second
-	backoff := func(attempts int, wait func(int, *rand.Rand) time.Duration) program {
-		return with(func(l *loop) { l.attempts, l.backoff = attempts, wait })
-	}
 	near := func(d time.Duration, r *rand.Rand) time.Duration { return d*3/4 + fullJitter(d/2, r) }
 	caught := map[string]bool{}
 	for name, test := range map[string]struct {
 		client program
 		fails  string
 	}{
-		"endless": {backoff(-1, func(_ int, r *rand.Rand) time.Duration { return fullJitter(s, r) }), "bounded-attempts"},
+		"endless": {backingOff(-1, func(_ int, r *rand.Rand) time.Duration { return fullJitter(s, r) }), "bounded-attempts"},
 		"no wait": {waiting(0, 0, 0), "backoff jitter retry-after-spread"},
-		"overflow": {backoff(7, func(n int, r *rand.Rand) time.Duration {
+		"overflow": {backingOff(7, func(n int, r *rand.Rand) time.Duration {
 			return near([]time.Duration{s / 2, s, 2 * s, 4 * s, 0, 0}[n-1], r)
 		}), "backoff"},
 		"no jitter": {waiting(s, 2*s, 4*s), "jitter retry-after-spread"},
-		"cap after jitter": {backoff(7, func(n int, r *rand.Rand) time.Duration {
+		"cap after jitter": {backingOff(7, func(n int, r *rand.Rand) time.Duration {
 			return min(near(s<<(n-1), r), 3*s)
 		}), "jitter"},
-		"floor after jitter": {backoff(4, func(n int, r *rand.Rand) time.Duration {
+		"floor after jitter": {backingOff(4, func(n int, r *rand.Rand) time.Duration {
 			return max(near(s<<(n-1), r), 1300*ms)
 		}), "jitter retry-after-spread"},
 		"ignores the header": {with(func(l *loop) { l.parse = func(string) (time.Duration, bool) { return 0, false } }),
@@ -71,7 +68,7 @@ func TestEachCheckCatchesItsFault(t *testing.T) {
 		"swallows failure": {with(func(l *loop) { l.hidesFailure = true }), "reports-failure"},
 		"half a body":      {with(func(l *loop) { l.skipsBody = true }), "reports-failure"},
 		"sleeps last":      {with(func(l *loop) { l.sleepsLast = true }), "trailing-wait"},
-		"nested": {backoff(9, func(n int, r *rand.Rand) time.Duration {
+		"nested": {backingOff(9, func(n int, r *rand.Rand) time.Duration {
 			return near([]time.Duration{3 * s, s / 2, s}[n%3], r)
 		}), "nested-retries"},
 		"nested with no outer wait": {waiting(s/2, s, 0, s/2, s), "jitter retry-after-spread nested-retries"},
@@ -94,17 +91,17 @@ func TestEachCheckCatchesItsFault(t *testing.T) {
 
 // soundClients differ in the ways that have tempted a check to accuse them.
 func soundClients() map[string]program {
-	backoff := func(attempts int, wait func(int, *rand.Rand) time.Duration) program {
-		return with(func(l *loop) { l.attempts, l.backoff = attempts, wait })
-	}
 	return map[string]program{
-		"usual":       soundLoop().call,
-		"one retry":   with(func(l *loop) { l.attempts = 2 }),
-		"at the cap":  backoff(15, func(_ int, r *rand.Rand) time.Duration { return fullJitter(time.Second, r) }),
-		"small base":  backoff(4, func(n int, r *rand.Rand) time.Duration { return fullJitter(50*ms<<n, r) }),
-		"±10%":        backoff(4, func(n int, r *rand.Rand) time.Duration { return 450*ms<<n + fullJitter(100*ms<<n, r) }),
-		"adds 250 ms": backoff(5, func(n int, r *rand.Rand) time.Duration { return 250*ms<<n + fullJitter(250*ms, r) }),
-		"slow":        backoff(4, func(n int, r *rand.Rand) time.Duration { return fullJitter(5*time.Second<<n, r) }),
+		"usual":        soundLoop().call,
+		"one retry":    with(func(l *loop) { l.attempts = 2 }),
+		"at the cap":   backingOff(15, func(_ int, r *rand.Rand) time.Duration { return fullJitter(time.Second, r) }),
+		"small base":   backingOff(4, func(n int, r *rand.Rand) time.Duration { return fullJitter(50*ms<<n, r) }),
+		"±10%":         backingOff(4, func(n int, r *rand.Rand) time.Duration { return 450*ms<<n + fullJitter(100*ms<<n, r) }),
+		"adds 250 ms":  backingOff(5, func(n int, r *rand.Rand) time.Duration { return 250*ms<<n + fullJitter(250*ms, r) }),
+		"±10%, short":  backingOff(4, func(n int, r *rand.Rand) time.Duration { return 22500*time.Microsecond<<n + fullJitter(5*ms<<n, r) }),
+		"±10%, once":   backingOff(2, func(_ int, r *rand.Rand) time.Duration { return 270*ms + fullJitter(60*ms, r) }),
+		"decorrelated": decorrelating(8, 200*ms, 600*ms),
+		"slow":         backingOff(4, func(n int, r *rand.Rand) time.Duration { return fullJitter(5*time.Second<<n, r) }),
 	}
 }
 

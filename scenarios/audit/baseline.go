@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -71,7 +72,7 @@ func (p *Policy) changesFrom(old *Policy) (changes []string) {
 			changes = append(changes, fmt.Sprintf("%s: was %v; is now %v", topic, was, is))
 		}
 	}
-	note(p.AtLeast != old.AtLeast || !p.AtLeast && p.Attempts != old.Attempts, "attempts", old.tellAttempts(), p.tellAttempts())
+	note(p.AtLeast != old.AtLeast || !p.AtLeast && p.endingDiffers(old), "attempts", old.tellAttempts(), p.tellAttempts())
 	if p.waitsDiffer(old) {
 		note(true, "waits", listWaits(old.Waits), listWaits(p.Waits))
 	}
@@ -87,7 +88,10 @@ func (p *Policy) changesFrom(old *Policy) (changes []string) {
 	}
 	if h, was := p.RetryAfter, old.RetryAfter; h != nil && was != nil {
 		// A client that shortens the time may be caught at it in one audit and not in the next.
-		differ := func(a, b string) bool { return a != b && a != "" && b != "" && !strings.Contains(a+b, shortened) }
+		// The time asked for varies too, and may or may not outlast one that gives up by the clock.
+		differ := func(a, b string) bool {
+			return a != b && a != "" && b != "" && !strings.Contains(a+b, shortened) && (p.Within+old.Within == 0 || !strings.Contains(a+b, noRetry))
+		}
 		note(differ(h.Seconds, was.Seconds) || differ(h.Date, was.Date), "Retry-After", was, h)
 	}
 	if t, was := p.Timeout, old.Timeout; t != nil && was != nil {
@@ -97,6 +101,12 @@ func (p *Policy) changesFrom(old *Policy) (changes []string) {
 		note(*w != *was, "POST", was, w)
 	}
 	return changes
+}
+
+// endingDiffers compares the attempts, or the time if both give up by the clock.
+func (p *Policy) endingDiffers(old *Policy) bool {
+	apart := cmp.Or(p.Fewest, p.Attempts) > old.Attempts || cmp.Or(old.Fewest, old.Attempts) > p.Attempts
+	return apart || p.Within > 0 && old.Within > 0 && math.Abs(p.Within-old.Within) > 0.3+0.3*max(p.Within, old.Within)
 }
 
 // waitsDiffer reports whether any wait, or their sum, has moved by more than a

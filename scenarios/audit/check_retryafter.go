@@ -60,14 +60,19 @@ func (e *evidence) retryAfterSpread() Check {
 	late, shown := sampleOf(tries, (*observation).overshoot), firstOf(3, tries)
 	// Start-up noise blurs this first retry, but leaves the luckiest all but on time.
 	whole := sampleOf(tries, func(o *observation) time.Duration { return o.waits[0] })
-	chance, spread := whole.chanceIfJittered(leastSpread), late.spread()
+	spread, least, addsOwn := late.spread(), leastSpread, false
+	if own := e.jitter().Verdict; own == Pass || own == Inconclusive && len(e.waits) > 0 {
+		// Its own first wait, however narrow its jitter, may be what it adds.
+		first := e.waits[0]
+		least = min(least, max(first.median()/8, first.spread()/2, time.Millisecond))
+		addsOwn = own == Pass && first.median() > 2*instant && late[0] > first[0]*4/5 && late.median() > first.median()*4/5
+	}
 	switch {
 	case spread > e.noiseAt(0):
-	case chance < sureChance && (!e.jittered() || spread < e.waits[0].spread()/8),
-		whole.chanceIfJittered(instant) < sureChance:
+	case whole.chanceIfJittered(least) < sureChance:
 		return verdict(Fail, shown, "%d separate processes came back together, %s after the response, most within %s of each other.",
 			len(tries), seconds(whole.median()), seconds(spread))
-	case spread > e.noise && e.jittered():
+	case spread > e.noise && e.jittered() && spread > e.waits[0].spread()/2, addsOwn:
 	default:
 		return verdict(Inconclusive, shown, "They came back %s apart, which may be a little jitter or noise. %s", seconds(spread), e.moreSamples())
 	}

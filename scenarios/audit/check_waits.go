@@ -28,14 +28,26 @@ func (e *evidence) boundedAttempts() Check {
 // noiseAt is the noise in the wait with the given index.
 func (e *evidence) noiseAt(i int) time.Duration {
 	if i == 0 {
-		return e.noise + firstNoise
+		return e.noise + firstNoise + e.starved
 	}
 	return e.noise
+}
+
+// briefStart is the longest wait that is put down to starting a process for each attempt.
+const briefStart = 40 * time.Millisecond
+
+// maybeRespawns is the verdict on waits that are as long as the command's start-up.
+func (e *evidence) maybeRespawns() Check {
+	return verdict(Inconclusive, e.lasting[:1], "Its waits of %s are about what it takes to start, so it may start a process for each attempt and never sleep. "+
+		"No flag can settle that: look for a sleep in its loop.", listWaits(e.typicalWaits()))
 }
 
 // neverWaits reports whether every retry follows at once. The first may be slow
 // to get going, if later ones show that.
 func (e *evidence) neverWaits() bool {
+	if e.respawns() && !slices.ContainsFunc(e.waits, func(s sample) bool { return s.median() > briefStart }) {
+		return true
+	}
 	for i, s := range e.waits {
 		if !s.immediate() && (len(e.waits) == 1 || s.quantile(0) > instant+e.noiseAt(i)/2 || s.median() > e.noiseAt(i)) {
 			return false
@@ -68,7 +80,10 @@ func (e *evidence) backoff() Check {
 	}
 	shown := e.lasting[:1]
 	if e.neverWaits() {
-		return verdict(Fail, shown, "It retries with no wait: within %s of each failure.", seconds(instant))
+		return verdict(Fail, shown, "It retries with no wait: within %s of each failure.", seconds(max(instant, e.waits[len(e.waits)-1].median())))
+	}
+	if e.respawns() {
+		return e.maybeRespawns()
 	}
 	if at, peak, found := e.collapse(); found && e.nestedRetries().Verdict == Pass {
 		return verdict(Fail, shown, "Its waits reach %s, and then collapse to %s before attempt %d.",
@@ -114,7 +129,7 @@ func (e *evidence) jitter() Check {
 			judged, varied = append(judged, i), append(varied, i)
 		case s.quantile(0) > 2*instant:
 			// The least jitter worth the name.
-			width := min(max(s.median()/5, 20*time.Millisecond), 100*time.Millisecond)
+			width := min(s.median()/8, 100*time.Millisecond)
 			judged, chances[i] = append(judged, i), s.chanceIfJittered(width)
 			together *= chances[i]
 		}
@@ -123,14 +138,18 @@ func (e *evidence) jitter() Check {
 		return verdict(Inconclusive, shown, "Its waits are too short to tell jitter from the noise of %s. %s", seconds(e.noise), e.moreSamples())
 	}
 	first, last := judged[0], judged[len(judged)-1]
+	// Decorrelated jitter puts most waits at the cap, and now and then all of them.
+	_, _, decorrelated := e.decorrelated()
 	switch {
 	case len(varied) == 0 && together < sureChance/math.Exp2(float64(len(judged)-1)):
 		return verdict(Fail, shown, "%d separate processes waited the same times: %s.", processes, listWaits(e.typicalWaits()))
-	case chances[last] < sureChance:
+	case e.respawns():
+		return e.maybeRespawns()
+	case chances[last] < sureChance && !decorrelated:
 		return verdict(Fail, shown, "Jitter is lost at the cap: before attempt %d, separate processes all waited %s.", last+2, seconds(e.waits[last].median()))
 	case chances[first] < sureChance:
 		return verdict(Fail, shown, "Jitter is missing at the start: before attempt %d, separate processes all waited %s.", first+2, seconds(e.waits[first].median()))
-	case len(varied) > 0 && (e.varies(last) || 2*len(varied) > len(judged)):
+	case len(varied) > 0 && (e.varies(last) || decorrelated || 2*len(varied) > len(judged)):
 		s := e.waits[varied[len(varied)-1]]
 		return verdict(Pass, shown, "Before attempt %d, %d processes waited from %s to %s.", varied[len(varied)-1]+2, processes, seconds(s[0]), seconds(s.quantile(1)))
 	}
@@ -147,6 +166,9 @@ func (e *evidence) trailingWait() Check {
 			return verdict(Skipped, nil, "It never made a last attempt.")
 		}
 		return verdict(Inconclusive, e.lasting[:1], "It had not ended after %s. %s", seconds(e.Patience), e.morePatience())
+	}
+	if at := e.deadline(); at > 0 {
+		return verdict(Pass, ended[:1], "It ends when its timeout of %s on the whole call cuts a wait short.", seconds(at))
 	}
 	// What the process needs to end anyway, after a success or a plain failure.
 	others := lingering(where(e.all, (*observation).succeeded))

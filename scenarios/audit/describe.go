@@ -35,7 +35,14 @@ func (p *Policy) tellAttempts() string {
 	if p.AtLeast {
 		return fmt.Sprintf("%d or more: it had not ended when the audit stopped it", p.Attempts)
 	}
-	return strconv.Itoa(p.Attempts)
+	text := strconv.Itoa(p.Attempts)
+	if p.Fewest > 0 {
+		text = fmt.Sprint(p.Fewest, " to ", text)
+	}
+	if p.Within > 0 {
+		text += fmt.Sprintf(": it gives up within about %.3g s", p.Within)
+	}
+	return text
 }
 
 func (p *Policy) tellWaits() string {
@@ -51,7 +58,7 @@ func (p *Policy) tellWaits() string {
 	case p.Growth != "":
 		text += ": " + p.Growth
 	}
-	if p.Cap > 0 {
+	if p.Cap > 0 && p.Jitter != decorrelated {
 		text += fmt.Sprintf(", level from %g s", p.Cap)
 	}
 	return text
@@ -65,6 +72,12 @@ func (p *Policy) tellJitter() string {
 		return "equal: from half the backoff to all of it"
 	case "proportional":
 		return fmt.Sprintf("about ±%.0f%%", 100*p.Spread)
+	case decorrelated:
+		text := fmt.Sprintf("decorrelated: from about %g s to three times the last wait", p.Spread)
+		if p.Cap > 0 {
+			text += fmt.Sprintf(", up to %g s", p.Cap)
+		}
+		return text
 	case "additive":
 		return fmt.Sprintf("adds up to about %g s", p.Spread)
 	}

@@ -17,6 +17,9 @@ func (p *Policy) Strategy(name string) client.Strategy {
 	if keyed && !p.Writes.ChangesKey {
 		add(client.LayerConfig{Idempotency: new(client.Idempotency)})
 	}
+	if p.Within > 0 {
+		add(client.LayerConfig{Timeout: &client.Timeout{After: duration(p.Within)}})
+	}
 	if len(p.Retries) > 0 {
 		add(client.LayerConfig{Retry: p.retry()})
 	}
@@ -62,6 +65,12 @@ func (p *Policy) setWaits(r *client.Retry) {
 	// A strategy gives each wait before jitter, and the policy holds the means.
 	waits, factor, less := p.Waits, 1.0, 0.0
 	switch r.Jitter = p.Jitter; p.Jitter {
+	case decorrelated:
+		r.Base, r.Cap = duration(p.Spread), duration(p.Cap)
+		for i := 0; p.Cap == 0 && i < len(p.Ranges); i++ {
+			r.Cap = max(r.Cap, duration(p.Ranges[i][1]))
+		}
+		return
 	case "full":
 		factor = 2
 	case "equal":

@@ -50,7 +50,19 @@ func (p *Policy) fitGrowth() []float64 {
 		lead = 1
 	}
 	waits := p.Waits[lead:]
+	if len(p.Ranges) > 0 {
+		// The ends of an even spread tell its middle better than its mean does.
+		waits = nil
+		for _, r := range p.Ranges[lead:] {
+			if p.Jitter == "full" {
+				r[0] = r[1] / 12 // as is usual for the shortest of a dozen
+			}
+			waits = append(waits, (r[0]+r[1])/2)
+		}
+	}
 	switch {
+	case p.Jitter == decorrelated:
+		return p.Waits
 	case len(p.Waits) > 1 && slices.Max(p.Waits) == 0:
 		p.Growth = "constant"
 		return p.Waits
@@ -58,13 +70,13 @@ func (p *Policy) fitGrowth() []float64 {
 		return p.Waits
 	}
 	p.Growth = "irregular"
-	if slices.Min(waits) == 0 {
+	if slices.Min(p.Waits[lead:]) == 0 {
 		return p.Waits
 	}
 	// Jitter blurs the means, so that a closer fit is more often luck.
 	toBeat, margin, best := 0.06, 0.01, waits
 	if len(p.Ranges) > 0 {
-		toBeat, margin = 0.3, 0.1
+		toBeat, margin = 0.25, 0.05
 	}
 	for _, c := range curves {
 		for capAt := len(waits) - 1; capAt > 0; capAt-- {

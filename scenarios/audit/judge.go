@@ -67,6 +67,9 @@ type evidence struct {
 	waits []sample
 	// noise is the most that waits are taken to differ for no reason in the client.
 	noise time.Duration
+	// starved is how much the client's own time to end varied. A runtime that needs
+	// much CPU suffers more on a busy machine than a sleeper does.
+	starved time.Duration
 }
 
 // firstNoise is added to noise for a client's first retry, when it may still be
@@ -77,6 +80,7 @@ func judge(seen *observations, options *Options) *Result {
 	// A process that never got as far as an attempt says nothing about retries.
 	seen = &observations{where(seen.all, func(o *observation) bool { return o.Sent > 0 }), seen.lateness}
 	e := &evidence{observations: seen, Options: options, lasting: seen.of(lastingProbes), noise: 25*time.Millisecond + 3*seen.lateness}
+	e.starved = 2 * lingering(where(e.all, (*observation).succeeded)).spread()
 
 	// Only the luckiest reach the later retries in time, which would make those
 	// waits look short. So take the retries that three processes in four made.

@@ -26,6 +26,9 @@ type observation struct {
 	results.Trace
 	waits  []time.Duration
 	bodies []body
+	paths  []string // only of a healthy probe, and never saved
+	// startUp is the time from its launch to its first attempt.
+	startUp time.Duration
 	// partial counts the requests whose body did not arrive whole.
 	partial uint64
 	// cutOff says that the audit ended the client. Otherwise exit is its own.
@@ -54,13 +57,16 @@ func (e exit) String() string {
 
 const maxBody = 4 << 20
 
-// record runs the probe. The client has startUp in which to send its first
-// attempt, at which started is called.
-func (o *observation) record(ctx context.Context, s subject, startUp time.Duration, started func()) error {
+// record runs the probe. It calls started at the client's first attempt.
+func (o *observation) record(ctx context.Context, s subject, options *Options, started func()) error {
 	ctx, cutOff := context.WithCancel(ctx)
 	defer cutOff()
-	limit := time.AfterFunc(startUp, cutOff)
+	launched, limit := time.Now(), time.AfterFunc(max(options.Patience, time.Minute), cutOff)
 	defer limit.Stop()
+	aside := map[string]http.Handler{}
+	for _, path := range options.IgnorePaths {
+		aside[path] = http.HandlerFunc(grantToken)
+	}
 
 	var (
 		mu    sync.Mutex
@@ -69,6 +75,7 @@ func (o *observation) record(ctx context.Context, s subject, startUp time.Durati
 	)
 	provider := server.New(o.script(), server.Options{
 		MaxBody: maxBody,
+		Aside:   aside,
 		Routes:  []server.Route{{Path: "/{path:.*}", Success: http.HandlerFunc(succeed)}},
 		Tag: func(r *http.Request, content []byte) any {
 			mu.Lock()
@@ -78,8 +85,12 @@ func (o *observation) record(ctx context.Context, s subject, startUp time.Durati
 			}
 			if len(o.Attempts) == 0 {
 				zero, o.Write = time.Now(), r.Method != http.MethodGet && r.Method != http.MethodHead
+				o.startUp = zero.Sub(launched)
 				limit.Reset(o.watch)
 				started()
+			}
+			if o.group == healthyProbe {
+				o.paths = append(o.paths, r.URL.Path)
 			}
 			o.Attempts = append(o.Attempts, results.Attempt{Sent: time.Since(zero), Key: idempotencyKey(r.Header)})
 			o.bodies = append(o.bodies, fingerprint(r.Header, content))
@@ -127,6 +138,13 @@ func (p *probe) script() fakeprovider.Config {
 func succeed(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	_, _ = io.WriteString(w, `{"ok":true,"result":"valid"}`+"\n")
+}
+
+// grantToken answers an ignored path in a way that an OAuth client accepts.
+func grantToken(w http.ResponseWriter, r *http.Request) {
+	_, _ = io.CopyN(io.Discard, r.Body, maxBody)
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = io.WriteString(w, `{"ok":true,"access_token":"herdlab","token_type":"Bearer","expires_in":3600}`+"\n")
 }
 
 func (o *observation) answer(i int, seen *fakeprovider.Attempt, at time.Duration) {
@@ -186,6 +204,10 @@ func lingering(list []*observation) sample {
 	return sampleOf(where(list, func(o *observation) bool {
 		return !o.cutOff && o.Sent > 0 && (o.succeeded() || o.Sent == 1 && o.group != silentProbe)
 	}), (*observation).lingered)
+}
+
+func startUps(list []*observation) sample {
+	return sampleOf(list, func(o *observation) time.Duration { return o.startUp })
 }
 
 // timeline tells the observation in one line.

@@ -115,14 +115,16 @@ func (ob *observer) remeasure(ctx context.Context, seen *observations) error {
 	defer ob.finished(len(lasting))
 	// A runtime that is slow to end is as slow to make its first retry.
 	short := 400*time.Millisecond + lingering(seen.of(transientProbes)).median()
-	if slices.ContainsFunc(lasting, func(o *observation) bool { return len(o.waits) == 0 || slices.Max(o.waits) > short }) {
+	// If each attempt is a new process, they have all been competing to start.
+	crowded := min(startUps(lasting).quantile(0)*time.Duration(len(lasting)), time.Second)
+	if slices.ContainsFunc(lasting, func(o *observation) bool { return len(o.waits) == 0 || slices.Max(o.waits) > max(short, crowded) }) {
 		return nil
 	}
 	await(seen.of(secondsProbes, dateProbes, writeProbes))
 	again, began := make([]observation, len(lasting)), time.Now()
 	for i := range again {
 		again[i].probe = lasting[i].probe
-		if err := again[i].record(ctx, ob.subject, ob.startUp(), func() {}); err != nil || ctx.Err() != nil {
+		if err := again[i].record(ctx, ob.subject, ob.Options, func() {}); err != nil || ctx.Err() != nil {
 			return cmp.Or(err, context.Cause(ctx))
 		}
 		if time.Since(began) > budget*time.Duration(i+2)/time.Duration(len(again)) {
@@ -135,14 +137,11 @@ func (ob *observer) remeasure(ctx context.Context, seen *observations) error {
 	return nil
 }
 
-// startUp is how long a client may take to send its first attempt.
-func (ob *observer) startUp() time.Duration { return max(ob.Patience, time.Minute) }
-
 func (ob *observer) watch(ctx context.Context, o *observation, started func()) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if err := o.record(ctx, ob.subject, ob.startUp(), started); err != nil {
+	if err := o.record(ctx, ob.subject, ob.Options, started); err != nil {
 		return err
 	}
 	ob.finished(1)

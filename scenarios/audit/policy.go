@@ -12,6 +12,10 @@ type Policy struct {
 	// had not ended when the audit stopped it.
 	Attempts int  `json:"attempts"`
 	AtLeast  bool `json:"at_least,omitempty"`
+	// Fewest is set if some processes gave up after fewer attempts, and Within if
+	// it gives up by the clock: that is the longest that it went on.
+	Fewest int     `json:"fewest_attempts,omitempty"`
+	Within float64 `json:"within,omitempty"`
 	// Waits are the typical waits between those attempts: the means, with jitter.
 	// Ranges holds the shortest and longest of each, if there is jitter.
 	Waits  []float64    `json:"waits"`
@@ -21,9 +25,10 @@ type Policy struct {
 	Growth     string  `json:"growth,omitempty"`
 	Multiplier float64 `json:"multiplier,omitempty"`
 	Cap        float64 `json:"cap,omitempty"`
-	// Jitter is "none", "full", "equal", "proportional", "additive" or "unknown".
+	// Jitter is "none", "full", "equal", "proportional", "additive", "decorrelated"
+	// or "unknown".
 	// Spread is how far proportional jitter moves a wait either way, as a share,
-	// or the seconds that additive jitter adds at most.
+	// the seconds that additive jitter adds at most, or the base of decorrelated jitter.
 	Jitter string  `json:"jitter"`
 	Spread float64 `json:"spread,omitempty"`
 	// Retries and Stops list the failures that it does and does not retry: statuses,
@@ -71,6 +76,9 @@ type WritePolicy struct {
 // unknown is the Jitter of a client whose waits noise hides.
 const unknown = "unknown"
 
+// decorrelated is the Jitter of waits that grow by no curve, but each from the last.
+const decorrelated = "decorrelated"
+
 // The values of RetryAfterPolicy.Seconds and Date.
 const (
 	obeyed    = "obeyed"
@@ -81,12 +89,15 @@ const (
 
 func (e *evidence) policy() Policy {
 	p := Policy{Waits: e.typicalWaits(), Jitter: unknown, Retries: []string{}, Stops: []string{}}
-	ended := where(e.lasting, func(o *observation) bool { return !o.cutOff })
+	ended := e.selfEnded()
 	for _, o := range e.lasting {
 		p.Attempts = max(p.Attempts, o.Sent)
 	}
 	p.AtLeast = 2*len(ended) < len(e.lasting)
-	if e.jittered() {
+	if !p.AtLeast {
+		e.describeEnding(&p, ended)
+	}
+	if e.jittered() && !e.respawns() {
 		e.describeJitter(&p)
 	} else if len(e.waits) == 0 || e.jitter().Verdict == Fail {
 		p.Jitter = "none"
@@ -127,6 +138,19 @@ func (e *evidence) policy() Policy {
 	return p
 }
 
+// describeEnding notes a client that gives up by the clock, and not by a count.
+func (e *evidence) describeEnding(p *Policy, ended []*observation) {
+	p.Within = rounded(e.deadline())
+	fewer := where(ended, func(o *observation) bool { return o.Sent < p.Attempts })
+	if len(fewer) == 0 {
+		return
+	}
+	p.Fewest = slices.MinFunc(fewer, func(a, b *observation) int { return a.Sent - b.Sent }).Sent
+	if p.Within == 0 {
+		p.Within = rounded(sampleOf(ended, func(o *observation) time.Duration { return o.Ended }).quantile(1))
+	}
+}
+
 // rounded gives seconds to two or three figures, as a measured wait deserves.
 func rounded(d time.Duration) float64 {
 	if d < 100*time.Millisecond {
@@ -145,13 +169,13 @@ func (e *evidence) jittered() bool {
 }
 
 func (e *evidence) typicalWaits() []float64 {
-	waits, jittered := []float64{}, e.jittered()
+	waits, jittered, none := []float64{}, e.jittered() && !e.respawns(), e.neverWaits()
 	for _, s := range e.waits {
 		typical := s[0]
 		if jittered {
 			typical = s.mean()
 		}
-		if typical < instant {
+		if typical < instant || none {
 			typical = 0
 		}
 		waits = append(waits, rounded(typical))
@@ -165,9 +189,8 @@ func (e *evidence) describeJitter(p *Policy) {
 	var share, width float64
 	for i, s := range e.waits {
 		p.Ranges = append(p.Ranges, [2]float64{rounded(s[0]), rounded(s.quantile(1))})
-		if n := float64(len(s)); e.varies(i) {
-			// n draws cover (n−1)/(n+1) of their range, on average.
-			widths = append(widths, (s.quantile(1)-s[0]).Seconds()*(n+1)/(n-1))
+		if e.varies(i) {
+			widths = append(widths, s.width())
 			middles = append(middles, (s.quantile(1)+s[0]).Seconds()/2)
 		}
 	}
@@ -176,11 +199,13 @@ func (e *evidence) describeJitter(p *Policy) {
 		width += w / float64(len(widths))
 	}
 	last := len(widths) - 1
-	switch {
-	case middles[last] > 2*middles[0] && widths[last] < 1.4*widths[0]:
-		p.Jitter, p.Spread = "additive", math.Round(width*100)/100
+	switch base, limit, ok := e.decorrelated(); {
+	case ok:
+		p.Jitter, p.Spread, p.Cap = decorrelated, rounded(base), rounded(limit)
 	case share > 0.72:
 		p.Jitter = "full"
+	case middles[last] > 1.7*middles[0] && widths[last] < 1.35*widths[0]:
+		p.Jitter, p.Spread = "additive", math.Round(width*100)/100
 	case share > 0.28 && share < 0.4:
 		p.Jitter = "equal"
 	default:

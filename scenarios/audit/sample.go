@@ -41,6 +41,13 @@ func (s sample) mean() (mean time.Duration) {
 // spread is the range of the sample without its longest quarter.
 func (s sample) spread() time.Duration { return s.quantile(0.75) - s.quantile(0) }
 
+// width estimates, in seconds, the range that the waits were drawn from: n draws
+// cover (n−1)/(n+1) of it, on average.
+func (s sample) width() float64 {
+	n := float64(max(len(s), 2))
+	return (s.quantile(1) - s.quantile(0)).Seconds() * (n + 1) / (n - 1)
+}
+
 // instant is the longest wait that counts as none: a client needs some time to
 // read a response and connect again.
 const instant = 15 * time.Millisecond

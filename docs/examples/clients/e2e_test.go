@@ -34,6 +34,7 @@ func soundCommand(t *testing.T) []string {
 
 // The expected behaviour was measured apart from herdlab, with a scripted server.
 func TestE2ERealClients(t *testing.T) {
+	t.Parallel()
 	sound := soundCommand(t)
 	all, err := auditAll(t.Context(), t.TempDir())
 	if err != nil {
@@ -118,8 +119,16 @@ func TestE2ERealClients(t *testing.T) {
 }
 
 func TestE2EASoundClientPasses(t *testing.T) {
-	r, err := audit.Run(t.Context(), soundCommand(t), audit.DefaultOptions())
+	t.Parallel()
+	command := soundCommand(t)
+	r, err := audit.Run(t.Context(), command, audit.DefaultOptions())
 	if err != nil {
+		t.Fatal(err)
+	}
+	if r.Failed() {
+		t.Fatal(text(r))
+	}
+	if err := settle(t.Context(), r, command); err != nil {
 		t.Fatal(err)
 	}
 	if r.Failed() || r.Policy.Attempts != 4 || r.Check("jitter").Verdict != audit.Pass {

@@ -28,6 +28,8 @@ const python = "/usr/bin/python3"
 type library struct {
 	name             string
 	command, version []string
+	// sleeps says that its waits are long enough to stand out from any noise.
+	sleeps bool
 }
 
 func pythonVersion(name string) []string {
@@ -39,13 +41,13 @@ func moduleVersion(path string) []string {
 }
 
 var libraries = []library{
-	{"curl", strings.Fields("curl --fail --retry 3 -X {method} -d payload {url}"), []string{"curl", "--version"}},
-	{"wget", strings.Fields("wget -O - --tries=4 --retry-on-http-error=429,503 --method={method} --body-data=payload {url}"), []string{"wget", "--version"}},
-	{"requests", []string{python, "call_requests.py", "{method}", "{url}"}, pythonVersion("requests")},
-	{"tenacity", []string{python, "call_tenacity.py", "{method}", "{url}"}, pythonVersion("tenacity")},
-	{"axios-retry", strings.Fields("node call_axios.mjs {method} {url}"), strings.Fields("npm ls --parseable --long axios-retry")},
-	{"go-retryablehttp", strings.Fields("./retryablehttp {method} {url}"), moduleVersion("github.com/hashicorp/go-retryablehttp")},
-	{"failsafe-go", strings.Fields("./failsafe {method} {url}"), moduleVersion("github.com/failsafe-go/failsafe-go")},
+	{"curl", strings.Fields("curl --fail --retry 3 -X {method} -d payload {url}"), []string{"curl", "--version"}, true},
+	{"wget", strings.Fields("wget -O - --tries=4 --retry-on-http-error=429,503 --method={method} --body-data=payload {url}"), []string{"wget", "--version"}, true},
+	{"requests", []string{python, "call_requests.py", "{method}", "{url}"}, pythonVersion("requests"), true},
+	{"tenacity", []string{python, "call_tenacity.py", "{method}", "{url}"}, pythonVersion("tenacity"), false},
+	{"axios-retry", strings.Fields("node call_axios.mjs {method} {url}"), strings.Fields("npm ls --parseable --long axios-retry"), false},
+	{"go-retryablehttp", strings.Fields("./retryablehttp {method} {url}"), moduleVersion("github.com/hashicorp/go-retryablehttp"), true},
+	{"failsafe-go", strings.Fields("./failsafe {method} {url}"), moduleVersion("github.com/failsafe-go/failsafe-go"), false},
 }
 
 // build returns the command, with a Go package replaced by its program in dir.
@@ -76,8 +78,9 @@ func auditAll(ctx context.Context, dir string) (map[string]*audit.Result, error)
 		all      = map[string]*audit.Result{}
 		failures []error
 	)
-	for i, l := range libraries {
-		calm, calmed := context.WithTimeout(ctx, time.Minute)
+	start := func(i int) {
+		l := libraries[i]
+		calm, calmed := context.WithTimeout(ctx, map[bool]time.Duration{true: 3 * time.Second, false: time.Minute}[l.sleeps])
 		options := audit.DefaultOptions()
 		options.Progress = func(done, total int) {
 			if total-done <= 6 { // the probes in which a client may sleep to the end
@@ -95,16 +98,52 @@ func auditAll(ctx context.Context, dir string) (map[string]*audit.Result, error)
 		})
 		<-calm.Done()
 	}
+	// No wait at all is the hardest thing to see through noise, so those clients
+	// take turns while the others sleep.
+	for _, sleeps := range []bool{true, false} {
+		for i, l := range libraries {
+			if l.sleeps == sleeps {
+				start(i)
+			}
+		}
+	}
 	audits.Wait()
-	// No wait at all is the hardest thing to see through noise, so look again alone.
 	for i, l := range libraries {
-		if r := all[l.name]; r != nil && r.Check("backoff").Verdict == audit.Inconclusive {
-			var err error
-			all[l.name], err = audit.Run(ctx, commands[i], audit.DefaultOptions())
-			failures = append(failures, err)
+		if r := all[l.name]; r != nil {
+			failures = append(failures, settle(ctx, r, commands[i]))
 		}
 	}
 	return all, errors.Join(failures...)
+}
+
+// settle does as an audit advises when noise has left checks undecided: it runs
+// those again, alone and with more samples.
+func settle(ctx context.Context, r *audit.Result, command []string) error {
+	for range 3 {
+		options := audit.DefaultOptions()
+		options.Samples *= 2
+		for _, c := range r.Checks {
+			if c.Verdict == audit.Inconclusive && strings.Contains(c.Evidence, "--samples") {
+				options.Only = append(options.Only, c.ID)
+			}
+		}
+		if len(options.Only) == 0 {
+			break
+		}
+		again, err := audit.Run(ctx, command, options)
+		if err != nil {
+			return err
+		}
+		for _, c := range again.Checks {
+			*r.Check(c.ID) = c
+		}
+		if again.Check("backoff") != nil || again.Check("jitter") != nil {
+			again.Policy.RetryAfter, again.Policy.Timeout, again.Policy.Writes = r.Policy.RetryAfter, r.Policy.Timeout, r.Policy.Writes
+			again.Policy.Retries, again.Policy.Stops = r.Policy.Retries, r.Policy.Stops
+			r.Policy = again.Policy
+		}
+	}
+	return nil
 }
 
 var versionNumber = regexp.MustCompile(`(?:^|[ v@])(\d+\.\d+\.\d+)`)
