@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"math"
 	"net"
 	"os"
 	"path/filepath"
@@ -50,9 +49,10 @@ type load struct {
 
 func (l load) calls() float64 { return float64(l.rate) * l.duration.Seconds() }
 
+// scenario stops its stream just early, so that no closing traffic follows it.
 func (l load) scenario() string {
-	return fmt.Sprintf("{duration: %v, deadline: %v, traffic: [{rate: %d/s, pacing: even}], client: {timeout: %v}, strategies: [none]}",
-		l.duration, l.timeout+time.Second/2, l.rate, l.timeout)
+	return fmt.Sprintf("{duration: %v, deadline: %v, traffic: [{rate: %d/s, pacing: even, to: %v}], client: {timeout: %v}, strategies: [none]}",
+		l.duration+time.Millisecond, l.timeout+time.Second/2, l.rate, l.duration, l.timeout)
 }
 
 // delivery is what a load cost, how many calls were made, and how many succeeded.
@@ -64,26 +64,28 @@ type delivery struct {
 func (b *bench) byHerdlab(l load) delivery {
 	u := b.measure(saving("run", b.write("load.yaml", l.scenario()), "--provider-url", l.url)...)
 	total := b.totals()
-	return b.delivered(l, delivery{u, float64(total.Attempts), float64(total.Outcomes[results.OK])})
-}
-
-// byVegeta counts only the attack, though herdlab's figure includes its report.
-func (b *bench) byVegeta(l load) delivery {
-	// vegeta binds before it connects, and stalls if earlier runs still hold ports of its address.
-	from := fmt.Sprintf("127.0.0.%d", 2+time.Now().Unix()%250)
-	u := b.measure("vegeta", "attack", "-laddr", from, "-targets", b.write("targets", "GET "+l.url+"\n"), "-output", "results.bin",
-		"-rate", fmt.Sprint(l.rate), "-duration", l.duration.String(), "-timeout", l.timeout.String())
-	var report struct{ Requests, Success float64 }
-	b.must(json.Unmarshal(b.measure("vegeta", "report", "-type", "json", "results.bin").stdout, &report))
-	return b.delivered(l, delivery{u, report.Requests, report.Requests * report.Success})
-}
-
-func (b *bench) delivered(l load, d delivery) delivery {
-	b.Helper()
-	if math.Abs(d.calls/l.calls()-1) > 0.05 {
-		b.Fatalf("%.0f calls were made, not %.0f", d.calls, l.calls())
+	if float64(total.Attempts) < 0.99*l.calls() {
+		b.Fatalf("herdlab made %d calls, not %.0f", total.Attempts, l.calls())
 	}
-	return d
+	return delivery{u, float64(total.Attempts), float64(total.Outcomes[results.OK])}
+}
+
+// byVegeta counts only the attack, though herdlab's figure includes its report. An
+// attack that falls behind costs far more than it should, so it is made again.
+func (b *bench) byVegeta(l load) delivery {
+	var report struct{ Requests, Success float64 }
+	for range 4 {
+		// vegeta binds before it connects, and stalls if earlier runs still hold ports of its address.
+		from := fmt.Sprintf("127.0.0.%d", 2+time.Now().Unix()%250)
+		u := b.measure("vegeta", "attack", "-laddr", from, "-targets", b.write("targets", "GET "+l.url+"\n"), "-output", "results.bin",
+			"-rate", fmt.Sprint(l.rate), "-duration", l.duration.String(), "-timeout", l.timeout.String())
+		b.must(json.Unmarshal(b.measure("vegeta", "report", "-type", "json", "results.bin").stdout, &report))
+		if report.Requests >= 0.99*l.calls() {
+			return delivery{u, report.Requests, report.Requests * report.Success}
+		}
+	}
+	b.Fatalf("vegeta made %.0f calls, not %.0f: is the machine busy?", report.Requests, l.calls())
+	return delivery{}
 }
 
 // lag describes how punctual the last run was, and says if that made it invalid.

@@ -65,6 +65,7 @@ func (t *Trial) Attack(ctx context.Context, a Attack) {
 			a.Results(result)
 		}
 	}
+	runtime.GC() // so that the report, or the next trial, reuses this one's memory
 }
 
 // raid is one Attack in progress: its pacer, its targeter and its RoundTripper.

@@ -43,7 +43,7 @@ type PoolOptions struct {
 
 // Pool is an HTTP/1.1 http.RoundTripper that writes exactly one request for each
 // RoundTrip. It follows no proxy setting, asks for no compression, and has no
-// goroutines of its own: the caller's does the writing and the reading. It is
+// goroutine for a connection: the caller's does the writing and the reading. It is
 // safe for concurrent use.
 type Pool struct {
 	options PoolOptions
@@ -156,6 +156,11 @@ func (p *Pool) get(ctx context.Context, u *url.URL) (*conn, error) {
 	if c := p.take(originOf(u)); c != nil {
 		return c, nil
 	}
+	return p.open(ctx, u)
+}
+
+// open returns a new connection, or one that came free while it waited for its turn.
+func (p *Pool) open(ctx context.Context, u *url.URL) (*conn, error) {
 	if limit := transport.ConnectTimeout(ctx); limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, limit)
@@ -170,7 +175,16 @@ func (p *Pool) get(ctx context.Context, u *url.URL) (*conn, error) {
 		return c, nil
 	}
 	defer time.AfterFunc(dialTurn, endTurn).Stop()
-	return p.dial(ctx, u)
+	// Dialling goes deep. On the caller's stack it would double what a hanging request holds.
+	var c *conn
+	failure := make(chan error)
+	go func() {
+		var err error
+		c, err = p.dial(ctx, u)
+		failure <- err
+	}()
+	err := <-failure
+	return c, err
 }
 
 func (p *Pool) awaitTurn(ctx context.Context) (err error) {
@@ -234,11 +248,11 @@ func (p *Pool) dial(ctx context.Context, u *url.URL) (*conn, error) {
 		return nil, dialError(err)
 	}
 	if !o.secure {
-		return newConn(p, o, socket, socket), nil
+		return newConn(p, o, socket, direct(socket)), nil
 	}
 	config := cmp.Or(p.options.TLS.Clone(), new(tls.Config))
 	config.ServerName, config.NextProtos = cmp.Or(config.ServerName, u.Hostname()), []string{"http/1.1"}
-	secured := tls.Client(socket, config)
+	secured := tls.Client(direct(socket), config)
 	if err := secured.HandshakeContext(ctx); err != nil {
 		socket.Close()
 		return nil, dialError(err)
