@@ -20,18 +20,19 @@ type call struct {
 	// The first attempt takes body, if there is one. Others ask getBody.
 	body    io.ReadCloser
 	getBody func() (io.ReadCloser, error)
-	wake    chan struct{}
 
 	// These are guarded by the transport's lock.
-	next     []*sending  // for the caller's goroutine to make
-	streams  []*response // open, and not yet given to the caller
+	wake     chan struct{} // nil until the caller has to wait
+	first    sending       // saves most calls an allocation
+	next     []*sending    // for the caller's goroutine to make
+	streams  []*response   // open, and not yet given to the caller
 	finished bool
 	reply    client.Reply
 	attempts int
 }
 
 func newCall(p *policy, req *http.Request, origin Origin) (*call, error) {
-	c := &call{policy: p, data: origin.Data, caller: req, req: req, wake: make(chan struct{}, 1)}
+	c := &call{policy: p, data: origin.Data, caller: req, req: req}
 	c.Data, c.Luck, c.Instance = c, origin.Luck, origin.Instance
 	switch req.Method {
 	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
@@ -130,6 +131,9 @@ func (c *call) run() (*http.Response, error) {
 			s.run()
 			p.lock()
 			continue
+		}
+		if c.wake == nil {
+			c.wake = make(chan struct{}, 1)
 		}
 		p.unlock()
 		select {

@@ -74,7 +74,11 @@ func (p *policy) Send(a *client.Attempt) {
 	if !a.Hedge {
 		c.dropStreams(nil) // the responses that led to this retry
 	}
-	s := &sending{call: c, attempt: a, number: a.Number, key: a.Key, connect: a.Connect,
+	s := &c.first
+	if s.call != nil {
+		s = new(sending)
+	}
+	*s = sending{call: c, attempt: a, number: a.Number, key: a.Key, connect: a.Connect,
 		hedge: a.Hedge, background: a.Background, at: p.now}
 	s.ctx, s.cancel = context.WithCancelCause(c.req.Context())
 	a.Data = s

@@ -36,7 +36,7 @@ func benchSearch(b *bench) {
 
 // benchClients judges real clients, from outside and from within a Go test.
 func benchClients(b *bench) {
-	u := b.measure(saving("audit", "--", "curl", "--fail", "--retry", "3", "{url}")...)
+	u := b.measure(append(saving("audit"), "--", "curl", "--fail", "--retry", "3", "{url}")...)
 	b.timeAndMemory(45, 100, "`audit` of curl", u, "`curl --fail --retry 3`")
 
 	examples, err := filepath.Abs("../../docs/examples")

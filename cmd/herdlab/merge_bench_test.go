@@ -23,7 +23,7 @@ func benchMerge(b *bench) {
 		{"`merge` of 100 live shards", "280 s at 1,000 calls/s each, made up", b.shards("live", 100, func(int) *results.Run { return busy })},
 	} {
 		u := b.measure(saving("merge", c.folder)...)
-		b.timeAndMemory(5, 300, c.work, u, c.measured)
+		b.timeAndMemory(5, 300, c.work, u, fmt.Sprintf("%s; %.1f s of CPU", c.measured, u.cpu))
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -190,4 +191,32 @@ func TestPoolIgnoresProxySettings(t *testing.T) {
 		return nil, errors.New("asked for " + address)
 	}}), "http://provider.test")
 	want(t, "error", err.Error(), "dial tcp: asked for provider.test:80")
+}
+
+// The body is larger than a socket's buffers, so both writes and reads come in parts.
+func TestPoolCarriesALargeBodyBothWays(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		_, _ = w.Write(body)
+	}))
+	defer server.Close()
+	sent := strings.Repeat("0123456789abcdefg", 1<<19)
+	req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL, strings.NewReader(sent))
+	resp, err := newPool(t, live.PoolOptions{}).RoundTrip(req)
+	want(t, "error", err, nil)
+	defer resp.Body.Close()
+	got, err := io.ReadAll(resp.Body)
+	want(t, "error", err, nil)
+	want(t, "the same body", string(got) == sent, true)
+}
+
+func TestPoolReportsAResetAsPackageNetDoes(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		_, _ = conn.(*net.TCPConn).SetLinger(0), conn.Close()
+	}))
+	defer server.Close()
+	_, err := fetch(t.Context(), newPool(t, live.PoolOptions{}), server.URL)
+	op, ok := errors.AsType[*net.OpError](err)
+	want(t, "a failed read", ok && op.Op == "read" && errors.Is(err, syscall.ECONNRESET), true)
 }
