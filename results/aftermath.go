@@ -40,9 +40,14 @@ func (r *Recorder) aftermath(recovered bool) Evidence {
 	}
 	disturbed, _, _ := r.scenario.Disturbance()
 	from, to := min(int(c.from/t.Step), t.Len()), min(int(r.scenario.Duration/t.Step), t.Len())
-	normal, callsBefore := t.success(0, min(int(disturbed/t.Step), t.Len()))
+	before := min(int(disturbed/t.Step), t.Len())
+	normal, callsBefore := t.success(0, before)
 	success, calls := t.success(from, to)
 	if min(calls, callsBefore) < aftermathCalls || normal < 0.5 || success > normal/2 {
+		return Evidence{}
+	}
+	// Success also falls when traffic outgrows a limit, but then the answers per second do not.
+	if ok := t.Outcomes[OK]; 2*sum(ok[from:to])*int64(before) > sum(ok[:before])*int64(to-from) {
 		return Evidence{}
 	}
 	e := Evidence{Kind: Collapse, Count: 1, At: c.from, Size: success, Normal: normal, Example: c.example}

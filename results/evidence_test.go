@@ -166,6 +166,13 @@ func TestAftermathAndBreakers(t *testing.T) {
 			return test.after(at)
 		})), test.want)
 	}
+	var outgrown []Trace // from 20 s, traffic is five times a limit of 50/s
+	for at := time.Duration(0); at < 60*sec; at += 4 * ms {
+		if admitted := at%(20*ms) == 0; admitted || at >= 20*sec {
+			outgrown = append(outgrown, call(at, map[bool]int{true: 200, false: 429}[admitted]))
+		}
+	}
+	expect(t, "traffic outgrows a limit", record(troubled(), outside, outgrown), "")
 	bad := steady(50, 60*sec, func(at time.Duration) Trace { return call(at, 503) })
 	expect(t, "bad from the start", record(troubled(), outside, bad), "")
 }
