@@ -310,6 +310,9 @@ func (s *Summary) caption(strategy *StrategySummary) (string, render.Tone) {
 		return "Its retries add load, and gain next to nothing.", render.Bad
 	case len(s.having(results.Waves)) > 0 && strategy.number(RetryPeak)*2 <= most(s.having(results.Waves), by(RetryPeak)).number(RetryPeak):
 		if _, random := strategy.sampledWaits(); random {
+			if peak := strategy.number(RetryPeak); slices.ContainsFunc(s.run.Scenario.Capacities, func(c results.Capacity) bool { return peak > 10*c.Rate }) {
+				return "Jitter blurs the waves, but retries still reach " + render.Rate(peak) + ", far more than the provider can take.", ""
+			}
 			return "No waves: jitter makes each wait a different, random length, which spreads the retries out.", render.Good
 		}
 		return "No waves: its retries are spread out over time.", ""
