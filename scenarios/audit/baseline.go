@@ -131,5 +131,17 @@ func (p *Policy) waitsDiffer(old *Policy) bool {
 		}
 		was, is, total = was+old.Waits[i], is+p.Waits[i], total+v
 	}
-	return was > 1 && moved(was, is, total)
+	return was > 1 && moved(was, is, total) || p.ceilingsDiffer(old)
+}
+
+// ceilingsDiffer compares the longest waits under full jitter, which blurs the means
+// so much that even a doubling can hide. The longest of n draws falls below a share r
+// of its ceiling with a chance of rⁿ, so with a dozen this errs about once in 100,000 times.
+func (p *Policy) ceilingsDiffer(old *Policy) bool {
+	const draws, noise = 10, 0.15
+	waits, shift := min(len(p.Ranges), len(old.Ranges)), 0.0
+	for i := range waits {
+		shift += draws * math.Log((p.Ranges[i][1]+noise)/(old.Ranges[i][1]+noise))
+	}
+	return p.Jitter == "full" && old.Jitter == "full" && math.Abs(shift) > 10+1.3*float64(waits)
 }

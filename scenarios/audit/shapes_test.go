@@ -66,6 +66,22 @@ func TestATimeoutOnTheWholeCallIsNoTrailingWaitAndNoChange(t *testing.T) {
 	}
 }
 
+func TestADoubledBaseIsAChangeUnderFullJitter(t *testing.T) {
+	from := func(base time.Duration, seed uint64) *Result {
+		p := backingOff(4, func(n int, r *rand.Rand) time.Duration { return fullJitter(base<<(n-1), r) })
+		return auditOn(t, quiet, seed, p, func(o *Options) { o.Only = []string{"backoff"} })
+	}
+	baseline := from(500*ms, 0)
+	for seed := range uint64(5) {
+		for base, changed := range map[time.Duration]bool{500 * ms: false, time.Second: true} {
+			r := from(base, seed+1)
+			if r.Compare(baseline); r.Failed() != changed {
+				t.Errorf("base %v: %s", base, r.text())
+			}
+		}
+	}
+}
+
 // A shell loop starts a process for each attempt, and that is no backoff.
 func TestStartingAgainIsNotTakenForBackoff(t *testing.T) {
 	for startUp, want := range map[time.Duration]Verdict{20 * ms: Fail, 200 * ms: Inconclusive} {
