@@ -1,18 +1,27 @@
-# demo, build, test and bench need only Go. lint and e2e need the tools that .ci/run installs.
+# demo, build, test and fuzz need only Go, and dist git too. lint and e2e need the tools that
+# .ci/install installs, and bench the peers that .ci/install-peers does.
 
 MODULES := . docs/examples
 TESTFLAGS ?=
+FUZZTIME ?= 10s
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+VERSION ?= $(shell git describe --tags --always --dirty)
+DIST ?= dist
 
 # each runs a command in every Go module.
 each = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
 
-.PHONY: demo build test e2e soak bench lint docs baselines clean
+.PHONY: demo build dist test e2e fuzz soak bench lint docs baselines clean
 
 demo: build
 	bin/herdlab run
 
 build:
 	CGO_ENABLED=0 go build -o bin/herdlab ./cmd/herdlab
+
+# Release archives, with their checksums.
+dist:
+	go run ./internal/dist -version '$(VERSION)' -out '$(DIST)' $(PLATFORMS)
 
 test:
 	$(call each,go test $(TESTFLAGS) ./...)
@@ -21,14 +30,24 @@ test:
 e2e:
 	$(call each,go test -tags e2e -run '^TestE2E' -p 1 -count 1 ./...)
 
+# Each parser in turn. An input that fails is saved under testdata/fuzz: commit it with the fix.
+fuzz:
+	@set -e; go test -list '^Fuzz' ./... | awk '/^Fuzz/ { names[n++] = $$1 } /^ok/ { while (n) print $$2, names[--n] }' | \
+	while read -r package name; do \
+		echo "$$package $$name"; \
+		go test $$package -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x; \
+	done
+
 soak:
 	$(call each,go test -tags e2e$(comma)soak -run '^TestSoak' -p 1 -count 1 -timeout 2h -v ./...)
 
 bench:
-	$(call each,go test -tags bench -run '^$$' -bench . -p 1 -timeout 1h ./...)
+	go test -tags bench -run '^$$' -bench 'Targets|Growth' -benchtime 1x -timeout 30m ./cmd/herdlab
 
 lint:
 	$(call each,go vet -tags e2e$(comma)soak$(comma)bench ./... && golangci-lint run ./...)
+	GOOS=windows go vet ./...
+	GOOS=darwin GOARCH=arm64 go vet ./...
 	npm run --silent lint
 
 # Rewrites the pages that are made from the code.
