@@ -14,9 +14,6 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/report/render"
 	"github.com/herdlab/herdlab/results"
@@ -141,13 +138,10 @@ func readEither(path string) (*results.Baseline, *results.Run, error) {
 	}
 	if err == nil && info.Mode().IsRegular() && info.Size() <= results.MaxFileSize {
 		data, err := os.ReadFile(path)
-		if err == nil {
-			data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-		}
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", path, err)
 		}
-		if isBaseline(data) {
+		if data = settings.UTF8(data); isBaseline(data) {
 			b, err := decodeBaseline(data)
 			if err != nil {
 				return nil, nil, fmt.Errorf("%s: %w", path, err)

@@ -5,9 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/herdlab/herdlab/internal/settings"
 )
 
 const (
@@ -15,30 +16,28 @@ const (
 	FileName = "run.json"
 	// MaxFileSize is the size in bytes of the largest record that Read opens.
 	MaxFileSize = 512 << 20
+	// MaxTrials is the most trials in one record.
+	MaxTrials = 250_000
 )
+
+// CheckTrials refuses a run with so many trials that its record, at about a
+// kilobyte each, could be too large to open again.
+func CheckTrials(strategies, seeds int) error {
+	if trials := strategies * seeds; trials > MaxTrials {
+		return fmt.Errorf("%d strategies × %d seeds are %d trials, more than the limit of %d", strategies, seeds, trials, MaxTrials)
+	}
+	return nil
+}
 
 // Read opens a saved run, given its folder or its run.json.
 func Read(path string) (*Run, error) {
-	info, err := os.Stat(path)
-	if err == nil && info.IsDir() {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		path = filepath.Join(path, FileName)
-		info, err = os.Stat(path)
 	}
-	switch {
-	case errors.Is(err, os.ErrNotExist):
+	data, err := settings.ReadAtMost(path, MaxFileSize)
+	if errors.Is(err, os.ErrNotExist) {
 		return nil, fmt.Errorf("no saved run at %s: give a run's folder, or its %s", path, FileName)
-	case err != nil:
-		return nil, err
-	case info.Size() > MaxFileSize:
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB for a saved run", path, MaxFileSize>>20)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, MaxFileSize))
-	if err != nil {
+	} else if err != nil {
 		return nil, err
 	}
 	run, err := Decode(data)
@@ -55,6 +54,7 @@ func Decode(data []byte) (*Run, error) {
 		Kind   string          // of a record that is not a run, such as a sweep
 		Policy json.RawMessage // which only an audit has
 	}
+	data = settings.UTF8(data)
 	err := json.Unmarshal(data, &file)
 	run := file.Run
 	if err != nil {
@@ -65,6 +65,8 @@ func Decode(data []byte) (*Run, error) {
 	switch {
 	case run.Format > Format:
 		return nil, fmt.Errorf("saved in format %d by a newer herdlab; this one reads up to format %d", run.Format, Format)
+	case len(data) == 0:
+		return nil, errors.New("the file is empty: it was cut short, or never written")
 	case isSyntax && syntax.Offset >= int64(len(data)):
 		return nil, fmt.Errorf("the run is cut short after %d bytes", len(data))
 	case isSyntax:

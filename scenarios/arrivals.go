@@ -132,7 +132,7 @@ func (a *Arrivals) draw(from *source, at time.Duration) Arrival {
 func (a *Arrivals) repeat(repeats *source, call Arrival) {
 	r := call.stream.Repeats
 	dice := luck.Of(call.Luck, repeatDraws)
-	if dice.Float64() >= r.Share {
+	if dice.Float64() >= r.Share || call.At+r.After >= a.scenario.Horizon() {
 		return
 	}
 	call.At, call.Luck = call.At+r.After, dice.Uint64()|1

@@ -73,18 +73,18 @@ func Parse(filename string, data []byte, overrides ...string) (*Scenario, error)
 	}
 	s.Name = cmp.Or(s.Name, stem(filename), "scenario")
 	s.API.Locate(filepath.Dir(filename))
-	replays := false
+	replayed := 0 // bytes
 	for i := range s.Traffic {
 		if r := s.Traffic[i].Replay; r != nil {
-			if replays = true; !filepath.IsAbs(r.File) {
+			if !filepath.IsAbs(r.File) {
 				r.File = filepath.Join(filepath.Dir(filename), r.File)
 			}
-			if err := r.load(); err != nil {
+			if err := r.load(&replayed); err != nil {
 				return nil, err
 			}
 		}
 	}
-	if replays { // only now is the number of calls known
+	if replayed > 0 { // only now is the number of calls known
 		if err := s.Validate(); err != nil {
 			return nil, fmt.Errorf("%s: %w", filename, err)
 		}

@@ -33,9 +33,12 @@ type Replay struct {
 // SetDefaults plays the file as it is.
 func (r *Replay) SetDefaults() { r.Per, r.Speed, r.Scale = "auto", 1, 1 }
 
-// load reads the file.
-func (r *Replay) load() error {
-	data, err := settings.ReadAtMost(r.File, trafficcsv.MaxSize+1)
+// load reads the file, and adds its size to total.
+func (r *Replay) load(total *int) error {
+	data, err := settings.ReadAtMost(r.File, maxReplayed)
+	if *total += len(data); *total > maxReplayed {
+		err = fmt.Errorf("the scenario's files come to more than the limit of %d MiB", maxReplayed>>20)
+	}
 	if err != nil {
 		return fmt.Errorf("cannot read the traffic to replay, %s: %w", r.File, cause(err))
 	}

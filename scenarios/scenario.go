@@ -18,13 +18,6 @@ import (
 	"github.com/herdlab/herdlab/report"
 )
 
-// Limits on a scenario, far above what a rehearsal needs.
-const (
-	maxStreams    = 1000
-	maxStrategies = 200
-	maxCalls      = 1e9 // in one trial
-)
-
 // Scenario is the content of a scenario file. Get one from Load or Parse. After
 // changing one in Go, call Check. Drivers only read it, so they may share it.
 type Scenario struct {
@@ -58,9 +51,9 @@ func (s *Scenario) Check() error { return settings.Check(s) }
 func (s *Scenario) Validate() error {
 	switch {
 	case len(s.Traffic) == 0 || len(s.Traffic) > maxStreams:
-		return settings.Errorf("traffic", "needs from 1 to %d streams, such as {rate: 30/s}", maxStreams)
+		return settings.Errorf("traffic", "needs from 1 to the limit of %d streams, such as {rate: 30/s}", maxStreams)
 	case len(s.Strategies) == 0 || len(s.Strategies) > maxStrategies:
-		return settings.Errorf("strategies", "needs from 1 to %d strategies; leave the key out for the basic five", maxStrategies)
+		return settings.Errorf("strategies", "needs from 1 to the limit of %d strategies; leave the key out for the basic five", maxStrategies)
 	case !slices.ContainsFunc(s.Traffic, func(t Stream) bool { return t.Bystander == nil }):
 		return settings.Errorf("traffic", "every stream is a bystander, so the strategies would get no calls")
 	}
@@ -69,8 +62,8 @@ func (s *Scenario) Validate() error {
 			return settings.Errorf(fmt.Sprintf("traffic.%d.%s", i, key), "%s", problem)
 		}
 	}
-	if calls := s.ExpectedCalls(); calls > maxCalls {
-		return settings.Errorf("traffic", "makes about %.3g calls, more than the limit of a billion", calls)
+	if problem := s.tooMuchTraffic(); problem != "" {
+		return settings.Errorf("traffic", "%s", problem)
 	}
 	var names []string
 	for i, strategy := range s.Strategies {

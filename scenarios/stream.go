@@ -139,16 +139,12 @@ func (t *Stream) last(duration time.Duration) time.Duration {
 
 // fits names the key that does not fit the scenario's duration, and why.
 func (t *Stream) fits(duration time.Duration) (key, problem string) {
-	const maxWaves = 100_000
-	switch {
-	case t.start() >= duration:
-		key = map[bool]string{true: "at", false: "from"}[t.Burst != nil]
-		return key, fmt.Sprintf("the stream starts at %s, but calls arrive only for the duration of %s",
-			settings.FormatDuration(t.start()), settings.FormatDuration(duration))
-	case t.Wave != nil && duration/t.Wave.Period > maxWaves:
-		return "wave", fmt.Sprintf("makes more than the limit of %d waves", maxWaves)
+	if t.start() < duration {
+		return "", ""
 	}
-	return "", ""
+	key = map[bool]string{true: "at", false: "from"}[t.Burst != nil]
+	return key, fmt.Sprintf("the stream starts at %s, but calls arrive only for the duration of %s",
+		settings.FormatDuration(t.start()), settings.FormatDuration(duration))
 }
 
 // bursts returns how many times a burst starts before its end.

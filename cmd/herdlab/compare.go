@@ -89,6 +89,9 @@ func (c *comparison) run(cmd *cobra.Command, args []string, engine results.Engin
 	if err != nil {
 		return err
 	}
+	if err := results.CheckTrials(len(s.Strategies), len(seeds)); err != nil {
+		return err
+	}
 	if err := c.gate.prepare(s, engine, seeds); err != nil {
 		return err
 	}

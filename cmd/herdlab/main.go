@@ -7,7 +7,10 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
+
+	"github.com/herdlab/herdlab/report/render"
 )
 
 // The exit statuses.
@@ -40,9 +43,21 @@ func execute() int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(os.Stderr, "herdlab:", err)
+	fmt.Fprintln(os.Stderr, "herdlab:", plainError(err))
 	if exit, ok := errors.AsType[exitError](err); ok {
 		return exit.status
 	}
 	return exitUsage
+}
+
+// plainError makes an error safe to print, whatever names and paths it quotes. Its
+// later lines are marked, so that none can pass for a message or a CI command.
+func plainError(err error) string {
+	var lines []string
+	for line := range strings.Lines(err.Error()) {
+		if line = strings.TrimRight(line, " \r\n"); line != "" {
+			lines = append(lines, render.Plain(strings.ReplaceAll(line, "\t", "  ")))
+		}
+	}
+	return strings.Join(lines, "\n       | ")
 }

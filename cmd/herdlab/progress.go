@@ -9,6 +9,8 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/herdlab/herdlab/report/render"
 )
 
 func isTerminal(w io.Writer) bool {
@@ -26,7 +28,7 @@ type progress struct {
 }
 
 func newProgress(cmd *cobra.Command, label string) *progress {
-	p := &progress{out: cmd.ErrOrStderr(), label: label, next: time.Now().Add(300 * time.Millisecond)}
+	p := &progress{out: cmd.ErrOrStderr(), label: fmt.Sprintf("%.60s", render.Plain(label)), next: time.Now().Add(300 * time.Millisecond)}
 	if !isTerminal(p.out) {
 		p.next = p.next.Add(3 * time.Second)
 	}

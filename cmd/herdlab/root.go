@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -70,7 +71,32 @@ Exit status: 0 fine; 1 an expectation, baseline or audit check failed;
 		listCommand(),
 		initCommand(),
 	)
+	readDurationsAsSettings(root)
 	return root
+}
+
+// durationFlag reads a duration as a scenario file does.
+type durationFlag struct{ pflag.Value }
+
+func (f durationFlag) Set(text string) error {
+	var d time.Duration
+	if err := settings.Value(text, &d); err != nil {
+		return err
+	}
+	return f.Value.Set(d.String())
+}
+
+func readDurationsAsSettings(cmd *cobra.Command) {
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		if f.Value.Type() == "duration" {
+			if f.Value = (durationFlag{f.Value}); f.DefValue == "0s" {
+				f.DefValue = "" // so that help shows no default
+			}
+		}
+	})
+	for _, child := range cmd.Commands() {
+		readDurationsAsSettings(child)
+	}
 }
 
 // explainFlagError adds the nearest valid spelling to an unknown flag.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -57,8 +58,11 @@ func reportStudy(cmd *cobra.Command, path string, output *outputFlags, notRun er
 		// Only a record has one of these: a summary has the same kind, but neither.
 		Points, Runs json.RawMessage
 	}
+	if _, unreadable := errors.AsType[*fs.PathError](notRun); unreadable {
+		return notRun
+	}
 	data, err := settings.ReadAtMost(path, results.MaxFileSize)
-	if err != nil || json.Unmarshal(data, &head) != nil || head.Format > results.Format {
+	if data = settings.UTF8(data); err != nil || json.Unmarshal(data, &head) != nil || head.Format > results.Format {
 		return notRun
 	}
 	var result study

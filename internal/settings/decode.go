@@ -11,8 +11,14 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// maxValues bounds what a document may grow to once its aliases are expanded.
-const maxValues = 200_000
+// What a document may grow to once its aliases are expanded.
+const (
+	maxValues = 200_000
+	maxText   = 4 << 20 // bytes
+	maxDepth  = 32
+)
+
+var tooDeep = fmt.Sprintf("nested deeper than the limit of %d levels", maxDepth)
 
 // Decode reads YAML or JSON into the value that pointer points to, after
 // applying overrides of the form "path=value". Every error is an *Error.
@@ -48,6 +54,7 @@ type decoder struct {
 	filename string
 	flags    map[*yaml.Node]string // nodes that came from an override
 	values   int
+	text     int
 }
 
 func (d *decoder) errorf(n *yaml.Node, path, format string, args ...any) error {
@@ -63,8 +70,11 @@ func (d *decoder) expand(n *yaml.Node, depth int) (*yaml.Node, error) {
 	if d.values++; d.values > maxValues {
 		return nil, d.errorf(n, "", "the file holds more than the limit of %d values, counting aliases", maxValues)
 	}
-	if depth > 32 {
-		return nil, d.errorf(n, "", "nested deeper than the limit of 32 levels")
+	if d.text += len(n.Value); d.text > maxText {
+		return nil, d.errorf(n, "", "the file holds more than the limit of %d MiB of text, counting aliases", maxText>>20)
+	}
+	if depth > maxDepth {
+		return nil, d.errorf(n, "", "%s", tooDeep)
 	}
 	if n.Kind == yaml.AliasNode {
 		return d.expand(n.Alias, depth+1)

@@ -5,27 +5,62 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // MaxFileSize is the size in bytes of the largest settings file that is read.
 const MaxFileSize = 1 << 20
 
-// ReadFile reads a settings file, and no more of it than Decode accepts plus
-// one byte, so that Decode can refuse a larger one.
-func ReadFile(path string) ([]byte, error) { return ReadAtMost(path, MaxFileSize+1) }
+// ReadFile reads a settings file.
+func ReadFile(path string) ([]byte, error) { return ReadAtMost(path, MaxFileSize) }
 
-// ReadAtMost reads the start of a file, which may be a pipe.
-func ReadAtMost(path string, size int64) ([]byte, error) {
+// ReadAtMost reads a whole file, which may be an endless pipe, and refuses one
+// that is longer than limit bytes. Its errors are of type *fs.PathError.
+func ReadAtMost(path string, limit int64) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, size))
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	// In blocks, since a buffer that grows takes twice the limit to refuse a pipe.
+	var blocks [][]byte
+	for read, size := int64(0), info.Size()+512; max(read, info.Size()) <= limit; size = 1 << 20 {
+		block := make([]byte, size)
+		n, err := io.ReadFull(file, block)
+		blocks, read = append(blocks, block[:n]), read+int64(n)
+		switch {
+		case err == nil || read > limit:
+		case !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF):
+			return nil, err
+		case len(blocks) == 1:
+			return blocks[0], nil
+		default:
+			return slices.Concat(blocks...), nil
+		}
+	}
+	return nil, &fs.PathError{Op: "read", Path: path, Err: fmt.Errorf("the file is larger than the limit of %d MiB", limit>>20)}
+}
+
+// UTF8 returns a file's text without its byte order mark. Windows editors add
+// one, and PowerShell saves redirected output as UTF-16.
+func UTF8(data []byte) []byte {
+	if len(data) == 0 || data[0] < utf8.RuneSelf {
+		return data // it has none, and may be too large to copy
+	}
+	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // what it cannot decode, it replaces
+	return data
 }
 
 // parse returns the one YAML document in data; a null node if there is none.
@@ -56,6 +91,9 @@ func syntaxError(filename string, data []byte, err error) error {
 		return &Error{Place: filename, Message: "not valid YAML: " + err.Error()}
 	}
 	e := &Error{Place: filename, Message: "not valid YAML: " + load.Message}
+	if strings.Contains(load.Message, "max depth") {
+		e.Message = tooDeep
+	}
 	if load.Stage == yaml.ReaderStage {
 		e.Message += "; save the file as UTF-8 text"
 	}
@@ -67,6 +105,8 @@ func syntaxError(filename string, data []byte, err error) error {
 		lines := strings.Split(string(data), "\n")
 		line = min(line, len(lines))
 		switch text := lines[line-1]; {
+		case strings.HasPrefix(text, "```"):
+			e.Message = "this line is a Markdown fence, not YAML; remove it"
 		case strings.HasPrefix(strings.TrimLeft(text, " "), "\t"):
 			e.Message = "this line is indented with a tab, which YAML forbids; use spaces"
 		case strings.Contains(strings.Join(lines[max(line-2, 0):line], ""), "\u00a0"):

@@ -17,7 +17,18 @@ const (
 	maxInProgress   = 3_000_000 // calls, or attempts
 	freeAttempts    = 20_000_000
 	attemptsPerCall = 100 // beyond freeAttempts
+	// Layers can spin without an attempt, as retries around an open breaker do.
+	decisionsPerAttempt = 3
+	// A call that lingers keeps the uncounted traffic coming until the deadline.
+	freeTail    = 10_000_000
+	tailPerCall = 10 // beyond freeTail
 )
+
+// A trial with more than largeTrial calls in progress must hold largeTurn, so that
+// the memory of large trials does not grow with the number of cores.
+const largeTrial = 250_000
+
+var largeTurn = make(chan struct{}, 1)
 
 type runawayError string
 
@@ -33,7 +44,8 @@ type trial struct {
 	watch    func(client.Event) // may be nil
 	now      time.Duration
 
-	calls, attempts int64
+	calls, tail, attempts, decisions int64
+	hasTurn                          bool
 	*memory
 }
 
@@ -59,6 +71,11 @@ func runTrial(ctx context.Context, s *scenarios.Scenario, description *results.S
 		}
 		t.tenants = append(t.tenants, tenant{engine, strategy.Instances, strategy.Shares(), slices.Contains(strategy.Normalised(), "email")})
 	}
+	defer func() {
+		if t.hasTurn {
+			<-largeTurn
+		}
+	}()
 	for steps := 1; t.step(); steps++ {
 		if steps%1024 == 0 {
 			if err := t.check(ctx); err != nil {
@@ -92,6 +109,9 @@ func (t *trial) step() bool {
 		t.now = t.scenario.Horizon()
 		return false
 	case arrival < next:
+		if arrival >= t.scenario.Duration {
+			t.tail++
+		}
 		t.submit()
 	case engine != nil:
 		engine.Advance(t.now)
@@ -106,12 +126,24 @@ func (t *trial) check(ctx context.Context) error {
 	for _, tenant := range t.tenants {
 		inProgress = max(inProgress, tenant.engine.Calls())
 	}
+	allowed := freeAttempts + attemptsPerCall*t.calls
 	switch at := t.now.Round(time.Millisecond); {
 	case inProgress > maxInProgress:
 		return runawayError(fmt.Sprintf("at %v more than the limit of 3 million calls or attempts were in progress at once", at))
-	case t.attempts > freeAttempts+attemptsPerCall*t.calls:
+	case t.attempts > allowed:
 		return runawayError(fmt.Sprintf("by %v it had made %d attempts for %d calls, past the limit of 20 million plus 100 a call; bound its attempts, or make it wait between them",
 			at, t.attempts, t.calls))
+	case t.decisions > decisionsPerAttempt*allowed:
+		return runawayError(fmt.Sprintf("by %v its layers had made %d decisions for %d calls, past the limit of 60 million plus 300 a call; bound its retries and re-checks",
+			at, t.decisions, t.calls))
+	case t.tail > freeTail+tailPerCall*(t.calls-t.tail):
+		return runawayError(fmt.Sprintf("at %v calls were still in progress, and the traffic after the duration had passed the limit of 10 million calls plus 10 for each counted one; shorten the deadline", at))
+	case inProgress > largeTrial && !t.hasTurn:
+		select {
+		case largeTurn <- struct{}{}:
+			t.hasTurn = true
+		case <-ctx.Done():
+		}
 	}
 	return ctx.Err()
 }

@@ -75,6 +75,7 @@ func (t *trial) Release(released *client.Call) {
 }
 
 func (t *trial) Event(event client.Event) {
+	t.decisions++
 	entry := &event.Call.Data.(*call).entry
 	t.tally.Event(entry, &event)
 	if t.watch != nil && entry.Tenant == 0 {

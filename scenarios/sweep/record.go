@@ -163,9 +163,6 @@ func (r *Record) check() error {
 	return nil
 }
 
-// maxTrials keeps a record below results.MaxFileSize.
-const maxTrials = 250_000
-
 func (p *Plan) check() error {
 	switch {
 	case len(p.Axes) < 1 || len(p.Axes) > 2:
@@ -180,8 +177,8 @@ func (p *Plan) check() error {
 			return fmt.Errorf("%s: %w", axis.Path, err)
 		}
 	}
-	if trials := p.size() * len(p.Strategies) * len(p.Seeds); trials > maxTrials {
-		return fmt.Errorf("%d points × %d strategies × %d seeds are %d trials, more than the limit of %d", p.size(), len(p.Strategies), len(p.Seeds), trials, maxTrials)
+	if trials := p.size() * len(p.Strategies) * len(p.Seeds); trials > results.MaxTrials {
+		return fmt.Errorf("%d points × %d strategies × %d seeds are %d trials, more than the limit of %d", p.size(), len(p.Strategies), len(p.Seeds), trials, results.MaxTrials)
 	}
 	if _, err := report.FindMetric(p.Metric); err != nil {
 		return err

@@ -105,11 +105,8 @@ func (r *Reply) Response() (*Response, error) {
 	body := []byte(r.Body)
 	if r.BodyFile != "" {
 		var err error
-		if body, err = settings.ReadAtMost(r.BodyFile, maxBodyFile+1); err != nil {
+		if body, err = settings.ReadAtMost(r.BodyFile, maxBodyFile); err != nil {
 			return nil, fmt.Errorf("cannot read a body_file: %w", err)
-		}
-		if len(body) > maxBodyFile {
-			return nil, fmt.Errorf("%s is larger than the limit of %d MiB for a body", r.BodyFile, maxBodyFile>>20)
 		}
 	}
 	from := 0

@@ -38,7 +38,7 @@ func (t *TLS) Validate() error {
 func (t *TLS) Load() (config *tls.Config, made []byte, err error) {
 	var certificate tls.Certificate
 	if t.Cert != "" {
-		certificate, err = tls.LoadX509KeyPair(t.Cert, t.Key)
+		certificate, err = t.read()
 	} else if certificate, err = selfSigned(t.Hosts); err == nil {
 		made = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]})
 	}
@@ -69,4 +69,16 @@ func selfSigned(hosts []string) (tls.Certificate, error) {
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
 	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
+}
+
+func (t *TLS) read() (tls.Certificate, error) {
+	cert, err := settings.ReadFile(t.Cert)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	key, err := settings.ReadFile(t.Key)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(cert, key)
 }

@@ -13,14 +13,14 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/herdlab/herdlab/internal/settings"
 )
 
-// MaxSize is the size in bytes of the largest file that Parse reads.
-const MaxSize = 256 << 20
+// Limits that bound the memory of reading a file.
+const (
+	maxRows    = 10_000_000
+	maxRowSize = 1 << 20
+)
 
 // maxTitleRows is how far down the first row of data may be.
 const maxTitleRows = 50
@@ -68,7 +68,22 @@ func Parse(filename string, data []byte, options Options) (*Traffic, error) {
 	return traffic, nil
 }
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+// tidyLines ends every line with \n alone, and holds the lines to the limits.
+func tidyLines(data []byte) ([]byte, error) {
+	if max(bytes.Count(data, []byte("\n")), bytes.Count(data, []byte("\r"))) > maxRows {
+		return nil, fmt.Errorf("the file has more than the limit of %d million rows; export rates in place of timestamps", maxRows/1_000_000)
+	}
+	if bytes.ContainsRune(data, '\r') {
+		data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	}
+	number := 0
+	for line := range bytes.Lines(data) {
+		if number++; len(line) > maxRowSize {
+			return nil, errorAt(number, "this row is longer than the limit of %d MiB", maxRowSize>>20)
+		}
+	}
+	return data, nil
+}
 
 // row is one line of data.
 type row struct {
@@ -77,14 +92,10 @@ type row struct {
 }
 
 func parse(data []byte, options Options) (*Traffic, error) {
-	if len(data) > MaxSize {
-		return nil, fmt.Errorf("the file is larger than the limit of %d MiB; export rates in place of timestamps", MaxSize>>20)
-	}
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	data, err := tidyLines(settings.UTF8(data))
 	if err != nil {
 		return nil, err
 	}
-	data = []byte(lineEnds.Replace(string(data)))
 	table, err := findTable(data, options)
 	if err != nil {
 		return nil, err
