@@ -32,11 +32,12 @@ e2e:
 
 # Each parser in turn. An input that fails is saved under testdata/fuzz: commit it with the fix.
 fuzz:
-	@set -e; go test -list '^Fuzz' ./... | awk '/^Fuzz/ { names[n++] = $$1 } /^ok/ { while (n) print $$2, names[--n] }' | \
-	while read -r package name; do \
+	@set -e; list=$$(go test -list '^Fuzz' ./...); echo "$$list" | \
+	awk '/^Fuzz/ { names[n++] = $$1 } /^ok/ { while (n) print $$2, names[--n] }' | \
+	{ status=0; while read -r package name; do \
 		echo "$$package $$name"; \
-		go test $$package -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x; \
-	done
+		go test $$package -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x || status=1; \
+	done; exit $$status; }
 
 soak:
 	$(call each,go test -tags e2e$(comma)soak -run '^TestSoak' -p 1 -count 1 -timeout 2h -v ./...)

@@ -85,7 +85,7 @@ func (f *outputFlags) publish(cmd *cobra.Command, name string, save func(dir str
 	if err != nil {
 		return exitf(exitInvalid, "%w: %w", errNotSaved, explainExisting(err))
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "\nSaved. Open %s\n", filepath.Join(dir, report.PageName))
+	fmt.Fprintf(cmd.ErrOrStderr(), "\nSaved. Open %s\n", render.Plain(filepath.Join(dir, report.PageName)))
 	return printed
 }
 
