@@ -48,9 +48,10 @@ func TestEachCheckCatchesItsFault(t *testing.T) {
 			"retry-after-seconds"},
 		"jitters the header": {with(func(l *loop) { l.combine = func(h, own time.Duration) time.Duration { return h - 300*ms + own } }),
 			"retry-after-seconds retry-after-date"},
-		"no dates":   {with(func(l *loop) { l.parse = parseSeconds }), "retry-after-date"},
-		"on the dot": {with(func(l *loop) { l.combine = func(h, _ time.Duration) time.Duration { return h } }), "retry-after-spread"},
-		"crashes":    {with(func(l *loop) { l.fussy = true }), "retry-after-odd"},
+		"no dates":            {with(func(l *loop) { l.parse = parseSeconds }), "retry-after-date"},
+		"on the dot":          {with(func(l *loop) { l.combine = func(h, _ time.Duration) time.Duration { return h } }), "retry-after-spread"},
+		"first retry at once": {backingOff(4, func(n int, r *rand.Rand) time.Duration { return fullJitter(time.Duration(n-1)*s, r) }), "retry-after-spread"},
+		"crashes":             {with(func(l *loop) { l.fussy = true }), "retry-after-odd"},
 		"zero wipes out backoff": {with(func(l *loop) {
 			parse := l.parse
 			l.parse = func(h string) (time.Duration, bool) {
@@ -101,7 +102,10 @@ func soundClients() map[string]program {
 		"±10%, short":  backingOff(4, func(n int, r *rand.Rand) time.Duration { return 22500*time.Microsecond<<n + fullJitter(5*ms<<n, r) }),
 		"±10%, once":   backingOff(2, func(_ int, r *rand.Rand) time.Duration { return 270*ms + fullJitter(60*ms, r) }),
 		"decorrelated": decorrelating(8, 200*ms, 600*ms),
-		"slow":         backingOff(4, func(n int, r *rand.Rand) time.Duration { return fullJitter(5*time.Second<<n, r) }),
+		"out of time or attempts": within(2*time.Second, backingOff(9, func(n int, r *rand.Rand) time.Duration {
+			return fullJitter(min(100*ms<<n, time.Second), r)
+		})),
+		"slow": backingOff(4, func(n int, r *rand.Rand) time.Duration { return fullJitter(5*time.Second<<n, r) }),
 	}
 }
 

@@ -88,9 +88,10 @@ func (p *Policy) changesFrom(old *Policy) (changes []string) {
 	}
 	if h, was := p.RetryAfter, old.RetryAfter; h != nil && was != nil {
 		// A client that shortens the time may be caught at it in one audit and not in the next.
-		// The time asked for varies too, and may or may not outlast one that gives up by the clock.
+		// The time asked for follows a long jittered wait, and may or may not outlast the client's patience.
+		varied := p.Within+old.Within > 0 || len(p.Ranges) > 0 && p.Ranges[0][1] > 1.25
 		differ := func(a, b string) bool {
-			return a != b && a != "" && b != "" && !strings.Contains(a+b, shortened) && (p.Within+old.Within == 0 || !strings.Contains(a+b, noRetry))
+			return a != b && a != "" && b != "" && !strings.Contains(a+b, shortened) && (!varied || !strings.Contains(a+b, noRetry))
 		}
 		note(differ(h.Seconds, was.Seconds) || differ(h.Date, was.Date), "Retry-After", was, h)
 	}

@@ -2,9 +2,12 @@ package audit
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
+
+	"gonum.org/v1/gonum/mathext"
 
 	"github.com/herdlab/herdlab/report/render"
 )
@@ -65,6 +68,9 @@ func (e *evidence) retryAfterSpread() Check {
 		// Its own first wait, however narrow its jitter, may be what it adds.
 		first := e.waits[0]
 		least = min(least, max(first.median()/8, first.spread()/2, time.Millisecond))
+		if late[0] < instant {
+			least = max(least, instant)
+		}
 		addsOwn = own == Pass && first.median() > 2*instant && late[0] > first[0]*4/5 && late.median() > first.median()*4/5
 	}
 	switch {
@@ -113,7 +119,7 @@ func (e *evidence) reactionTo(value string) reaction {
 		}
 	}
 	// Under any jitter, a wait is below w with a chance of at most w ÷ its mean.
-	chance, shortest := 1.0, time.Hour
+	chance, terms, shortest := 1.0, 0.0, time.Hour
 	for _, o := range tries {
 		for i, w := range o.waits {
 			if w > e.noiseAt(i) {
@@ -121,8 +127,13 @@ func (e *evidence) reactionTo(value string) reaction {
 			}
 			if shortest = min(shortest, w); i < len(e.waits) && e.waits[i].median() > e.noiseAt(i)/2 {
 				chance *= min(1, float64(max(w, time.Millisecond))/float64(e.waits[i].mean()))
+				terms++
 			}
 		}
+	}
+	if terms > 0 && e.jittered() {
+		// A product of chances is smaller than the chance of so small a product (Fisher's method).
+		chance = mathext.GammaIncRegComp(terms, -math.Log(chance))
 	}
 	switch {
 	case shortest > e.noise:

@@ -99,15 +99,17 @@ func (e *evidence) policy() Policy {
 	}
 	if e.jittered() && !e.respawns() {
 		e.describeJitter(&p)
-	} else if len(e.waits) == 0 || e.jitter().Verdict == Fail {
+	} else if p.Attempts < 2 || e.jitter().Verdict == Fail {
 		p.Jitter = "none"
 	}
 	p.fitGrowth()
 
+	deadline := e.deadline()
 	for _, o := range e.of(transientProbes, permanentProbes, silentProbe) {
+		// One that ran into its deadline may have been waiting to retry.
 		if o.retried() {
 			p.Retries = append(p.Retries, o.name)
-		} else if o.gaveUp() {
+		} else if o.gaveUp() && (deadline == 0 || !e.endedAt(o, deadline)) {
 			p.Stops = append(p.Stops, o.name)
 		}
 	}

@@ -23,18 +23,24 @@ func (e *evidence) selfEnded() []*observation {
 // deadline returns the time after which a timeout on the whole call cuts a wait
 // short, or 0. That shows as calls that waited differently ending at the same time.
 func (e *evidence) deadline() time.Duration {
-	ended := e.selfEnded()
-	ends := sampleOf(ended, func(o *observation) time.Duration { return o.Ended })
-	lasts := sampleOf(ended, func(o *observation) time.Duration { return o.Attempts[o.Sent-1].Sent })
-	at, noise := ends.median(), e.noiseAt(0)
+	end := func(o *observation) time.Duration { return o.Ended }
+	at := sampleOf(e.selfEnded(), end).median()
+	// Some may run out of attempts before that.
+	together := where(e.selfEnded(), func(o *observation) bool { return e.endedAt(o, at) })
+	ends := sampleOf(together, end)
+	lasts := sampleOf(together, func(o *observation) time.Duration { return o.Attempts[o.Sent-1].Sent })
 	switch {
-	case 2*len(ended) < len(e.lasting) || ends.spread() > noise || at < 4*noise:
+	case 2*len(together) < len(e.lasting) || at < 4*e.noiseAt(0):
 		return 0
 	case e.jittered() && lasts.spread() > 3*ends.spread()+e.noise,
-		slices.ContainsFunc(e.of(longProbes), func(o *observation) bool { return o.gaveUp() && (o.Ended-at).Abs() < noise }):
-		return ends.quantile(0)
+		slices.ContainsFunc(e.of(longProbes), func(o *observation) bool { return o.gaveUp() && e.endedAt(o, at) }):
+		return at
 	}
 	return 0
+}
+
+func (e *evidence) endedAt(o *observation, at time.Duration) bool {
+	return (o.Ended - at).Abs() < e.noiseAt(0)
 }
 
 // decorrelated reports whether each wait is drawn between a base and three times
