@@ -39,7 +39,7 @@ func TestQuantilesMatchExactSorting(t *testing.T) {
 }
 
 func TestAHistogramSurvivesJSON(t *testing.T) {
-	for _, values := range [][]time.Duration{nil, {-time.Second, 0, time.Millisecond, time.Millisecond, math.MaxInt64 / 2}} {
+	for _, values := range [][]time.Duration{nil, {-time.Second, 0, time.Millisecond, time.Millisecond, math.MaxInt64}} {
 		var h, back Histogram
 		for _, d := range values {
 			h.Record(d)
