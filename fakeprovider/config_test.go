@@ -61,7 +61,7 @@ func TestBadConfigsNameTheKey(t *testing.T) {
 const everything = `latency: {dist: lognormal, p50: 20ms, p99: 200ms}, network: 5ms, workers: 3, queue: 0, replicas: 2,
   rejection_cost: 1ms, contention: true, idempotency: required, answers: {invalid: 5%}, congestion: {above: 10},
   limits: [{rate: 150/s, burst: 30, counter: per-replica}, {algorithm: leaky-bucket, rate: 10/s, burst: 5, only: writes, status: 503},
-    {algorithm: fixed-window, limit: 60, window: 1m, per: api-key, tiers: [{name: pro, keys: [alice], limit: 600}]}],
+    {algorithm: fixed-window, limit: 60, window: 1m, per: api-key, tiers: [{name: pro, keys: [fingerprint-508b2abb65a03907], limit: 600}]}],
   faults: [{kind: outage, from: 10s, to: 13s, retry_after: computed}, {kind: status, status: 429, share: 30%},
     {kind: outage, mode: reset, from: 1s, to: 6s, every: 3s, for: 1s}, {kind: lost-response, only: writes, first: 2, from: 30s}]`
 
@@ -73,11 +73,11 @@ func TestConfigSurvivesEncoding(t *testing.T) {
 	}
 }
 
-func TestLongTierKeysAreSavedAsFingerprints(t *testing.T) {
-	const secret = "example-credential-0123456789"
-	cfg := load(t, "limits: [{rate: 1/s, per: api-key, tiers: [{keys: ["+secret+", bob], rate: 4/s}]}]")
+func TestTierKeysAreSavedAsFingerprints(t *testing.T) {
+	const secret = "s3cret"
+	cfg := load(t, "limits: [{rate: 1/s, per: api-key, tiers: [{keys: ["+secret+", /s3cret+0123456789ab==, 10.0.0.1], rate: 4/s}]}]")
 	saved := string(settings.Encode(&cfg))
-	if strings.Contains(saved, secret) || !strings.Contains(saved, "bob") {
+	if strings.Contains(saved, secret) || !strings.Contains(saved, "10.0.0.1") {
 		t.Fatalf("saved as\n%s", saved)
 	}
 	if err := settings.Decode("saved.yaml", []byte(saved), &cfg); err != nil {

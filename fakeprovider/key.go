@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/netip"
 	"strconv"
-	"strings"
 )
 
 // KeyOf returns the fingerprint (FNV-1a) of a name or payload, or 0 if it is empty.
@@ -12,31 +11,35 @@ func KeyOf[T string | []byte](text T) uint64 {
 	if len(text) == 0 {
 		return 0
 	}
-	h := uint64(14695981039346656037)
-	for i := range len(text) {
-		h = (h ^ uint64(text[i])) * 1099511628211
+	return extend(14695981039346656037, text)
+}
+
+// extend returns the fingerprint of a name, given that of its start and the rest.
+func extend[T string | []byte](h uint64, rest T) uint64 {
+	for i := range len(rest) {
+		h = (h ^ uint64(rest[i])) * 1099511628211
 	}
 	return h
 }
 
-// Key is an IP address, API key, user or endpoint path in a Tier.
+// Key is an IP address, API key, user or endpoint path that a scenario names.
 //
-// A scenario is saved with its run, and a tier may name a real credential. So
-// a key long enough to be one is written back as its fingerprint, in a form
-// that matches the same attempts when it is read again.
+// A scenario is saved with its run, and no length or shape tells a label from a
+// real credential. So a key is written back as its fingerprint, in a form that
+// matches the same attempts when it is read again.
 type Key string
 
 const (
 	fingerprintPrefix = "fingerprint-"
-	shortestSecret    = 16
+	fingerprintLength = len(fingerprintPrefix) + 16
 )
 
-// MarshalText returns the key, or its fingerprint if it may be a secret.
+// MarshalText returns the key's fingerprint, or the key if it is an IP address.
 func (k Key) MarshalText() ([]byte, error) {
-	if _, err := netip.ParseAddr(string(k)); err == nil || len(k) < shortestSecret || k[0] == '/' {
+	if _, err := netip.ParseAddr(string(k)); err == nil || k == "" {
 		return []byte(k), nil
 	}
-	return fmt.Appendf(nil, "%s%016x", fingerprintPrefix, k.fingerprint()), nil
+	return fmt.Appendf(nil, "%s%016x", fingerprintPrefix, Fingerprint(string(k))), nil
 }
 
 // UnmarshalText takes any text as a key.
@@ -45,11 +48,12 @@ func (k *Key) UnmarshalText(text []byte) error {
 	return nil
 }
 
-func (k Key) fingerprint() uint64 {
-	if digits, ok := strings.CutPrefix(string(k), fingerprintPrefix); ok {
-		if n, err := strconv.ParseUint(digits, 16, 64); err == nil {
-			return n
+// Fingerprint is KeyOf for a name that may start with a [Key] that was written back.
+func Fingerprint[T string | []byte](name T) uint64 {
+	if len(name) >= fingerprintLength && string(name[:len(fingerprintPrefix)]) == fingerprintPrefix {
+		if h, err := strconv.ParseUint(string(name[len(fingerprintPrefix):fingerprintLength]), 16, 64); err == nil {
+			return extend(h, name[fingerprintLength:])
 		}
 	}
-	return KeyOf(string(k))
+	return KeyOf(name)
 }

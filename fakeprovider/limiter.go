@@ -50,7 +50,7 @@ func newLimiters(cfg *Config) *limiters {
 			for _, tier := range limit.Tiers {
 				al := newAllowance(&limit, tier.over(limit.Size), cmp.Or(tier.Name, name), cfg.Headers)
 				for _, key := range tier.Keys {
-					l.tiers[key.fingerprint()] = al
+					l.tiers[Fingerprint(string(key))] = al
 				}
 			}
 		}

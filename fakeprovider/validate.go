@@ -104,10 +104,10 @@ func (l *Limit) Validate() error {
 			return err
 		}
 		for j, key := range tier.Keys {
-			if other, ok := seen[key.fingerprint()]; ok && other != i {
+			if other, ok := seen[Fingerprint(string(key))]; ok && other != i {
 				return settings.Errorf(fmt.Sprintf("%skeys.%d", path, j), "this key is in an earlier tier too")
 			}
-			seen[key.fingerprint()] = i
+			seen[Fingerprint(string(key))] = i
 		}
 	}
 	return nil

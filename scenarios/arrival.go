@@ -72,7 +72,7 @@ const (
 // label appends one of the call's labels to buf.
 func (a *Arrival) label(buf []byte, which int) []byte {
 	t := a.stream
-	name, count, stem := t.APIKey, t.APIKeys, "key"
+	name, count, stem := string(t.APIKey), t.APIKeys, "key"
 	switch {
 	case which == userLabel:
 		name, count, stem = t.User, t.Users, "user"
@@ -99,7 +99,7 @@ func (a *Arrival) Request() fakeprovider.Request {
 	r := fakeprovider.Request{Luck: a.Luck, Call: a.Luck, Write: a.Write, Payload: a.address}
 	if t := a.stream; t.Bystander != nil || len(t.APIKey)+len(t.User)+len(t.IP)+t.APIKeys+t.Users+t.IPs > 0 {
 		var buf [64]byte
-		r.APIKey = fakeprovider.KeyOf(a.label(buf[:0], apiKeyLabel))
+		r.APIKey = fakeprovider.Fingerprint(a.label(buf[:0], apiKeyLabel))
 		r.User = fakeprovider.KeyOf(a.label(buf[:0], userLabel))
 		r.IP = fakeprovider.KeyOf(a.label(buf[:0], ipLabel))
 	}

@@ -37,12 +37,12 @@ type Stream struct {
 	Repeats   *Repeat `yaml:"repeats" doc:"The share of calls that are made twice, as by a double click."`
 	Addresses int     `yaml:"addresses" min:"1" words:"unique=0" doc:"Calls ask about one of this many e-mail addresses, at random."`
 
-	APIKey  string `yaml:"api_key" doc:"The label of the API key that its calls carry, for limits and tiers. A bystander's is its name."`
-	APIKeys int    `yaml:"api_keys" min:"1" doc:"Spread the calls over this many API keys, labelled key-1, key-2 and so on, or after api_key."`
-	User    string `yaml:"user" doc:"The user that its calls are for."`
-	Users   int    `yaml:"users" min:"1" doc:"Spread the calls over this many users: user-1, user-2 and so on."`
-	IP      string `yaml:"ip" doc:"The IP address that the provider sees its calls come from."`
-	IPs     int    `yaml:"ips" min:"1" doc:"Spread the calls over this many IP addresses, labelled ip-1, ip-2 and so on."`
+	APIKey  fakeprovider.Key `yaml:"api_key" doc:"The label of the API key that its calls carry, for limits and tiers. A bystander's is its name."`
+	APIKeys int              `yaml:"api_keys" min:"1" doc:"Spread the calls over this many API keys, labelled key-1, key-2 and so on, or after api_key."`
+	User    string           `yaml:"user" doc:"The user that its calls are for."`
+	Users   int              `yaml:"users" min:"1" doc:"Spread the calls over this many users: user-1, user-2 and so on."`
+	IP      string           `yaml:"ip" doc:"The IP address that the provider sees its calls come from."`
+	IPs     int              `yaml:"ips" min:"1" doc:"Spread the calls over this many IP addresses, labelled ip-1, ip-2 and so on."`
 
 	Bystander *client.Strategy `yaml:"bystander" doc:"Makes the stream another tenant of the provider, which always uses this strategy. Its success is reported apart."`
 }
@@ -101,7 +101,7 @@ func (t *Stream) Validate() error {
 			return settings.Errorf(key.name, "goes with %s, not with %s", key.kinds, kinds[0])
 		}
 	}
-	for key, label := range map[string]string{"api_key": t.APIKey, "user": t.User, "ip": t.IP} {
+	for key, label := range map[string]string{"api_key": string(t.APIKey), "user": t.User, "ip": t.IP} {
 		if label != strings.TrimSpace(label) || len(label) > 200 || strings.ContainsFunc(label, func(r rune) bool { return r < ' ' || r == 0x7f }) {
 			return settings.Errorf(key, "travels in a header, so it must be one short line with no spaces around it")
 		}

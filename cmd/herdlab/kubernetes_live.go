@@ -76,11 +76,19 @@ func (s *session) printRunManifests(whole scenarios.Scenario, chosen *scenarios.
 // printManifests is for a plan with real hosts. A rehearsal gets a provider.
 func (s *session) printManifests(plan *rehearse.Plan, whole scenarios.Scenario, chosen *scenarios.Scenario) error {
 	m, err := s.manifests(plan, whole, chosen)
-	if err == nil && s.cmd.Name() == "rehearse" {
-		err = m.addProvider(&whole)
-	}
 	if err != nil {
 		return err
+	}
+	if s.cmd.Name() == "rehearse" {
+		if err := m.addProvider(&whole); err != nil {
+			return err
+		}
+		return m.print()
+	}
+	for i := range whole.Traffic {
+		if key := whole.Traffic[i].APIKey; key != "" { // a real provider would not take its fingerprint
+			m.setSecret(&m.Shards, "api-key", fmt.Sprint("traffic.", i, ".api_key"), string(key))
+		}
 	}
 	return m.print()
 }
@@ -171,6 +179,12 @@ func targetFile(list []rehearse.Request) []byte {
 	return file.Bytes()
 }
 
+// setSecret gives a pod, through the Secret, a setting that the scenario's file lacks.
+func (m *manifests) setSecret(pod *kube.Pod, kind, path string, value any) {
+	text, _ := json.Marshal(value) // text only
+	pod.Args = append(pod.Args, kube.Arg("--set="+path+"=")+m.Secret(pod, kind, path+", as JSON", string(text)))
+}
+
 // addProvider adds the herdlab serve that shares the shards' scenario and clock.
 func (m *manifests) addProvider(s *scenarios.Scenario) error {
 	pod := &m.Provider
@@ -188,8 +202,7 @@ func (m *manifests) addProvider(s *scenarios.Scenario) error {
 	reply := func(path string, r *facade.Reply) {
 		set := kube.Arg("--set=" + path)
 		if len(r.Headers) > 0 {
-			headers, _ := json.Marshal(r.Headers) // text only
-			pod.Args = append(pod.Args, set+".headers="+m.Secret(pod, "api-headers", path+".headers, as JSON", string(headers)))
+			m.setSecret(pod, "api-headers", path+".headers", r.Headers)
 		}
 		if r.Body != "" {
 			pod.Args = append(pod.Args, set+".body_file="+m.SecretFile(pod, "api-body", path+".body", []byte(r.Body)))
@@ -198,7 +211,10 @@ func (m *manifests) addProvider(s *scenarios.Scenario) error {
 		}
 	}
 	for i := range s.API.Routes {
-		reply(fmt.Sprint("api.routes.", i), &s.API.Routes[i].Reply)
+		key, route := fmt.Sprint("api.routes.", i), &s.API.Routes[i]
+		if reply(key, &route.Reply); route.Path.Redacted() != string(route.Path) {
+			m.setSecret(pod, "api-path", key+".path", string(route.Path))
+		}
 	}
 	for i := range s.API.Errors {
 		reply(fmt.Sprint("api.errors.", i), &s.API.Errors[i])

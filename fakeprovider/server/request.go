@@ -64,7 +64,7 @@ func (s *Server) describe(x *exchange, r *http.Request, body []byte, endpoint ui
 		Call: id.Call, Luck: id.Luck, Number: id.Number,
 		Write:    r.Method != http.MethodGet && r.Method != http.MethodHead && r.Method != http.MethodOptions,
 		IP:       fakeprovider.KeyOf(clientIP(r)),
-		APIKey:   fakeprovider.KeyOf(s.apiKey(r)),
+		APIKey:   fakeprovider.Fingerprint(s.apiKey(r)),
 		User:     fakeprovider.KeyOf(header(r, UserHeader)),
 		Endpoint: endpoint,
 	}

@@ -41,9 +41,7 @@ func URL(raw string) string {
 	}
 	segments := strings.Split(path, "/")
 	for i, segment := range segments {
-		if !plainSegment.MatchString(segment) {
-			segments[i] = Redacted
-		}
+		segments[i] = Segment(segment)
 	}
 	if len(query) > 1 {
 		pairs := strings.Split(query[1:], "&")
@@ -56,6 +54,14 @@ func URL(raw string) string {
 		query = "?" + strings.Join(pairs, "&")
 	}
 	return scheme + user + host + strings.Join(segments, "/") + query
+}
+
+// Segment returns one segment of a path, unless it could be a token.
+func Segment(text string) string {
+	if plainSegment.MatchString(strings.TrimPrefix(text, ".")) {
+		return text
+	}
+	return Redacted
 }
 
 var harmlessHeaders = []string{"accept", "accept-encoding", "accept-language", "cache-control", "connection", "content-type", "host", "user-agent"}
@@ -81,7 +87,7 @@ func Body(text string) string {
 	return Redacted
 }
 
-var secretSetting = regexp.MustCompile(`(?i)\b(routes|errors|tiers|keys)\b`)
+var secretSetting = regexp.MustCompile(`(?i)\b(routes|errors|tiers|keys|api_key)\b`)
 
 // Setting returns an override such as "api.routes.0.body=x" without its value,
 // if that is in a part of a scenario that can hold a credential.

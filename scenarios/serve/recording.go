@@ -221,8 +221,8 @@ type routes struct {
 	upstream   *route // other, if there is an upstream
 }
 
-func (rs *routes) add(r *route) {
-	key := fakeprovider.KeyOf(r.label)
+func (rs *routes) add(path string, r *route) {
+	key := fakeprovider.KeyOf(path)
 	rs.byEndpoint[key] = append(rs.byEndpoint[key], r)
 }
 

@@ -140,8 +140,8 @@ func (p *Provider) route(serving *server.Options) error {
 		if err != nil {
 			return err
 		}
-		serving.Routes = append(serving.Routes, server.Route{Method: own.Method, Path: own.Path, Success: response})
-		rs.add(&route{own.Path, own.Method, own.Harmless, response.Status, response.Header})
+		serving.Routes = append(serving.Routes, server.Route{Method: own.Method, Path: string(own.Path), Success: response})
+		rs.add(string(own.Path), &route{own.Path.Redacted(), own.Method, own.Harmless, response.Status, response.Header})
 	}
 	serving.Errors = map[int]http.Handler{}
 	for i := range api.Errors {
@@ -152,8 +152,8 @@ func (p *Provider) route(serving *server.Options) error {
 		serving.Errors[response.Status] = response
 	}
 	if p.opts.Upstream == nil {
-		rs.add(&route{label: fakeprovider.ValidatePath})
-		rs.add(&route{label: fakeprovider.SignupsPath})
+		rs.add(fakeprovider.ValidatePath, &route{label: fakeprovider.ValidatePath})
+		rs.add(fakeprovider.SignupsPath, &route{label: fakeprovider.SignupsPath})
 		return nil
 	}
 	rs.other.label, rs.upstream = "upstream", rs.other

@@ -21,7 +21,7 @@ import (
 // Route is one endpoint, and its response to an attempt that no limit or fault stops.
 type Route struct {
 	Method string `yaml:"method" enum:"GET,HEAD,POST,PUT,PATCH,DELETE,OPTIONS" doc:"The method that it answers; by default all."`
-	Path   string `yaml:"path" short:"true" required:"true" doc:"Its path, with {name} for one segment and {name:.*} for the rest, such as /v2/users/{id}."`
+	Path   Path   `yaml:"path" short:"true" required:"true" doc:"Its path, with {name} for one segment and {name:.*} for the rest, such as /v2/users/{id}."`
 	Reply
 	Harmless bool `yaml:"harmless" doc:"Repeating a request does no harm, as with a search by POST, so it is never a duplicate write."`
 }
@@ -41,14 +41,15 @@ var placeholder = regexp.MustCompile(`\{\{\s*(path|query)\.([^{}\s]+)\s*\}\}`)
 
 // Validate checks what the tags cannot. Its messages quote no header's value and no body.
 func (r *Route) Validate() error {
-	if !strings.HasPrefix(r.Path, "/") {
+	path := string(r.Path)
+	if !strings.HasPrefix(path, "/") {
 		return settings.Errorf("path", "must start with /, as in /v2/users/{id}; the method has its own key")
 	}
-	variables, err := pathVariables(r.Path)
+	variables, err := pathVariables(path)
 	switch {
 	case err != nil:
 		return settings.Errorf("path", "is not a path such as /v2/users/{id}: %v", err)
-	case strings.Contains(r.Path, "?") && !strings.Contains(r.Path, ":"):
+	case strings.Contains(path, "?") && !strings.Contains(path, ":"):
 		return settings.Errorf("path", "must have no query: a route answers any")
 	}
 	return r.check(variables)
