@@ -33,7 +33,7 @@ const (
 func NewBaseline(run *results.Run) *results.Baseline {
 	b := &results.Baseline{
 		Format: baselineFormat, Scenario: run.Scenario.Name, Engine: run.Engine,
-		Seeds: strings.Trim(fmt.Sprint(run.Seeds), "[]"), Invalid: doubts(run), World: worldOf(&run.Scenario),
+		Seeds: strings.Trim(fmt.Sprint(run.Seeds), "[]"), Invalid: slices.Concat(doubts(run), bypasses(run)), World: worldOf(&run.Scenario),
 	}
 	end := shownUntil(run)
 	for _, s := range run.Strategies {
@@ -302,6 +302,9 @@ func isBaseline(data []byte) bool {
 func SaveBaseline(path string, run *results.Run) error {
 	if !run.Valid() {
 		return errors.New("a run that is not valid cannot be a baseline")
+	}
+	if lines := bypasses(run); len(lines) > 0 {
+		return errors.New(lines[0])
 	}
 	if err := CheckSaveBaseline(path); err != nil {
 		return err

@@ -147,7 +147,7 @@ func Compare(before, after *results.Baseline) *Comparison {
 		}
 	}
 	if !c.Valid {
-		c.Failures = append(c.Failures, "the run is not valid, so it cannot be compared with the baseline")
+		c.Failures = append(c.Failures, "the run is not valid, so it cannot be compared with the baseline: "+after.Invalid[0])
 		return c
 	}
 	seedsBefore, seedsAfter := strings.Fields(before.Seeds), strings.Fields(after.Seeds)

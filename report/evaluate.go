@@ -116,6 +116,8 @@ func (e *Expectation) evaluate(run *results.Run, name string) Result {
 	r.Value, r.Bound, r.Detail = found.value, found.bound, e.describe(found)
 	if !run.Valid() {
 		r.Detail = "the run is not valid, so nothing passes (" + r.Detail + ")"
+	} else if i := slices.IndexFunc(needed, func(n string) bool { return bypassed(run, run.Strategy(n)) }); i >= 0 {
+		r.Detail = needed[i] + " never called the provider, so nothing passes (" + r.Detail + ")"
 	} else if grain := e.Metric.grain(run.Strategy(name)); e.blurred(found, run.Scenario.Duration) {
 		r.Value = Value{}
 		r.Detail = fmt.Sprintf("this run keeps %s in steps of %s, too coarse for that window: use whole steps, or a shorter run",

@@ -154,6 +154,20 @@ var findingKinds = []struct {
 		},
 	},
 	{
+		results.InstantRetries, "Retries with no wait",
+		"Back off before each retry, with jitter. A provider that has just failed is seldom well a moment later.",
+		func(f findingFacts) string {
+			return fmt.Sprintf("%s retried at once, within %s of an error response.", f.ofCalls(), render.Duration(results.AtOnce))
+		},
+	},
+	{
+		results.OverdueRetries, "Retries after the deadline",
+		"Put one timeout round all of a call's attempts and waits, no longer than its deadline.",
+		func(f findingFacts) string {
+			return fmt.Sprintf("%s went on retrying after the deadline of %s, when no answer could help.", f.ofCalls(), render.Duration(f.scenario.Deadline))
+		},
+	},
+	{
 		results.EarlyRetries, "Early retries",
 		"Wait at least as long as Retry-After asks. Add jitter on top of it, never around it, and let no cap shorten it.",
 		func(f findingFacts) string {

@@ -126,6 +126,26 @@ func (s *Summary) stacking() string {
 	return fmt.Sprintf("%s ran one retry loop inside another, which multiplied its load to %s.", stacked.Name, perCall(stacked))
 }
 
+// habits says what the retries of a real app show it to lack.
+func (s *Summary) habits() string {
+	worst := most(slices.Concat(s.having(results.InstantRetries), s.having(results.OverdueRetries)), by(Amplification))
+	if worst == nil {
+		return ""
+	}
+	var faults []string
+	if found(worst.record, results.InstantRetries) {
+		faults = append(faults, "with no wait")
+	}
+	if found(worst.record, results.OverdueRetries) {
+		faults = append(faults, "after the deadline had passed")
+	}
+	text := fmt.Sprintf("%s retried %s", worst.Name, render.Join(faults))
+	if worst.has(Amplification) && len(s.Strategies) > 1 {
+		text += ", and sent " + perCall(worst)
+	}
+	return text + "."
+}
+
 // control returns a strategy that sent each call once, or nil.
 func (s *Summary) control() *StrategySummary {
 	for _, strategy := range s.Strategies {
@@ -288,6 +308,10 @@ func (s *Summary) caption(strategy *StrategySummary) (string, render.Tone) {
 		return "It does not recover: the overload goes on long after its cause has ended.", render.Bad
 	case found(strategy.record, results.Waves):
 		return "A herd: " + strategy.causeOfWaves() + ".", render.Bad
+	case found(strategy.record, results.InstantRetries):
+		return "It retries at once, on top of the load that just failed.", render.Bad
+	case found(strategy.record, results.OverdueRetries):
+		return "It goes on retrying after the deadline, when no answer can help.", render.Bad
 	case rejected >= 0.05:
 		return "It refuses " + render.Percent(rejected) + " of calls itself, so the provider never sees them.", ""
 	case strategy.shared() >= 0.05:

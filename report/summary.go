@@ -183,7 +183,7 @@ func (s *Summary) Failures() []string {
 // ranked returns the strategies whose success is known: highest first, and of
 // equals the one that sent least.
 func (s *Summary) ranked() []*StrategySummary {
-	ranked := where(s.Strategies, func(s *StrategySummary) bool { return s.has(Success) })
+	ranked := where(s.Strategies, func(one *StrategySummary) bool { return one.has(Success) && !bypassed(s.run, one.record) })
 	slices.SortStableFunc(ranked, func(a, b *StrategySummary) int {
 		return cmp.Or(cmp.Compare(b.number(Success), a.number(Success)), cmp.Compare(a.number(Amplification), b.number(Amplification)))
 	})

@@ -19,17 +19,23 @@ func (s *Summary) verdict() []string {
 	}
 	ranked := s.ranked()
 	var sentences []string
-	if len(ranked) == 0 {
+	if absent := where(s.Strategies, func(one *StrategySummary) bool { return bypassed(s.run, one.record) }); len(absent) > 0 {
+		sentences = []string{fmt.Sprintf("There is no verdict on %s, which never called the provider and so met none of the scenario.", names(absent))}
+	}
+	switch {
+	case len(ranked) > 0:
+		sentences = append(sentences, s.ranking(ranked))
+	case len(sentences) > 0:
+		return sentences
+	default:
 		sentences = []string{s.withoutCalls()}
-	} else {
-		sentences = []string{s.ranking(ranked)}
 	}
 	if s.Partial {
 		// Calls that were cut off would pass for a collapse, or for failures.
 		return append(sentences, "The run was interrupted, so this may not hold for the whole scenario.")
 	}
 	for _, insight := range []func() string{
-		s.collapse, s.survivors, s.duplicates, s.unequalCalls, s.bystanders, s.herd, s.stacking, s.futileRetries,
+		s.collapse, s.survivors, s.duplicates, s.unequalCalls, s.bystanders, s.herd, s.stacking, s.habits, s.futileRetries,
 		s.sharing, s.hedging, s.costlyWaits, s.shedding, s.slowTail, s.fallbacks, s.usefulRetries, s.density, s.losses,
 	} {
 		if sentence := insight(); sentence != "" && len(sentences) < 3 {
@@ -44,7 +50,7 @@ func (s *Summary) withoutCalls() string {
 	if busiest == nil || busiest.Attempts.Number == 0 {
 		return "No calls were made, so there is nothing to judge."
 	}
-	return fmt.Sprintf("The provider saw %s, at up to %s; it answered %s with 429, and %s failed in other ways. Success is unknown, because no calls were seen.",
+	return fmt.Sprintf("The provider saw %s, at up to %s; it answered %s with 429, and %s failed in other ways. Success is unknown, because a provider cannot see how calls end.",
 		render.Plural(int64(busiest.Attempts.Number), "attempt"), busiest.text(Peak), busiest.text(ThrottledShare),
 		render.Percent(busiest.Totals["other_failures"].Number/busiest.Attempts.Number))
 }

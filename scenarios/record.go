@@ -13,7 +13,7 @@ import (
 
 // NewRun returns the record of a run of s, with no strategies yet.
 func (s *Scenario) NewRun(engine results.Engine, seeds []uint64) *results.Run {
-	run := &results.Run{Format: results.Format, Engine: engine, Scenario: s.Record(), Seeds: seeds, Expect: s.Expect, Omitted: s.omitted}
+	run := &results.Run{Format: results.Format, Engine: engine, Scenario: s.Record(), Seeds: seeds, Expect: s.Expect, Omitted: slices.Concat(s.omitted, s.Apps)}
 	run.Scenario.Source = string(s.YAML())
 	for i := range s.Provider.Faults {
 		if f := &s.Provider.Faults[i]; f.From >= s.Duration {

@@ -30,6 +30,7 @@ type Scenario struct {
 	API        facade.Config       `yaml:"api" doc:"How the provider looks to a real client, under serve and rehearse: routes, the API key header and TLS."`
 	Client     client.Shared       `yaml:"client" doc:"Settings that the named strategies share, so that they differ in one thing."`
 	Strategies []client.Strategy   `yaml:"strategies" doc:"The strategies to compare: names, or stacks of your own."`
+	Apps       []string            `yaml:"apps" doc:"The names of rehearse's targets, so that expectations can name them. One on an app that is not in the run is skipped."`
 	Expect     []string            `yaml:"expect" colon:"true" doc:"What must hold for the run to pass, such as success >= 99%."`
 
 	omitted []string // strategies that Choose left out
@@ -77,7 +78,7 @@ func (s *Scenario) Validate() error {
 		names = append(names, stack.Name)
 	}
 	for i, text := range s.Expect {
-		if err := report.CheckExpectation(text, append(names, s.omitted...), s.Duration); err != nil {
+		if err := report.CheckExpectation(text, slices.Concat(names, s.omitted, s.Apps), s.Duration); err != nil {
 			return settings.Errorf("expect."+strconv.Itoa(i), "%v", err)
 		}
 	}

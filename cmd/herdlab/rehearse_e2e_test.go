@@ -109,7 +109,7 @@ func TestE2ERehearseSignupSpike(t *testing.T) {
 	printed, run := s.compare("signup-spike", "--set", "duration=40s", "--set", "traffic.1.from=2s", "--set", "traffic.1.to=22s",
 		"--expect", "node: amplification > 2", "--expect", "go: amplification < 0.7", "--expect", "go: success > node",
 		"--expect", "node: throttled_share > 50%", "--expect", "go: throttled_share < 1%")
-	s.shows(printed, `go did best`, `node: .*went on retrying after`)
+	s.shows(printed, `go did best`, `Retries after the deadline in node`)
 	if failed := run.Strategy("go").Total().Outcomes[results.Failed]; failed > 0 {
 		t.Errorf("the Go app failed %d calls, in place of falling back", failed)
 	}
@@ -120,7 +120,7 @@ func TestE2ERehearseAnOutage(t *testing.T) {
 	printed, run := s.compare(example("outage.yaml"), "--export", "calls.bin",
 		"--expect", "node: amplification == 4 from 2500ms to 4s", "--expect", "go: amplification < 0.2 from 2500ms to 4s",
 		"--expect", "success == 100% from 6500ms")
-	s.shows(printed, `node: .*retried at once`)
+	s.shows(printed, `Retries with no wait in node`, `node retried with no wait`)
 	for _, finding := range report.Findings(run) {
 		if finding.Strategy != "node" {
 			t.Errorf("the sound app has the finding %+v", finding)
@@ -240,9 +240,12 @@ func TestE2ECredentialsAreSentAndNeverSaved(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.exec(0, "sh", "-c", `(echo -----BEGIN CERTIFICATE-----; base64 ca.der; echo -----END CERTIFICATE-----) >ca.pem`)
-	printed := s.rehearse(0, "--set", "duration=500ms", "--listen", "0", "--ca-cert", "ca.pem", "--expect", "success == 100%", "--export", "calls.json",
+	printed := s.rehearse(0, "--set", "duration=500ms", "--listen", "0", "--ca-cert", "ca.pem", "--export", "calls.json",
 		"--target", strings.Replace(app.URL, "//", "//ann:s3cret@", 1)+"/in?key=s3cret", "-H", "X-Token: s3cret", "--body", `{"password":"s3cret"}`)
 	s.shows(printed, "never called the provider")
+	if total := s.saved().Strategies[0].Total(); total.Outcomes[results.OK] != total.Calls || total.Calls == 0 {
+		t.Errorf("outcomes = %v", total.Outcomes)
+	}
 	if strings.Contains(printed+s.read("run/run.json")+s.read("run/report.html")+s.read("calls.json"), "s3cret") {
 		t.Error("a credential was written down")
 	}

@@ -78,6 +78,7 @@ func Apps(s *scenarios.Scenario, options AppOptions) (*Plan, error) {
 			return nil, fmt.Errorf("%s: %w", app.Name, err)
 		}
 	}
+	p.run.Omitted = slices.DeleteFunc(p.run.Omitted, func(name string) bool { return p.run.Strategy(name) != nil })
 	// What the scenario expects of its own strategies is skipped.
 	for _, stack := range s.Stacks() {
 		if len(s.Expect) > 0 && p.run.Strategy(stack.Name) == nil {

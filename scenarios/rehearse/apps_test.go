@@ -2,15 +2,18 @@ package rehearse
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 )
@@ -75,9 +78,9 @@ func TestWithoutAJoinTheTotalsAreExact(t *testing.T) {
 
 func TestHabitsAreNamed(t *testing.T) {
 	for wait, want := range map[time.Duration]string{
-		0:                      "retried at once: 50 of its 50",
+		0:                      "25 of 100 calls retried at once",
 		50 * time.Millisecond:  "",
-		600 * time.Millisecond: "retrying after the deadline of 1s: 10 of its 35",
+		600 * time.Millisecond: "10 of 100 calls went on retrying after the deadline of 1s",
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			n := newNetwork(t, func(n *network, _ http.ResponseWriter, r *http.Request) {
@@ -85,17 +88,40 @@ func TestHabitsAreNamed(t *testing.T) {
 					time.Sleep(wait)
 				}
 			})
-			notes := n.rehearse(t, outage, AppOptions{}).Notes
-			says(t, want, notes...)
-			equal(t, "a habit is named", strings.Contains(strings.Join(notes, ""), "retrie"), want != "")
+			summary := report.Summarise(n.rehearse(t, outage, AppOptions{}))
+			equal(t, "the verdict names a habit", strings.Contains(strings.Join(summary.Verdict, " "), "app retried"), want != "")
+			equal(t, "one finding", len(summary.Findings) == 1, want != "")
+			for _, finding := range summary.Findings {
+				says(t, want, finding.Sentence)
+				equal(t, "it has an example", finding.Example != nil, true)
+			}
 		})
 	}
 }
 
 func TestAnAppThatNeverCallsTheProvider(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		n := newNetwork(t, func(*network, http.ResponseWriter, *http.Request) {})
-		says(t, "never called the provider", n.rehearse(t, outage, AppOptions{}).Notes...)
+		n := newNetwork(t, func(n *network, w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/wired" {
+				retrying(n, w, r)
+			}
+		})
+		run := n.rehearse(t, outage+"\napps: [wired, astray, other]\nexpect: ['amplification <= 2', 'wired: success < astray', 'other: p99 < 1s']", AppOptions{Apps: []App{
+			{Name: "wired", Requests: get("http://127.0.0.1/wired?email={email}")}, {Name: "astray", Requests: get("http://127.0.0.1/")},
+		}})
+		says(t, "astray: The app never called the provider", run.Notes...)
+		says(t, "no verdict on astray, which never called the provider and so met none of the scenario.\nwired answered 75", report.Summarise(run).Verdict...)
+		var statuses []report.Status
+		for _, result := range report.Evaluate(run) {
+			statuses = append(statuses, result.Status)
+		}
+		equal(t, "expectations", fmt.Sprint(statuses), "[pass fail fail skipped]")
+
+		baseline := report.NewBaseline(run)
+		baseline.Invalid = nil
+		run.Expect, run.Baseline = nil, baseline
+		says(t, "astray never called the provider", report.Summarise(run).Failures()...)
+		fails(t, report.SaveBaseline(filepath.Join(t.TempDir(), "baseline.json"), run), "astray never called the provider")
 	})
 }
 

@@ -30,6 +30,7 @@ type call struct {
 // book writes attempts that have been joined to calls into a Recorder.
 type book struct {
 	recorder *results.Recorder
+	habits   *results.Habits
 	// idle holds the calls that wait for another attempt, by when they stop waiting.
 	idle timers.Queue[*call]
 	// mixed counts the calls whose attempts went to several endpoints.
@@ -89,6 +90,12 @@ func (b *book) receive(a *attempt) {
 		b.recorder.Receive(record, a.sent, ended, a.answer)
 	}
 	b.recorder.Work(a.work)
+}
+
+// forget releases a call that has ended.
+func (b *book) forget(c *call) {
+	b.habits.See(c.record)
+	b.recorder.Release(c.record)
 }
 
 // expired returns a call that has waited long enough, or that must make room, or nil.

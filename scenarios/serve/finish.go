@@ -56,6 +56,7 @@ func (p *Provider) Close() Record {
 	r.mu.Lock()
 	joined, notes := r.calls.close()
 	record.Strategy, record.Notes, r.calls = r.recorder.Finish(now), notes, nil
+	r.habits.AddTo(record.Strategy)
 	r.counts.Outcomes = record.Strategy.Trials[0].Outcomes
 	r.mu.Unlock()
 	record.Strategy.Sees.Joined = joined

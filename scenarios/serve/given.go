@@ -2,6 +2,8 @@ package serve
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/herdlab/herdlab/report/render"
@@ -13,7 +15,6 @@ type givenCalls struct {
 	book
 	calls            map[int64]*call
 	joined, unjoined int64
-	habits           habits
 }
 
 // background is how long after a call's end an attempt can still be joined to it.
@@ -49,7 +50,6 @@ func (g *givenCalls) arrive(a *attempt) {
 	} else {
 		g.joined++
 		g.open(c, a.write)
-		g.habits.see(c, a)
 	}
 	g.send(c, a)
 }
@@ -68,13 +68,15 @@ func (g *givenCalls) rest(c *call, now time.Duration) {
 	}
 	for c := g.expired(now); c != nil; c = g.expired(now) {
 		delete(g.calls, c.given)
-		g.recorder.Release(c.record)
+		g.forget(c)
 	}
 }
 
 func (g *givenCalls) close() (joined bool, notes []string) {
-	for _, c := range g.calls {
+	for _, number := range slices.Sorted(maps.Keys(g.calls)) {
+		c := g.calls[number]
 		g.open(c, false)
+		g.habits.See(c.record)
 	}
 	// A few attempts of no call, such as an app's check at start-up, spoil nothing.
 	joined = g.unjoined*20 <= g.joined
@@ -88,5 +90,5 @@ func (g *givenCalls) close() (joined bool, notes []string) {
 	if g.mixed > 0 {
 		notes = append(notes, fmt.Sprintf("%s used more than one of the provider's endpoints. Every attempt after a call's first counts as a retry.", render.Plural(g.mixed, "call")))
 	}
-	return joined, append(g.habits.notes(), notes...)
+	return joined, notes
 }

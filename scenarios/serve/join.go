@@ -207,7 +207,7 @@ func (j *joiner) release(c *call) {
 		outcome = results.Unfinished
 	}
 	j.recorder.End(c.record, c.at, outcome)
-	j.recorder.Release(c.record)
+	j.forget(c)
 	j.spare = append(j.spare, c)
 }
 

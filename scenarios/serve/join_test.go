@@ -102,7 +102,7 @@ func TestJoining(t *testing.T) {
 		findings      string
 		unknown, near bool // retries are null; or are counted, but not exactly
 	}{
-		{name: "ignoring Retry-After", yaml: throttling, request: ownRead, tries: 3, findings: "early-retries"},
+		{name: "ignoring Retry-After", yaml: throttling, request: ownRead, tries: 3, findings: "instant-retries early-retries"},
 		{name: "obeying Retry-After", yaml: throttling, request: ownRead, tries: 3, wait: time.Second},
 		{name: "beyond hindsight", yaml: throttling, request: ownRead, users: 7000, tries: 3, wait: time.Second},
 		{name: "one call", yaml: outage, request: sameRead, users: 1, tries: 4, findings: "early-retries"},
@@ -111,15 +111,15 @@ func TestJoining(t *testing.T) {
 			name: "waves", yaml: "provider: {limits: [{rate: 100/s, burst: 20}]}", request: ownRead,
 			tries: 4, apart: 100 * time.Microsecond, wait: 3 * time.Second, findings: "waves",
 		},
-		{name: "a 404 route", yaml: "api: {routes: [{path: /x, status: 404}]}", request: ownRead, tries: 2, findings: "permanent-retries"},
+		{name: "a 404 route", yaml: "api: {routes: [{path: /x, status: 404}]}", request: ownRead, tries: 2, findings: "instant-retries permanent-retries"},
 		{name: "unkeyed writes", yaml: losing, request: ownWrite, tries: 3, findings: "duplicate-writes"},
 		{name: "harmless writes", yaml: losing + "\napi: {routes: [{path: /x, harmless: true}]}", request: ownWrite, tries: 3},
 		{name: "writes that time out", yaml: "provider: {latency: 3s}", request: ownWrite, tries: 2, findings: "duplicate-writes"},
 		{name: "kept keys", yaml: losing, request: with(sameWrite, "Idempotency-Key", perUser), tries: 3},
 		{name: "changed keys", yaml: losing, request: with(ownWrite, "Idempotency-Key", perAttempt), tries: 3, findings: "duplicate-writes changed-keys"},
-		{name: "traced", yaml: throttling, request: with(sameRead, "traceparent", trace), tries: 3, findings: "early-retries"},
+		{name: "traced", yaml: throttling, request: with(sameRead, "traceparent", trace), tries: 3, findings: "instant-retries early-retries"},
 		{
-			name: "identified", yaml: throttling, tries: 3, findings: "early-retries",
+			name: "identified", yaml: throttling, tries: 3, findings: "instant-retries early-retries",
 			request: with(sameRead, "Herdlab-Attempt", func(user, attempt int) string { return fmt.Sprintf("%d-%d-%d", user, user, attempt) }),
 		},
 		{name: "users by header", yaml: throttling, request: with(sameRead, "X-User-Id", perUser), tries: 1},
@@ -130,7 +130,7 @@ func TestJoining(t *testing.T) {
 		{name: "identical writes with their own keys", yaml: losing, request: with(sameWrite, "Idempotency-Key", perUser), tries: 1, unknown: true},
 		{name: "popular addresses", yaml: throttling, request: popular(1000), tries: 1, unknown: true},
 		{name: "popular addresses, obeying", yaml: throttling, request: popular(3000), users: 1000, tries: 3, wait: time.Second, near: true},
-		{name: "popular addresses, ignoring", yaml: throttling, request: popular(5000), tries: 3, findings: "early-retries", near: true},
+		{name: "popular addresses, ignoring", yaml: throttling, request: popular(5000), tries: 3, findings: "instant-retries early-retries", near: true},
 		{
 			name: "a new trace for each attempt", yaml: throttling, tries: 3, unknown: true,
 			request: with(ownRead, "traceparent", func(user, attempt int) string { return trace(user*10+attempt, 1) }),

@@ -33,6 +33,7 @@ type recording struct {
 	mu        sync.Mutex
 	start     time.Time
 	recorder  *results.Recorder
+	habits    results.Habits
 	calls     calls
 	given     *givenCalls // calls, if the driver names them
 	metrics   *metrics

@@ -99,11 +99,15 @@ func New(s *scenarios.Scenario, opts Options) (*Provider, error) {
 		p.described.Duration, p.described.Windows = 0, nil // as long as it turns out to be
 	}
 	r.recorder = results.NewRecorder(p.described, results.Options{Seed: opts.Seed, Sees: sees, Keep: opts.Keep})
+	if sees.Calls || opts.Shards != nil {
+		r.habits.Deadline = s.Deadline // any other client has its own
+	}
+	book := book{recorder: r.recorder, habits: &r.habits}
 	if sees.Calls {
-		r.given = &givenCalls{book: book{recorder: r.recorder}, calls: map[int64]*call{}, habits: habits{deadline: s.Deadline}}
+		r.given = &givenCalls{book: book, calls: map[int64]*call{}}
 		r.calls = r.given
 	} else {
-		r.calls = &joiner{book: book{recorder: r.recorder}, recycle: r.recycle, named: map[uint64]*call{}, latest: map[uint64]*call{}}
+		r.calls = &joiner{book: book, recycle: r.recycle, named: map[uint64]*call{}, latest: map[uint64]*call{}}
 	}
 
 	config := s.Provider

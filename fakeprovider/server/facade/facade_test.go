@@ -44,7 +44,7 @@ func FuzzRoute(f *testing.F) {
 	f.Add("/users/{id:[0-9]+}", `{"id": {{path.id}}}`)
 	f.Add("/{a}{a}", "{{query.}} {{{{query.x}}")
 	f.Fuzz(func(t *testing.T, path, body string) {
-		route := facade.Route{Path: path, Reply: facade.Reply{Body: body}}
+		route := facade.Route{Path: facade.Path(path), Reply: facade.Reply{Body: body}}
 		if route.Validate() != nil {
 			return
 		}
