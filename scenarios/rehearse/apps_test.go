@@ -201,6 +201,16 @@ func TestAppsAreComparedOverSeedsAndBystandersGoDirect(t *testing.T) {
 	})
 }
 
+func TestBystandersBeforeTheFirstCallAreNotTheAppsAttempts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		run := newNetwork(t, retrying).rehearse(t, `
+duration: 4s
+traffic: [{rate: 10/s, pacing: even, from: 2s}, {name: other, rate: 10/s, pacing: even, bystander: none}]`, AppOptions{})
+		equal(t, "attempts", run.Strategies[0].Total().Attempts, 20)
+		equal(t, "joined", run.Strategies[0].Sees.Joined, true)
+	})
+}
+
 func TestOnlyAndStart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now().Add(time.Minute)

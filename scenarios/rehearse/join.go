@@ -62,15 +62,14 @@ func (j *joiner) joins() bool { return j.marked.Load() > 20*j.unmarked.Load() }
 
 // callOf suits serve.Options.CallOf.
 func (j *joiner) callOf(r *http.Request, body []byte) int64 {
-	if !j.begun.Load() {
-		return 0
-	}
 	m := j.marks.find(r, body)
 	switch {
 	case m == 0 && r.Header[server.AttemptHeader] != nil: // a bystander's
 		return uncounted
 	case m == 0:
-		j.unmarked.Add(1)
+		if j.begun.Load() { // and not the app's own check as it starts
+			j.unmarked.Add(1)
+		}
 		return 0
 	case !m.of(j.turn): // an earlier trial's, still retrying
 		return uncounted

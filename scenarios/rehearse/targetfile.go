@@ -13,8 +13,6 @@ import (
 	"regexp"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/herdlab/herdlab/internal/settings"
 )
@@ -24,11 +22,7 @@ const maxInput = 64 << 20
 
 // ReadBody reads a file that is to be a request's body.
 func ReadBody(path string) ([]byte, error) {
-	data, err := settings.ReadAtMost(path, maxInput+1)
-	if len(data) > maxInput {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, maxInput>>20)
-	}
-	return data, err
+	return settings.ReadAtMost(path, maxInput)
 }
 
 // ReadTargets reads a target file in either of vegeta's formats, http or json.
@@ -51,8 +45,7 @@ func ReadTargets(path string) ([]Request, error) {
 }
 
 func parseTargets(path string, data []byte, readBody func(string) ([]byte, error)) (list []Request, err error) {
-	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // what it cannot decode, it replaces
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(settings.UTF8(data)))
 	bare := comment.ReplaceAllString(text, "")
 	var line int
 	switch start := strings.TrimSpace(bare); {
