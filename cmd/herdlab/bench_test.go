@@ -35,6 +35,7 @@ func BenchmarkTargets(b *testing.B) {
 		{"search", benchSearch},
 		{"merge", benchMerge},
 		{"clients", benchClients},
+		{"lab", benchLab},
 	})
 }
 

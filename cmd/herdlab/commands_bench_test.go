@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
-// benchDay takes a day with one burst, which lasts a hundredth of a step of its timeline or less.
+// benchDay takes a day with one burst of 100 ms, which its timeline must still show.
 func benchDay(b *bench) {
 	day := []string{"herdlab", "sim", "--seeds", "1", "--set", "duration=24h", "--set", "traffic.0.rate=10/s", "--set", "traffic.1.at=13h"}
 	b.measure(append(day, "--out", "old")...)
@@ -39,8 +40,24 @@ func benchClients(b *bench) {
 	u := b.measure(append(saving("audit"), "--", "curl", "--fail", "--retry", "3", "{url}")...)
 	b.timeAndMemory(45, 100, "`audit` of curl", u, "`curl --fail --retry 3`")
 
-	examples, err := filepath.Abs("../../docs/examples")
+	b.atLeast(200, "`herdtest` against real time", b.number(`([\d.]+) ×real-time`, b.benchmark("../../docs/examples/herdtest", "TenMinutes")), "×", "10 minutes at 200 calls/s through go-retryablehttp")
+}
+
+func benchLab(b *bench) {
+	var worst []float64
+	for line := range strings.Lines(string(b.benchmark(".", "LabSlider"))) {
+		if strings.Contains(line, "worst-ms") {
+			worst = append(worst, b.number(`([\d.]+) worst-ms`, []byte(line)))
+		}
+	}
+	slices.Sort(worst)
+	b.atMost(200, "`lab`, from a slider's move to its charts", worst[len(worst)-1], " ms",
+		fmt.Sprintf("in Chromium, the slowest move in %d scenarios; %.0f ms in the median one", len(worst), worst[len(worst)/2]))
+}
+
+// benchmark runs a Go benchmark that this one cannot call, and returns what it prints.
+func (b *bench) benchmark(dir, name string) []byte {
+	dir, err := filepath.Abs(dir)
 	b.must(err)
-	u = b.measure("go", "test", "-C", examples, "-run", "^$", "-bench", "TenMinutes", "-benchtime", "1x", "./herdtest")
-	b.atLeast(200, "`herdtest` against real time", b.number(`([\d.]+) ×real-time`, u.stdout), "×", "10 minutes at 200 calls/s through go-retryablehttp")
+	return b.measure("go", "test", "-C", dir, "-tags", "e2e", "-run", "^$", "-bench", name, "-benchtime", "1x").stdout
 }

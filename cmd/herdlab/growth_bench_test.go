@@ -13,6 +13,7 @@ import (
 
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/client/transport"
+	"github.com/herdlab/herdlab/scenarios/herdtest"
 )
 
 // BenchmarkGrowth gives each command a usual input and one ten times as large,
@@ -22,7 +23,7 @@ func BenchmarkGrowth(b *testing.B) {
 	for _, g := range growths {
 		parts = append(parts, benchPart{g.name, g.run})
 	}
-	runBench(b, "| Work | Size | CPU, s | Memory, MB | Growth of CPU |\n|---|---|---|---|--:|", append(parts, benchPart{"transport", benchTransport}))
+	runBench(b, "| Work | Size | CPU, s | Memory, MB | Growth of CPU |\n|---|---|---|---|--:|", append(parts, benchPart{"transport", benchTransport}, benchPart{"herdtest", benchHerdtest}))
 }
 
 // growth is a command whose input has a size.
@@ -137,7 +138,9 @@ var growths = []growth{
 			return fmt.Sprintf("GET http://127.0.0.1:3000/users/%d\nX-Id: {id}\n\n", i)
 		}))}
 	}},
-	{"start", "`list`, times started", 5, func(_ *bench, n int) []string { return []string{"sh", "-ec", strings.Repeat("herdlab list;", n)} }},
+	{"run", "`run`, calls a second", 500, func(b *bench, n int) []string {
+		return saving("run", b.write("load.yaml", load{rate: n, duration: 2 * time.Second, timeout: time.Second}.scenario()))
+	}},
 }
 
 type instantBase struct{}
@@ -148,25 +151,44 @@ func (instantBase) RoundTrip(*http.Request) (*http.Response, error) {
 
 // benchTransport makes calls as a program would, each about a new address, to a base that answers at once.
 func benchTransport(b *bench) {
-	cpu := func() float64 {
-		var u syscall.Rusage
-		b.must(syscall.Getrusage(syscall.RUSAGE_SELF, &u))
-		return time.Duration(u.Utime.Nano() + u.Stime.Nano()).Seconds()
-	}
 	for _, name := range []string{"backoff+jitter", "resilient"} {
 		cost := func(calls int) float64 {
 			t, err := transport.New(client.Strategy{Name: name}, transport.Options{Base: instantBase{}})
 			b.must(err)
 			defer t.Close()
-			before := cpu()
+			before := b.ownCPU()
 			for i := range calls {
 				resp, err := t.Client().Get(fmt.Sprintf("http://provider.test/v1/validate?email=%d@example.com", i))
 				b.must(err)
 				resp.Body.Close()
 			}
-			return cpu() - before
+			return b.ownCPU() - before
 		}
 		const usual = 20_000
 		b.grew("`client/transport` with `"+name+"`, calls", usual, cost(usual), cost(10*usual), "")
 	}
+}
+
+func benchHerdtest(b *bench) {
+	cost := func(seconds int) float64 {
+		test := herdtest.Test{Scenario: steady, Set: []string{fmt.Sprintf("duration=%ds", seconds)},
+			Client: func(base http.RoundTripper) *http.Client { return &http.Client{Transport: base} }}
+		before := b.ownCPU()
+		// Virtual time needs a *testing.T, which a benchmark can get only by running a test.
+		if !testing.RunTests(func(string, string) (bool, error) { return true, nil }, []testing.InternalTest{{Name: "Play", F: func(t *testing.T) {
+			if _, err := herdtest.Play(t, test); err != nil {
+				t.Fatal(err)
+			}
+		}}}) {
+			b.FailNow()
+		}
+		return b.ownCPU() - before
+	}
+	b.grew("`herdtest`, seconds at 120 calls/s", 60, cost(60), cost(600), "")
+}
+
+func (b *bench) ownCPU() float64 {
+	var u syscall.Rusage
+	b.must(syscall.Getrusage(syscall.RUSAGE_SELF, &u))
+	return time.Duration(u.Utime.Nano() + u.Stime.Nano()).Seconds()
 }

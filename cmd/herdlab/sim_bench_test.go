@@ -45,14 +45,17 @@ func benchSim(b *bench) {
 	queue := b.testdata("queue.yaml")
 	b.atMost(0.001, "`sim`, allocations for each further attempt", b.allocations(queue), "", "a trial of 20 minutes less one of 10")
 
-	command := saving("sim", queue, "--seeds", "10")
+	command := saving("sim", queue, "--seeds", "20")
 	one, two := b.best(3, append([]string{"GOMAXPROCS=1"}, command...)...), b.best(3, append([]string{"GOMAXPROCS=2"}, command...)...)
 	b.atLeast(1.8, "`sim`, speed on two cores", one.wall/two.wall, "×", fmt.Sprintf("%.2f s on one and %.2f s on two", one.wall, two.wall))
 
-	u := b.best(5, saving("sim")...)
+	u := b.best(10, "herdlab", "list")
+	b.row("Start-up, as `list`", fmt.Sprintf("%.0f MB", u.mb), rounded(1000*u.wall)+" ms", "")
+
+	u = b.best(5, saving("sim")...)
 	b.atMost(0.5, "`sim` with no arguments", u.wall, " s", fmt.Sprintf("5 strategies, 20 seeds; %.2f s of CPU", u.cpu))
 
-	u = b.best(3, append(command, "--strategy", b.write("seven.yaml", sevenLayers))...)
+	u = b.best(3, saving("sim", queue, "--seeds", "6", "--strategy", b.write("seven.yaml", sevenLayers))...)
 	b.atLeast(1, "`sim` with seven layers, attempts per CPU second", float64(b.totals().Attempts)/u.cpu/1e6, " million", "the work of the SimPy model")
 
 	u = b.measure(saving("sim", queue, "--seeds", "1", "--set", "duration=5h")...)
