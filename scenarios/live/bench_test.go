@@ -5,14 +5,8 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"net/http"
-	"net/url"
 	"testing"
 	"time"
-
-	vegeta "github.com/tsenart/vegeta/v12/lib"
-
-	"github.com/herdlab/herdlab/scenarios/live"
 )
 
 // canned is a connection that answers each write at once, with no system call.
@@ -38,12 +32,6 @@ func (c *canned) SetReadDeadline(time.Time) error { return nil }
 // BenchmarkCall measures all that a call costs the harness, but for the kernel's part.
 func BenchmarkCall(b *testing.B) {
 	s := parse(b, fmt.Sprintf("{duration: 1ms, deadline: 1h, traffic: [{burst: %d}], strategies: [backoff+jitter]}", b.N))
-	address := &url.URL{Scheme: "http", Host: "provider.test"}
 	b.ReportAllocs()
-	run(b.Context(), b, s, live.Options{
-		Pool: live.PoolOptions{Dial: func(context.Context, string, string) (net.Conn, error) { return new(canned), nil }},
-		Remote: &live.Remote{URL: address, Target: func(_ *live.Call, target *vegeta.Target) {
-			target.Method, target.URL = http.MethodGet, "http://provider.test/"
-		}},
-	})
+	attack(b, s, "http://provider.test/", func(context.Context, string, string) (net.Conn, error) { return new(canned), nil }, nil)
 }

@@ -9,7 +9,6 @@ package live
 import (
 	"context"
 	"fmt"
-	"net/url"
 	"runtime"
 	"slices"
 	"sync"
@@ -34,27 +33,12 @@ type Options struct {
 	Keep func(number int64) bool
 	// Results is as in [Attack], named by strategy. Calls of it do not overlap.
 	Results func(*vegeta.Result)
-	// Only is as in [TrialOptions].
-	Only func(*scenarios.Arrival) bool
 	// Start, if set, is time zero of the first trial. One in the past shows as lag.
 	Start time.Time
 	// Pool adjusts each trial's connections.
 	Pool PoolOptions
 	// InMemory reaches the providers with no socket, as testing/synctest needs.
 	InMemory bool
-	// Remote, if set, takes the place of the scenario's provider.
-	Remote *Remote
-}
-
-// Remote is a provider that the run does not own. Strategies take turns at it.
-// Whether it is safe to load is for the caller to decide: see [PoolOptions.Dial].
-type Remote struct {
-	// URL is where to open connections ahead of time.
-	URL *url.URL
-	// Target is as in [Attack].
-	Target func(*Call, *vegeta.Target)
-	// Identify sends each attempt's identity, for a provider that is herdlab's own.
-	Identify bool
 }
 
 // lead is the time from having everything ready to time zero.
@@ -126,7 +110,7 @@ type runner struct {
 // plan decides which strategies overlap, from a simulation of the first seed.
 func (r *runner) plan(ctx context.Context) ([][]slot, error) {
 	r.connections = Burst(r.scenario, r.options.Seeds[0])
-	if r.options.Remote != nil || r.options.InMemory {
+	if r.options.InMemory {
 		heats := make([][]slot, len(r.stacks))
 		for i := range heats {
 			heats[i] = []slot{{strategy: i}}
@@ -200,7 +184,6 @@ func (r *runner) play(ctx context.Context, heat []slot, round int, records []*re
 // prepare does the slow work of a heat first, and only then fixes its time zero.
 func (r *runner) prepare(ctx context.Context, heat []slot, round int) (players []*player, err error) {
 	recording := results.Options{Seed: r.options.Seeds[round], Sees: results.SeesAll}
-	recording.Sees.Provider = r.options.Remote == nil
 	if round == 0 {
 		recording.Keep = r.options.Keep
 	}
@@ -233,16 +216,13 @@ func (r *runner) prepare(ctx context.Context, heat []slot, round int) (players [
 			offset = time.Duration(i) * time.Second
 		}
 		start := start.Add(offset)
-		options := TrialOptions{Options: recording, Start: start, Only: r.options.Only}
+		options := TrialOptions{Options: recording, Start: start}
 		if p.wire.pool != nil {
 			options.Grain = SocketGrain
 		}
 		p.Trial = NewTrial(r.scenario, &r.run.Scenario, options)
-		if p.wire.server != nil {
-			p.wire.server.Restart(start)
-		}
-		identify := r.options.Remote == nil || r.options.Remote.Identify
-		if p.clients, err = p.Clients(r.stacks[heat[i].strategy], p.wire.base, identify); err != nil {
+		p.wire.server.Restart(start)
+		if p.clients, err = p.Clients(r.stacks[heat[i].strategy], p.wire.base, true); err != nil {
 			return players, err
 		}
 	}

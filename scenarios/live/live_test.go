@@ -6,7 +6,6 @@ import (
 	"math"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -216,29 +215,26 @@ func TestLagCountsAgainstTheCallAndTheRun(t *testing.T) {
 	})
 }
 
-func TestOnlyDividesTheArrivals(t *testing.T) {
-	s := parse(t, "{duration: 1s, traffic: [{burst: 10}], strategies: [none]}")
-	synctest.Test(t, func(t *testing.T) {
-		r := run(t.Context(), t, s, live.Options{InMemory: true, Only: func(a *scenarios.Arrival) bool { return a.Number%2 == 0 }})
-		want(t, "calls", r.Strategies[0].Total().Calls, 5)
-	})
+// attack sends the calls of a scenario's first strategy to an address, over what dial gives.
+func attack(t testing.TB, s *scenarios.Scenario, address string, dial func(context.Context, string, string) (net.Conn, error), each func(*vegeta.Result)) live.Result {
+	pool := live.NewPool(live.PoolOptions{Dial: dial})
+	defer pool.Close()
+	trial := live.NewTrial(s, &s.NewRun(results.Live, nil).Scenario, live.TrialOptions{Start: time.Now()})
+	clients, err := trial.Clients(s.Stacks()[0], pool, false)
+	want(t, "error", err, nil)
+	trial.Attack(t.Context(), live.Attack{Name: "mine", Send: clients.Send, Stop: clients.Close, Results: each,
+		Target: func(_ *live.Call, target *vegeta.Target) { target.URL = address }})
+	return trial.Finish()
 }
 
-func TestARemoteProviderThatNeverEndsItsBody(t *testing.T) {
-	s := parse(t, "{duration: 1s, traffic: [{burst: 3}], strategies: [none, naive]}")
+func TestAProviderThatNeverEndsItsBody(t *testing.T) {
+	s := parse(t, "{duration: 1s, traffic: [{burst: 3}], strategies: [none]}")
 	synctest.Test(t, func(t *testing.T) {
 		const address = "http://provider.test/as/given?a=b"
-		var kept []string
-		r := run(t.Context(), t, s, live.Options{
-			Pool: live.PoolOptions{Dial: piped("HTTP/1.1 200 OK\r\n\r\nand so on", false)},
-			Remote: &live.Remote{URL: &url.URL{Scheme: "http", Host: "provider.test"}, Target: func(_ *live.Call, target *vegeta.Target) {
-				target.URL = address
-			}},
-			Results: func(result *vegeta.Result) { kept = append(kept, result.Attack+" "+result.URL) },
-		})
-		want(t, "valid", r.Valid(), true)
-		want(t, "sees the provider", r.Strategies[0].Sees.Provider, false)
-		want(t, "results", strings.Join(slices.Compact(kept), ", "), "none "+address+", naive "+address)
+		var kept string
+		r := attack(t, s, address, piped("HTTP/1.1 200 OK\r\n\r\nand so on", false), func(result *vegeta.Result) { kept += result.Attack + " " + result.URL })
+		want(t, "problems", len(r.Problems), 0)
+		want(t, "results", kept, strings.Repeat("mine "+address, 3))
 	})
 }
 

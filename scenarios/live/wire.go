@@ -30,20 +30,15 @@ const (
 type wire struct {
 	base     http.RoundTripper
 	target   func(*Call, *vegeta.Target)
-	pool     *Pool            // nil in memory
-	server   *server.Server   // nil for a remote provider
+	pool     *Pool // nil in memory
+	server   *server.Server
 	listener *server.Listener // nil in memory too
 	// lossy says that the provider's port closes, and with it requests on their way.
 	lossy bool
 }
 
-// connect makes a provider, unless it is remote, and opens connections to it.
+// connect makes a provider and opens connections to it.
 func connect(ctx context.Context, s *scenarios.Scenario, options *Options, provider server.Options, connections int) (*wire, error) {
-	if remote := options.Remote; remote != nil {
-		w := &wire{target: remote.Target, pool: NewPool(options.Pool)}
-		w.warm(ctx, remote.URL, connections)
-		return w, nil
-	}
 	provider.Start = time.Now().Add(distant)
 	if options.InMemory {
 		w := &wire{target: ProviderTarget("http://provider.test")}
@@ -87,9 +82,6 @@ func (w *wire) close(interrupted bool) (problems []string) {
 	}
 	defer w.pool.Close()
 	problems = w.pool.Problems()
-	if w.listener == nil {
-		return problems
-	}
 	var mismatch string
 	if !interrupted {
 		mismatch = w.reconcile()
