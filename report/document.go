@@ -35,7 +35,9 @@ func (s *Summary) Document(options Options) *render.Document {
 		))
 	}
 	d.Add(render.Except(render.Terminal, render.Heading("Results")))
-	d.Add(render.Only(render.HTML, s.hint("Percentiles cover only the calls that were answered, so read them beside success.%s", " Small figures are 95% confidence intervals over the seeds.")))
+	if s.run.Engine != results.Serve { // which has no percentiles
+		d.Add(render.Only(render.HTML, s.hint("Percentiles cover only the calls that were answered, so read them beside success.%s", " Small figures are 95% confidence intervals over the seeds.")))
+	}
 	d.Add(s.metricTables()...)
 	d.Add(charts.sparklines(options.Columns()), render.Only(render.HTML, s.differences()...))
 	if len(s.ranked()) > 0 {

@@ -226,6 +226,7 @@ func TestVerdictsDoNotMislead(t *testing.T) {
 		run       *results.Run
 		want, not string
 	}{
+		{simulate("flaky", 3, "provider.faults=[{kind: outage, from: 5s, to: 16200ms}]", "strategies=[naive, breaker]"), "naive answered the most, but at a price", "did best"},
 		{simulate("window-reset", 3), "at the moment that Retry-After had named", "waited equally long"},
 		{simulate("contention", 1), "at up to 870 retries a second", "coped"},
 		{simulate("thundering-herd", 1, "duration=4m", "traffic.0.rate=140/s", "provider.limits.0.rate=500/s", "strategies=[backoff]"), "made a herd", "though"},

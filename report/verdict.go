@@ -96,6 +96,10 @@ func (s *Summary) ranking(ranked []*StrategySummary) string {
 			seeds = " on this one seed"
 		}
 		if s.beats(Success, best, ranked[1]) && best == ranked[0] {
+			if next := ranked[1]; dearlyWon(best, next) {
+				return fmt.Sprintf("%s answered the most%s, but at a price: %s, where %s answered %s with %.2f.",
+					best.Name, seeds, result, next.Name, next.text(Success), next.number(Amplification))
+			}
 			result += fmt.Sprintf("; next came %s, at %s", ranked[1].Name, ranked[1].text(Success))
 		}
 		return fmt.Sprintf("%s did best%s: it answered %s.", best.Name, seeds, result)
@@ -108,6 +112,12 @@ func (s *Summary) ranking(ranked []*StrategySummary) string {
 		return fmt.Sprintf("There is %s in success: %s answered %s of calls in time.", s.sameness(leaders), names(ranked), spread(Success, leaders))
 	}
 	return fmt.Sprintf("%s did best, with %s between them: they answered %s of calls in time.", names(leaders), s.sameness(leaders), spread(Success, leaders))
+}
+
+// dearlyWon reports whether best sent twice the attempts of next, for at most a tenth more answers.
+func dearlyWon(best, next *StrategySummary) bool {
+	return best.has(Amplification) && next.has(Amplification) &&
+		best.number(Amplification) >= 2*next.number(Amplification) && best.number(Success) <= 1.1*next.number(Success)
 }
 
 // sameness tells a gap in success that could be chance from one that is clear but small.

@@ -139,7 +139,7 @@ func rehearseInPods(n *namespace) {
 	ip := podAddress()
 	app.provider.Store("http://" + ip + ":8080")
 	w := newWorkstation(n.T, map[string]string{
-		"spike.yaml":  shardedScenario + "api: {routes: [{path: /v1/validate, headers: {X-Token: '" + secret + "'}, body: '" + secret + "'}]}\n",
+		"spike.yaml":  shardedScenario + "api: {routes: [{path: /v1/validate, headers: {X-Token: '" + secret + "'}, body: '" + secret + "'}, '/hook/" + secret + "']}\n",
 		"targets.txt": "POST http://app.example.com/signup?email={email}&key=" + secret + "\n@body.txt\n",
 		"body.txt":    secret,
 	})
