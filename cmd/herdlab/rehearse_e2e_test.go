@@ -183,7 +183,7 @@ func (s stage) rehearse(status int, args ...string) string {
 func TestE2EAnAppThatDies(t *testing.T) {
 	s := newStage(t).goApp()
 	s.shows(s.rehearse(exitInvalid, "--target", signUpURL, "--", "sh", "-c", "timeout 2.5 ./goapp >/dev/null; echo out of s3cret memory; exit 9"),
-		`the run is invalid: app: the app exited \(exit status 9\) at [\d.]+s`, `Its last output: out of s3cret memory`)
+		`the run is invalid: app: the app exited \(exit status 9\) at [\d.]+s`, `Its last output: \| out of s3cret memory`)
 	if total := s.saved().Strategies[0].Total(); total.Outcomes[results.OK] < 50 || total.Calls > 400 || strings.Contains(s.read("run/run.json"), "s3cret") {
 		t.Errorf("the saved run has %+v, or the app's output", total)
 	}

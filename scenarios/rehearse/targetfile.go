@@ -13,7 +13,6 @@ import (
 	"regexp"
 	"strings"
 
-
 	"github.com/herdlab/herdlab/internal/settings"
 )
 
