@@ -97,12 +97,7 @@ func (d *detectors) release(c *Call, sees Sight) {
 	}
 	d.crest.example.offer(c)
 	for i := range callDetectors {
-		if attempt := callDetectors[i].detect(t); attempt != 0 {
-			e := &d.perCall[i]
-			if e.Count++; e.Example == nil {
-				e.Kind, e.Example, e.Attempt = callDetectors[i].kind, new(t.clone()), attempt
-			}
-		}
+		d.perCall[i].count(callDetectors[i].kind, t, callDetectors[i].detect(t))
 	}
 	if !sees.Layers {
 		d.restarts.offer(t)

@@ -10,9 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/herdlab/herdlab/internal/settings"
 )
 
@@ -36,13 +33,8 @@ func Read(path string) (*Result, error) {
 }
 
 func decode(data []byte) (*Result, error) {
-	// PowerShell saves redirected output as UTF-16.
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, err
-	}
 	var r Result
-	switch err := json.Unmarshal(data, &r); {
+	switch err := json.Unmarshal(settings.UTF8(data), &r); {
 	case r.Format > Format:
 		return nil, fmt.Errorf("it has format %d, and this herdlab reads up to %d", r.Format, Format)
 	case err != nil:
