@@ -140,7 +140,10 @@ func (d *decoder) value(n *yaml.Node, v reflect.Value, f field, path string) err
 		return d.block(n, v, path)
 	case reflect.Slice:
 		d.makeList(n)
-		v.Set(reflect.MakeSlice(v.Type(), len(n.Content), len(n.Content)))
+		v.SetZero() // an empty list must equal an absent one
+		if len(n.Content) > 0 {
+			v.Set(reflect.MakeSlice(v.Type(), len(n.Content), len(n.Content)))
+		}
 		for i, item := range n.Content {
 			if err := d.value(item, v.Index(i), f, join(path, strconv.Itoa(i))); err != nil {
 				return err
@@ -261,7 +264,9 @@ func (d *decoder) table(n *yaml.Node, v reflect.Value, f field, path string) err
 	if n.Kind != yaml.MappingNode && !isNull(n) {
 		return d.errorf(n, path, "expected a block of names and values")
 	}
-	v.Set(reflect.MakeMap(v.Type()))
+	if v.SetZero(); len(n.Content) > 0 {
+		v.Set(reflect.MakeMap(v.Type()))
+	}
 	for pair := range slices.Chunk(n.Content, 2) {
 		key := reflect.ValueOf(pair[0].Value).Convert(v.Type().Key())
 		if v.MapIndex(key).IsValid() {
