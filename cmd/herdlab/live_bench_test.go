@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/herdlab/herdlab/results"
@@ -74,11 +75,16 @@ func (b *bench) byHerdlab(l load) delivery {
 // attack that falls behind costs far more than it should, so it is made again.
 func (b *bench) byVegeta(l load) delivery {
 	var report struct{ Requests, Success float64 }
+	// With no limit on workers, one hiccup sends it into a spiral of dialling.
+	workers := 200
+	if strings.HasSuffix(l.url, "/hang") {
+		workers = int(l.calls())
+	}
 	for range 4 {
 		// vegeta binds before it connects, and stalls if earlier runs still hold ports of its address.
 		from := fmt.Sprintf("127.0.0.%d", 2+time.Now().Unix()%250)
 		u := b.measure("vegeta", "attack", "-laddr", from, "-targets", b.write("targets", "GET "+l.url+"\n"), "-output", "results.bin",
-			"-rate", fmt.Sprint(l.rate), "-duration", l.duration.String(), "-timeout", l.timeout.String())
+			"-max-workers", fmt.Sprint(workers), "-rate", fmt.Sprint(l.rate), "-duration", l.duration.String(), "-timeout", l.timeout.String())
 		b.must(json.Unmarshal(b.measure("vegeta", "report", "-type", "json", "results.bin").stdout, &report))
 		if report.Requests >= 0.99*l.calls() {
 			return delivery{u, report.Requests, report.Requests * report.Success}
