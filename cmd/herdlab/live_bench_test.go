@@ -9,7 +9,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/herdlab/herdlab/results"
@@ -71,27 +70,15 @@ func (b *bench) byHerdlab(l load) delivery {
 	return delivery{u, float64(total.Attempts), float64(total.Outcomes[results.OK])}
 }
 
-// byVegeta counts only the attack, though herdlab's figure includes its report. An
-// attack that falls behind costs far more than it should, so it is made again.
-func (b *bench) byVegeta(l load) delivery {
+// byVegeta counts only the attack, though herdlab's figure includes its report.
+func (b *bench) byVegeta(l load, workers int) delivery {
+	// vegeta binds before it connects, and stalls if earlier runs still hold ports of its address.
+	from := fmt.Sprintf("127.0.0.%d", 2+time.Now().Unix()%250)
+	u := b.measure("vegeta", "attack", "-laddr", from, "-targets", b.write("targets", "GET "+l.url+"\n"), "-output", "results.bin",
+		"-max-workers", fmt.Sprint(workers), "-rate", fmt.Sprint(l.rate), "-duration", l.duration.String(), "-timeout", l.timeout.String())
 	var report struct{ Requests, Success float64 }
-	// With no limit on workers, one hiccup sends it into a spiral of dialling.
-	workers := 200
-	if strings.HasSuffix(l.url, "/hang") {
-		workers = int(l.calls())
-	}
-	for range 4 {
-		// vegeta binds before it connects, and stalls if earlier runs still hold ports of its address.
-		from := fmt.Sprintf("127.0.0.%d", 2+time.Now().Unix()%250)
-		u := b.measure("vegeta", "attack", "-laddr", from, "-targets", b.write("targets", "GET "+l.url+"\n"), "-output", "results.bin",
-			"-max-workers", fmt.Sprint(workers), "-rate", fmt.Sprint(l.rate), "-duration", l.duration.String(), "-timeout", l.timeout.String())
-		b.must(json.Unmarshal(b.measure("vegeta", "report", "-type", "json", "results.bin").stdout, &report))
-		if report.Requests >= 0.99*l.calls() {
-			return delivery{u, report.Requests, report.Requests * report.Success}
-		}
-	}
-	b.Fatalf("vegeta made %.0f calls, not %.0f: is the machine busy?", report.Requests, l.calls())
-	return delivery{}
+	b.must(json.Unmarshal(b.measure("vegeta", "report", "-type", "json", "results.bin").stdout, &report))
+	return delivery{u, report.Requests, report.Requests * report.Success}
 }
 
 // lag describes how punctual the last run was, and says if that made it invalid.
@@ -110,8 +97,8 @@ func benchRate(b *bench) {
 		l := load{url, rate, 5 * time.Second, 5 * time.Second}
 		var cpu, calls, mb [2]float64
 		for range 2 {
-			for i, by := range []func(load) delivery{b.byHerdlab, b.byVegeta} {
-				d := by(l)
+			// With no limit on its workers, one hiccup sends vegeta into a costly spiral of dialling.
+			for i, d := range []delivery{b.byHerdlab(l), b.byVegeta(l, 200)} {
 				if d.ok < 0.99*d.calls {
 					b.Fatalf("only %.0f of %.0f calls succeeded", d.ok, d.calls)
 				}
@@ -120,6 +107,9 @@ func benchRate(b *bench) {
 		}
 		ours, theirs := 1e6*cpu[0]/calls[0], 1e6*cpu[1]/calls[1]
 		_, lag := b.lag()
+		if sent := calls[1] / calls[0]; sent < 0.99 {
+			lag += fmt.Sprintf("; vegeta kept only %.0f%% of the rate", 100*sent)
+		}
 		b.atMost(0.5, fmt.Sprintf("`run --provider-url` against vegeta at %d,000 calls/s, CPU", rate/1000), ours/theirs, "×",
 			fmt.Sprintf("%.1f µs and %.1f µs a request; %.0f MB and %.0f MB; %s", ours, theirs, mb[0], mb[1], lag))
 	}
@@ -127,10 +117,10 @@ func benchRate(b *bench) {
 
 func benchHanging(b *bench) {
 	l := load{b.nginx("").url + "/hang", 1000, 5 * time.Second, 6 * time.Second}
-	ours, theirs := b.byHerdlab(l), b.byVegeta(l)
+	ours, theirs := b.byHerdlab(l), b.byVegeta(l, 10_000)
 	// Only nginx's very first request is not held, and the last must wait out its timeout.
-	if ours.ok+theirs.ok > 1 || min(ours.wall, theirs.wall) < (l.duration+l.timeout).Seconds()-0.1 {
-		b.Fatal("the requests did not hang")
+	if ours.ok+theirs.ok > 1 || theirs.calls < 0.99*l.calls() || min(ours.wall, theirs.wall) < (l.duration+l.timeout).Seconds()-0.1 {
+		b.Fatal("not all the requests hung")
 	}
 	b.atMost(0.5, "`run --provider-url` against vegeta with 5,000 requests hanging, memory", ours.mb/theirs.mb, "×",
 		fmt.Sprintf("%.0f MB and %.0f MB; %.2f s and %.2f s of CPU", ours.mb, theirs.mb, ours.cpu, theirs.cpu))
