@@ -138,7 +138,7 @@ func TestE2EBashCompletes(t *testing.T) {
 		"herdlab reh":                     "rehearse",
 		"herdlab sim meta":                "metastable",
 		"herdlab init fla":                "flaky",
-		"herdlab run --strat":             "--strategy",
+		"herdlab run --stra":              "--strategy",
 		"herdlab sim --strategy backoff+": "backoff+jitter",
 		"herdlab report --format jun":     "junit",
 	} {

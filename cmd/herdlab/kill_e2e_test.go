@@ -44,14 +44,15 @@ func TestE2EAKilledSaveLeavesTheOldRunOrTheNew(t *testing.T) {
 		if err := cmd.Start(); err != nil {
 			t.Fatal(err)
 		}
-		ended := make(chan error, 1)
-		go func() { ended <- cmd.Wait() }()
+		ended := make(chan bool, 1)
+		go func() { ended <- cmd.Wait() == nil }()
 		for len(ended) == 0 && !saving() {
 			time.Sleep(20 * time.Microsecond)
 		}
 		time.Sleep(time.Duration(try%10*(try%10)) * 50 * time.Microsecond)
 		_ = cmd.Process.Kill() // it may have ended
-		if <-ended; saving() {
+		<-ended
+		if saving() {
 			interrupted++
 		}
 

@@ -32,6 +32,7 @@ func TestE2EInputPastALimitIsRefused(t *testing.T) {
 		{"512 MiB", "truncate -s 10G big.json; herdlab sim --baseline big.json", ""},
 		{"64 MiB", "herdlab rehearse flaky --dry-run --targets /dev/zero", ""},
 		{"64 MiB", "herdlab rehearse flaky --dry-run --target http://127.0.0.1:3000/ --body-file /dev/zero", ""},
+		{"64 MiB", "herdlab merge /dev/zero", ""},
 		{"16 MiB", "herdlab serve s.yaml --listen 0", small + "api: {routes: {path: /, body_file: /dev/zero}}"},
 		{"256 MiB", "herdlab sim s.yaml < <(yes 1)", streams + "- replay: /dev/stdin"},
 		{"10 million rows", "herdlab sim s.yaml < <(yes 1 | head -c 30M)", streams + "- replay: /dev/stdin"},

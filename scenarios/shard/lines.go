@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	"crypto/rand"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -18,6 +19,9 @@ import (
 
 // chunk keeps a line below 4096 bytes, which a pipe writes whole.
 const chunk = 2700
+
+// maxLine bounds the other lines of a log.
+const maxLine = 64 << 20
 
 // WriteLines prints a run.json as lines that survive a log: each says which record
 // it is part of, so other output, prefixes and other records' lines may come between.
@@ -48,7 +52,7 @@ type printed struct {
 func readLines(name string, r io.Reader, found func(input) error) error {
 	open, records := map[string]*printed{}, 0
 	lines := bufio.NewScanner(r)
-	lines.Buffer(nil, results.MaxFileSize)
+	lines.Buffer(nil, maxLine)
 	for number := 1; lines.Scan(); number++ {
 		head := lineHead.FindSubmatchIndex(lines.Bytes())
 		if head == nil {
@@ -76,6 +80,8 @@ func readLines(name string, r io.Reader, found func(input) error) error {
 		}
 	}
 	switch {
+	case errors.Is(lines.Err(), bufio.ErrTooLong):
+		return fmt.Errorf("%s has a line that is longer than the limit of %d MiB", name, maxLine>>20)
 	case lines.Err() != nil:
 		return fmt.Errorf("cannot read %s: %w", name, lines.Err())
 	case len(open) > 0:

@@ -33,7 +33,7 @@ func readNumbers(rows []row, column func(row) string, separator rune) ([]float64
 	case pointErr != nil && commaErr != nil:
 		return nil, further(pointErr, commaErr)
 	case pointErr != nil:
-		return withComma, nil
+		return withComma, nil //nolint:nilerr // only the other reading failed
 	}
 	for i := range withComma {
 		if withComma[i] != withPoint[i] {

@@ -71,7 +71,7 @@ func TestOptionsSettleWhatIsUnclear(t *testing.T) {
 	for options, want := range map[Options]string{
 		{Time: "Time", Column: "A", Per: "minute"}: rates,
 		{Time: "start time", Column: "none"}:       "[0s 1s 2s] [] 2s",
-		{Time: "tiem"}:                             `did you mean "time"?`,
+		{Time: "tme"}:                              `did you mean "time"?`,
 	} {
 		if got := read(text, options); !strings.Contains(got, want) {
 			t.Errorf("%+v: got %s, want %s", options, got, want)
