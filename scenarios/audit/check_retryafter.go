@@ -122,7 +122,8 @@ func (e *evidence) reactionTo(value string) reaction {
 	chance, terms, shortest := 1.0, 0.0, time.Hour
 	for _, o := range tries {
 		for i, w := range o.waits {
-			if w > e.noiseAt(i) {
+			// One delayed process must not hide that its own backoff is far longer.
+			if w > e.noiseAt(i) && (i >= len(e.waits) || w > e.waits[i][0]/4) {
 				return waited
 			}
 			if shortest = min(shortest, w); i < len(e.waits) && e.waits[i].median() > e.noiseAt(i)/2 {

@@ -82,6 +82,16 @@ func TestADoubledBaseIsAChangeUnderFullJitter(t *testing.T) {
 	}
 }
 
+func TestOneDelayedRetryDoesNotHideAWipedOutBackoff(t *testing.T) {
+	e := &evidence{observations: new(observations), noise: 25 * ms, waits: []sample{{time.Second}, {2 * time.Second}}}
+	for _, waits := range [][]time.Duration{{2 * ms, 2 * ms}, {2 * ms, 90 * ms}} {
+		e.all = append(e.all, &observation{probe: probe{group: oddProbes, name: zeroValue}, waits: waits})
+	}
+	if got := e.reactionTo(zeroValue); got != rushed {
+		t.Errorf("got reaction %d, want rushed", got)
+	}
+}
+
 // A shell loop starts a process for each attempt, and that is no backoff.
 func TestStartingAgainIsNotTakenForBackoff(t *testing.T) {
 	for startUp, want := range map[time.Duration]Verdict{20 * ms: Fail, 200 * ms: Inconclusive} {

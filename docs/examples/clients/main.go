@@ -80,7 +80,7 @@ func auditAll(ctx context.Context, dir string) (map[string]*audit.Result, error)
 	)
 	start := func(i int) {
 		l := libraries[i]
-		calm, calmed := context.WithTimeout(ctx, map[bool]time.Duration{true: 3 * time.Second, false: time.Minute}[l.sleeps])
+		calm, calmed := context.WithTimeout(ctx, map[bool]time.Duration{true: 5 * time.Second, false: time.Minute}[l.sleeps])
 		options := audit.DefaultOptions()
 		options.Progress = func(done, total int) {
 			if total-done <= 6 { // the probes in which a client may sleep to the end
