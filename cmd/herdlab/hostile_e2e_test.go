@@ -32,7 +32,8 @@ const (
 )
 
 var (
-	actsOnTerminal = regexp.MustCompile(`[\x00-\x08\x0b-\x1f\x7f-\x{9f}\x{202e}]|(?m)^\s*forged`)
+	// A control character, or the name's own line break. A table may wrap it anywhere else.
+	actsOnTerminal = regexp.MustCompile(`[\x00-\x08\x0b-\x1f\x7f-\x{9f}\x{202e}]|(2J|\\r)\n\s*forged`)
 	markdownCode   = regexp.MustCompile("(?ms)^```.*?^```")
 	markdownMarkup = regexp.MustCompile(`<injected|[^\\]\[link\]|[^\\]\|\\?\[link`)
 )
