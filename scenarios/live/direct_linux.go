@@ -10,7 +10,7 @@ import (
 
 // directConn reads and writes a socket without telling Go's scheduler. Neither can
 // block, yet each ordinary system call after a pause wakes the runtime's monitor
-// thread, which then polls every 20 µs. Under paced load that is a sixth of all CPU.
+// thread, which then polls every 20 µs. Under paced load that is an eighth of all CPU.
 type directConn struct {
 	net.Conn
 	raw         syscall.RawConn
