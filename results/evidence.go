@@ -70,6 +70,7 @@ type detectors struct {
 	restarts restarts
 	flood    flood
 	crest    crest
+	swells   swells
 	closing  closing
 }
 

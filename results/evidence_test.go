@@ -118,9 +118,9 @@ func TestWaves(t *testing.T) {
 		"told one second":     {outage(1), Waves},
 		"told, and spreading": {outage(4 * sec), ""},
 	} {
-		for _, duration := range []time.Duration{60 * sec, 10 * time.Minute} { // in steps of 100 ms and of 500 ms
+		for _, duration := range []time.Duration{60 * sec, 2 * time.Hour} { // in steps of 100 ms and of 5 s
 			calls := slices.Clone(test.calls)
-			for at := 60 * sec; at < duration; at += 25 * ms {
+			for at := 60 * sec; at < duration; at += 500 * ms {
 				calls = append(calls, call(at, 200))
 			}
 			s := record(&Scenario{Duration: duration, Deadline: 30 * sec}, outside, calls)
@@ -129,6 +129,30 @@ func TestWaves(t *testing.T) {
 			}
 		}
 	}
+}
+
+// Waves are counted alike wherever they fall in a run, however long it is.
+func TestWavesInALongRun(t *testing.T) {
+	var calls []Trace
+	const bursts = 100
+	for i := range time.Duration(bursts) {
+		for n := range time.Duration(50) {
+			calls = append(calls, call(i*(10*time.Minute+700*ms)+n*ms, 503, sec, 2*sec))
+		}
+	}
+	s := record(&Scenario{Duration: 24 * time.Hour, Deadline: 30 * sec}, outside, calls)
+	if e := s.Found(Waves); e == nil || e.Count != 2*bursts || e.Size != 50 || e.At != sec {
+		t.Errorf("found %+v, want %d waves of 50, from 1s", e, 2*bursts)
+	}
+
+	// A busy half-minute is not a burst, though the rest of the day is idle.
+	calls = steady(300, 30*sec, func(at time.Duration) Trace {
+		if at > 20*sec && at < 22*sec {
+			return call(at, 503, 23*sec-at)
+		}
+		return call(at, 200)
+	})
+	expect(t, "a busy spell", record(&Scenario{Duration: 24 * time.Hour, Deadline: 30 * sec}, outside, calls), Waves)
 }
 
 func TestAftermathAndBreakers(t *testing.T) {

@@ -105,6 +105,7 @@ func (t *liveTrial) sum(sum *strategySum) {
 	tick := tickOf(t.scenario)
 	slide(t.timeline.Peak, t.timeline.Step, sum.attempts, tick)
 	slide(t.timeline.RetryPeak, t.timeline.Step, sum.retries, tick)
+	t.detectors.swells.replay(sum.attempts, sum.retries, tick)
 
 	trial, backlog := &t.trial, int64(0)
 	trial.P50, trial.P95, trial.P99 = sum.latency.Quantile(0.5), sum.latency.Quantile(0.95), sum.latency.Quantile(0.99)

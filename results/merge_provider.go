@@ -124,5 +124,11 @@ func (t *liveTrial) addAttempts(served *Strategy) {
 	t.timeline.Add(line)
 
 	t.addCallEvidence(served)
+	if e := served.Found(Waves); e != nil {
+		// Its mean rate of calls may count time in which the shards were not running.
+		waves := *e
+		waves.Normal = t.usual()
+		t.strategy.addEvidence(waves)
+	}
 	t.calls = served.Kept(served.Trials[0].Seed)
 }

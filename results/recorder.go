@@ -124,6 +124,9 @@ func (r *Recorder) Send(c *Call, now time.Duration, key uint64) Sent {
 	}
 	r.detectors.flood.sent(now)
 	t.Peak[i] = max(t.Peak[i], r.attempts.add(r.lastSent))
+	if c == nil || c.trace.Sent == 0 {
+		r.detectors.swells.sent(r.lastSent, 1, 0, 0)
+	}
 	if c == nil {
 		t.First[i]++
 		return Sent{1, now}
@@ -144,6 +147,7 @@ func (r *Recorder) Send(c *Call, now time.Duration, key uint64) Sent {
 	recent := r.retries.add(r.lastSent)
 	t.RetryPeak[i] = max(t.RetryPeak[i], recent)
 	r.detectors.crest.see(c, recent)
+	r.detectors.swells.sent(r.lastSent, 0, 1, recent)
 	if c.trace.Sent == 2 {
 		r.trial.CallsRetried++
 	}

@@ -41,24 +41,119 @@ func (c *crest) see(call *Call, retries int64) {
 	}
 }
 
+// swell is a stretch that has the shape of a wave. Whether it is one depends on the
+// usual rate of calls, which is known only at the end.
+type swell struct {
+	shape *waveShape
+	// at and until are its first step and the end of its reach.
+	at, until int64
+	// size counts its retries, and peak those in its densest PeakWindow. Arrivals is
+	// the most first attempts in one step shortly before, and lately their median
+	// over the steps behind.
+	size, peak, arrivals, lately int64
+}
+
+const (
+	// No shape looks further than these many steps from the one that it judges.
+	stepsBehind, stepsAhead = 100, 62
+	heldSteps               = 256
+	// maxSwells bounds the memory of a run that goes on for days.
+	maxSwells = 1 << 16
+)
+
+// swells seeks waves while a trial runs, in steps of PeakWindow, since a long
+// trial's Timeline is too coarse. It holds only the latest steps.
+type swells struct {
+	first, retries, peak [heldSteps]int64
+	// base is the step at index 0, and judged the index of the first not yet judged.
+	base   int64
+	judged int
+	found  []swell
+}
+
+// sent notes attempts, in time order. Recent is the retries of the last PeakWindow.
+func (s *swells) sent(at time.Duration, first, retries, recent int64) {
+	const drop = heldSteps - stepsBehind - stepsAhead
+	step := int64(at / PeakWindow)
+	for step-s.base >= heldSteps {
+		s.judge(heldSteps - stepsAhead)
+		for _, series := range [...]*[heldSteps]int64{&s.first, &s.retries, &s.peak} {
+			clear(series[copy(series[:], series[drop:]):])
+		}
+		s.base, s.judged = s.base+drop, s.judged-drop
+	}
+	i := step - s.base
+	s.first[i] += first
+	s.retries[i] += retries
+	s.peak[i] = max(s.peak[i], recent)
+}
+
+// replay notes the attempts and retries that shards counted in each tick.
+func (s *swells) replay(attempts, retries []int32, tick time.Duration) {
+	peaks := make([]int64, time.Duration(len(retries))*tick/PeakWindow+1)
+	slide(peaks, PeakWindow, retries, tick)
+	*s = swells{}
+	for i, n := range attempts {
+		if at := time.Duration(i) * tick; i < len(retries) {
+			s.sent(at, int64(n-retries[i]), int64(retries[i]), peaks[at/PeakWindow])
+		} else {
+			s.sent(at, int64(n), 0, 0)
+		}
+	}
+}
+
+// judge looks for swells that start before index end.
+func (s *swells) judge(end int) {
+	for ; s.judged < end; s.judged++ {
+		for i := 0; i < len(waveShapes) && s.peak[s.judged] > 0 && len(s.found) < maxSwells; i++ {
+			s.match(&waveShapes[i], s.judged)
+		}
+	}
+}
+
+// match notes a swell if one of the given shape starts at index i.
+func (s *swells) match(w *waveShape, i int) {
+	steps := func(d time.Duration) int { return int(d / PeakWindow) }
+	size, end := s.peak[i], i+1
+	if w.width > PeakWindow {
+		// It may straddle one more step.
+		end = min(i+steps(w.width)+1, heldSteps)
+		size = sum(s.retries[i:end])
+	}
+	from, to := max(i-steps(w.reach), 0), min(end+steps(w.reach), heldSteps)
+	if size < waveLeast || float64(size) < waveShare*float64(sum(s.retries[from:to])) {
+		return
+	}
+	if peak := slices.Max(s.peak[i:end]); peak == slices.Max(s.peak[from:to]) {
+		arrivals := slices.Max(s.first[max(i-steps(w.afterBurst), 0):end])
+		behind := slices.Clone(s.first[max(i-stepsBehind, 0) : i+1])
+		slices.Sort(behind)
+		s.found = append(s.found, swell{w, s.base + int64(i), s.base + int64(to), size, peak, arrivals, behind[len(behind)/2]})
+	}
+}
+
+// usual returns the mean first attempts in a PeakWindow.
+func (r *Recorder) usual() float64 {
+	return float64(sum(r.timeline.First)) / max(r.scenario.Duration, PeakWindow).Seconds() * PeakWindow.Seconds()
+}
+
 // waves counts the trial's synchronised waves of retries.
 func (r *Recorder) waves() Evidence {
-	t, e, crest := &r.timeline, Evidence{Kind: Waves}, &r.detectors.crest
+	e, crest, swells := Evidence{Kind: Waves}, &r.detectors.crest, &r.detectors.swells
 	if r.trial.Retries < waveLeast {
 		return e
 	}
-	usual := float64(sum(t.First)) / max(r.scenario.Duration, t.Step).Seconds()
-	e.Normal = usual * PeakWindow.Seconds()
-	for i := 0; i < t.Len(); i++ {
-		for _, shape := range waveShapes {
-			if steps := shape.at(t, i, usual); steps > 0 {
-				wave := t.RetryPeak[i:min(i+steps, t.Len())]
-				if e.Count++; float64(slices.Max(wave)) > e.Size {
-					e.At, e.Size = time.Duration(i)*t.Step, float64(slices.Max(wave))
-				}
-				i += steps
-				break
-			}
+	swells.judge(heldSteps)
+	e.Normal = r.usual()
+	var next int64
+	for _, s := range swells.found {
+		// A long run may be idle for most of its time.
+		usual := max(e.Normal, float64(s.lately))
+		if s.at < next || float64(s.size) < s.shape.overNormal*usual*float64(s.shape.width/PeakWindow) || float64(s.arrivals) > 2*usual+waveLeast/2 {
+			continue
+		}
+		if e.Count, next = e.Count+1, s.until; float64(s.peak) > e.Size {
+			e.At, e.Size = time.Duration(s.at)*PeakWindow, float64(s.peak)
 		}
 	}
 	if int64(e.Size) == crest.retries {
@@ -68,35 +163,10 @@ func (r *Recorder) waves() Evidence {
 	// The densest retries were no wave, so look among the samples.
 	for _, call := range r.samples.list() {
 		for i, a := range call.Attempts {
-			if i > 0 && (a.Sent-e.At).Abs() <= t.Step {
+			if i > 0 && (a.Sent-e.At).Abs() <= PeakWindow {
 				e.Example, e.Attempt = &call, i+1
 			}
 		}
 	}
 	return e
-}
-
-// at returns how many steps to skip if a wave of this shape is at step i, or 0.
-// Usual is the mean first attempts per second.
-func (w waveShape) at(t *Timeline, i int, usual float64) int {
-	steps := func(d time.Duration) int { return max(int(d/t.Step), 1) }
-	if t.RetryPeak[i] == 0 {
-		return 0
-	}
-	size, end := t.RetryPeak[i], i+1
-	if w.width > PeakWindow {
-		// It may straddle one more step.
-		end = min(i+steps(w.width)+1, t.Len())
-		size = sum(t.Retries[i:end])
-	}
-	if float64(size) < max(waveLeast, w.overNormal*usual*max(w.width, time.Duration(end-i-1)*t.Step).Seconds()) {
-		return 0
-	}
-	from, to := max(i-steps(w.reach), 0), min(end+steps(w.reach), t.Len())
-	arrivals := slices.Max(t.First[max(i-steps(w.afterBurst), 0):end])
-	if slices.Max(t.RetryPeak[i:end]) < slices.Max(t.RetryPeak[from:to]) || float64(size) < waveShare*float64(sum(t.Retries[from:to])) ||
-		float64(arrivals) > 2*usual*t.Step.Seconds()+waveLeast/2 {
-		return 0
-	}
-	return to - i - 1
 }
