@@ -87,12 +87,16 @@ func Body(text string) string {
 	return Redacted
 }
 
-var secretSetting = regexp.MustCompile(`(?i)\b(routes|errors|tiers|keys|api_key)\b`)
+var secretSetting = regexp.MustCompile(`(?is)\b(routes|errors)\b|\btiers\b.*\bkeys\b|\bapi[-_ ]*key["' ]*[:=]`)
 
-// Setting returns an override such as "api.routes.0.body=x" without its value,
-// if that is in a part of a scenario that can hold a credential.
+// IsSecretSetting reports whether an override reaches a part of a scenario that
+// can hold a credential.
+func IsSecretSetting(override string) bool { return secretSetting.MatchString(override) }
+
+// Setting returns an override such as "api.routes.0.body=x", without its value
+// if that may be a credential.
 func Setting(override string) string {
-	if path, _, ok := strings.Cut(override, "="); ok && secretSetting.MatchString(override) {
+	if path, _, ok := strings.Cut(override, "="); ok && IsSecretSetting(override) {
 		return path + "=" + Redacted
 	}
 	return override

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/guard"
 	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/report/render"
 )
@@ -41,6 +42,9 @@ var (
 func ParseAxis(text string, points int) (Axis, error) {
 	path, values, _ := strings.Cut(text, "=")
 	axis := Axis{Path: strings.TrimSpace(path)}
+	if guard.IsSecretSetting(text) {
+		return Axis{}, fmt.Errorf("%.100q can hold a credential, and a sweep shows and saves its values; vary the tier's size instead", axis.Path)
+	}
 	var err error
 	if form := rangeForm.FindStringSubmatch(strings.TrimSpace(values)); form != nil {
 		axis.Values, err = expand(form[1], form[2], form[3], points)
