@@ -10,6 +10,7 @@ import (
 	"log"
 	"net/http"
 	"net/http/httputil"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -52,6 +53,10 @@ func (p *Proxy) Close() { p.transport.CloseIdleConnections() }
 var silent = log.New(io.Discard, "", 0)
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if p.leavesBase(r.URL.Path) {
+		p.refuse(w, r, http.StatusBadRequest, "herdlab did not pass this request on: .. could lead out of the upstream's path.")
+		return
+	}
 	if err := p.target.Admit(); err != nil {
 		p.opts.Capped(err)
 		p.refuse(w, r, http.StatusServiceUnavailable, "herdlab did not pass this request on: it is over --max-rate.")
@@ -76,6 +81,14 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		},
 	}).ServeHTTP(w, r)
 }
+
+// leavesBase reports whether a request could carry the upstream URL's
+// credentials to a path that is not under that URL's own.
+func (p *Proxy) leavesBase(path string) bool {
+	return strings.Trim(p.target.URL.Path, "/") != "" && parentStep.MatchString(path)
+}
+
+var parentStep = regexp.MustCompile(`[/\\]\.\.([/\\;]|$)`)
 
 func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 	// ReverseProxy has taken out the forwarding headers, and any part of the query that Go cannot parse.
