@@ -19,8 +19,15 @@ func Plain(text string) string {
 			b.WriteRune(r)
 		}
 	}
-	return b.String()
+	if text = b.String(); strings.Contains(text, "::") {
+		return workflowCommand.ReplaceAllString(text, `$1\x3a:$2`)
+	}
+	return text
 }
+
+// GitHub Actions obeys a line of a log that starts like ::error::, and any word
+// may come to start a line.
+var workflowCommand = regexp.MustCompile(`(^|\s)::([A-Za-z][\w-]*(::| ))`)
 
 // plainLines is Plain for text that keeps its line breaks.
 func plainLines(text string) []string {

@@ -115,3 +115,13 @@ func ExampleDocument() {
 	// strategy,success
 	// backoff,0.732
 }
+
+func TestPlainDefusesWorkflowCommands(t *testing.T) {
+	for text, want := range map[string]string{
+		"::error::x": `\x3a:error::x`, "a ::add-mask file=y::x": `a \x3a:add-mask file=y::x`, "http://[::1]:80 a::b": "http://[::1]:80 a::b",
+	} {
+		if got := render.Plain(text); got != want {
+			t.Errorf("%s: got %s, want %s", text, got, want)
+		}
+	}
+}
