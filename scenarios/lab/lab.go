@@ -96,6 +96,8 @@ func (l *lab) routes() http.Handler {
 	pages.HandleFunc("/lessons/{name}", l.lessonPage)
 	pages.HandleFunc("/shared/{file}", serveShared)
 	pages.Handle("/web/{file}", http.FileServerFS(webFiles))
+	// A browser asks for this beside any answer that is not one of our pages.
+	pages.HandleFunc("/favicon.ico", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
 	// Only POST starts a run, so that the check of the origin covers every run.
 	r.Handle("/api/playground", api(l.play)).Methods(http.MethodPost)
 	r.Handle("/api/lessons/{name}", api(l.teach)).Methods(http.MethodPost)
