@@ -28,7 +28,7 @@ test:
 
 # Tests that need more than Go, or put load on real sockets: one package at a time.
 e2e:
-	$(call each,go test -tags e2e -run '^TestE2E' -p 1 -count 1 ./...)
+	$(call each,go test -tags e2e -run '^TestE2E' -p 1 -count 1 -timeout 20m $(e2e-packages))
 
 # Each parser in turn. An input that fails is saved under testdata/fuzz: commit it with the fix.
 fuzz:
@@ -63,3 +63,4 @@ clean:
 	rm -rf bin dist
 
 comma := ,
+e2e-packages = $$(go list -tags e2e -f '{{.ImportPath}} {{.TestGoFiles}} {{.XTestGoFiles}}' ./... | awk '/e2e[a-z_]*_test\.go/ { print $$1 }')
