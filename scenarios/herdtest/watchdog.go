@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -84,8 +85,16 @@ func bubbleOf(stack string) string {
 	return rest[:len(rest)-len(strings.TrimLeft(rest, "0123456789"))]
 }
 
+// dumping keeps parallel tests from restoring each other's setting of the collector.
+var dumping sync.Mutex
+
 // stacks returns those of the bubble's goroutines.
 func (w *watchdog) stacks() []string {
+	// A goroutine leaves its bubble while it helps the collector, and the dump's own
+	// buffer would set that off. Turning the collector off also waits for it to end.
+	dumping.Lock()
+	defer dumping.Unlock()
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	dump, bubble := make([]byte, 64<<20), w.bubble.Load()
 	return slices.DeleteFunc(strings.Split(string(dump[:runtime.Stack(dump, true)]), "\n\n"), func(stack string) bool {
 		return bubble == nil || bubbleOf(stack) != *bubble
@@ -124,10 +133,17 @@ func blame(stack string) int {
 // goroutine in the bubble waits on something that is in the bubble too.
 func (p *play) standstill() error {
 	cause, culprit := len(causes)-1, ""
-	for _, stack := range p.stacks() {
-		if i := blame(stack); i < cause {
-			cause, culprit = i, stack
+	// A busy goroutine may be blocked for an instant, so look more than once.
+	for range 3 {
+		for _, stack := range p.stacks() {
+			if i := blame(stack); i < cause {
+				cause, culprit = i, stack
+			}
 		}
+		if cause == 0 {
+			break
+		}
+		time.Sleep(10 * time.Millisecond)
 	}
 	return fmt.Errorf("virtual time stood still for %v: %s.\n\n%s", p.test.Patience, causes[cause], culprit)
 }
