@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/report"
-	"github.com/herdlab/herdlab/report/render"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 )

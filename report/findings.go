@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/internal/settings"
-	"github.com/herdlab/herdlab/report/render"
 	"github.com/herdlab/herdlab/results"
 )
 

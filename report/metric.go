@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/internal/settings"
-	"github.com/herdlab/herdlab/report/render"
 	"github.com/herdlab/herdlab/results"
 )
 

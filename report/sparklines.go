@@ -7,7 +7,7 @@ import (
 
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
 
-	"github.com/herdlab/herdlab/report/render"
+	"github.com/herdlab/herdlab/internal/render"
 )
 
 // sparklines draws each panel's load as one line of text, over a ruler that

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/herdlab/herdlab/client"
-	"github.com/herdlab/herdlab/report/render"
+	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/results"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/herdlab/herdlab/report/render"
+	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/results"
 )
 

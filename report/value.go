@@ -5,7 +5,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/herdlab/herdlab/report/render"
+	"github.com/herdlab/herdlab/internal/render"
 )
 
 // Value is a figure, or the reason why there is none. In JSON it is a number or

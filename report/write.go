@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/herdlab/herdlab/report/render"
+	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/results"
 )
 

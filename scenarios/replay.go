@@ -12,7 +12,7 @@ import (
 	"github.com/herdlab/herdlab/internal/luck"
 	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/internal/timers"
-	"github.com/herdlab/herdlab/scenarios/internal/trafficcsv"
+	"github.com/herdlab/herdlab/internal/trafficcsv"
 )
 
 // Replay is traffic from a CSV file. Its earliest row is the stream's start.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/fakeprovider"
-	"github.com/herdlab/herdlab/fakeprovider/server/facade"
+	"github.com/herdlab/herdlab/internal/facade"
 	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/report"
 )

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/herdlab/herdlab/fakeprovider"
-	"github.com/herdlab/herdlab/fakeprovider/server/admin"
+	"github.com/herdlab/herdlab/internal/admin"
+	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/internal/settings"
-	"github.com/herdlab/herdlab/report/render"
 )
 
 func adminCommand() *cobra.Command {

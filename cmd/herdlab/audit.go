@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/herdlab/herdlab/cmd/internal/audit"
+	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/report"
-	"github.com/herdlab/herdlab/report/render"
 	"github.com/herdlab/herdlab/results"
-	"github.com/herdlab/herdlab/scenarios/audit"
 )
 
 type auditFlags struct {

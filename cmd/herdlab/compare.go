@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/herdlab/herdlab/client"
+	"github.com/herdlab/herdlab/cmd/internal/shard"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
-	"github.com/herdlab/herdlab/scenarios/shard"
 )
 
 // seedFlags choose the luck.

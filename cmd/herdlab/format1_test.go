@@ -9,11 +9,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/herdlab/herdlab/cmd/internal/audit"
+	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/report"
-	"github.com/herdlab/herdlab/report/render"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
-	"github.com/herdlab/herdlab/scenarios/audit"
 	"github.com/herdlab/herdlab/scenarios/sweep"
 	"github.com/herdlab/herdlab/scenarios/tune"
 )

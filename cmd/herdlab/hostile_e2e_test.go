@@ -22,7 +22,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/herdlab/herdlab/report/render"
+	"github.com/herdlab/herdlab/internal/render"
 )
 
 const (

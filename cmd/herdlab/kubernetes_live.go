@@ -14,12 +14,12 @@ import (
 
 	vegeta "github.com/tsenart/vegeta/v12/lib"
 
+	"github.com/herdlab/herdlab/cmd/internal/kube"
+	"github.com/herdlab/herdlab/cmd/internal/rehearse"
 	"github.com/herdlab/herdlab/fakeprovider"
-	"github.com/herdlab/herdlab/fakeprovider/server/facade"
+	"github.com/herdlab/herdlab/internal/facade"
 	"github.com/herdlab/herdlab/internal/guard"
 	"github.com/herdlab/herdlab/scenarios"
-	"github.com/herdlab/herdlab/scenarios/kube"
-	"github.com/herdlab/herdlab/scenarios/rehearse"
 )
 
 const (

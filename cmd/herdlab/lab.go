@@ -15,8 +15,8 @@ import (
 	"github.com/pkg/browser"
 	"github.com/spf13/cobra"
 
+	"github.com/herdlab/herdlab/cmd/internal/lab"
 	"github.com/herdlab/herdlab/scenarios"
-	"github.com/herdlab/herdlab/scenarios/lab"
 )
 
 // labPort is the same on every machine, so that a link to the playground works for

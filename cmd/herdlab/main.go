@@ -10,7 +10,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/herdlab/herdlab/report/render"
+	"github.com/herdlab/herdlab/internal/render"
 )
 
 // The exit statuses.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/herdlab/herdlab/cmd/internal/shard"
 	"github.com/herdlab/herdlab/report"
-	"github.com/herdlab/herdlab/scenarios/shard"
 )
 
 func mergeCommand() *cobra.Command {

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/report"
-	"github.com/herdlab/herdlab/report/render"
 	"github.com/herdlab/herdlab/results"
 )
 

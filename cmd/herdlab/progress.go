@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/herdlab/herdlab/report/render"
+	"github.com/herdlab/herdlab/internal/render"
 )
 
 func isTerminal(w io.Writer) bool {

@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/herdlab/herdlab/cmd/internal/rehearse"
 	"github.com/herdlab/herdlab/internal/guard"
 	"github.com/herdlab/herdlab/internal/process"
 	"github.com/herdlab/herdlab/internal/settings"
-	"github.com/herdlab/herdlab/scenarios/rehearse"
 )
 
 type rehearseFlags struct {

@@ -16,9 +16,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/herdlab/herdlab/cmd/internal/rehearse"
 	"github.com/herdlab/herdlab/internal/guard"
-	"github.com/herdlab/herdlab/report/render"
-	"github.com/herdlab/herdlab/scenarios/rehearse"
+	"github.com/herdlab/herdlab/internal/render"
 )
 
 // remoteFlags are what rehearse and run --provider-url share: the request to

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	vegeta "github.com/tsenart/vegeta/v12/lib"
 
-	"github.com/herdlab/herdlab/scenarios/rehearse"
+	"github.com/herdlab/herdlab/cmd/internal/rehearse"
 )
 
 // exportFlags write each live call as a vegeta result. The file takes its name

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/herdlab/herdlab/report/render"
-	"github.com/herdlab/herdlab/scenarios/rehearse"
+	"github.com/herdlab/herdlab/cmd/internal/rehearse"
+	"github.com/herdlab/herdlab/internal/render"
 )
 
 // liveView shows a trial as it runs: redrawn in place in a terminal, and as a line

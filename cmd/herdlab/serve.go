@@ -15,16 +15,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/herdlab/herdlab/fakeprovider/server/admin"
-	"github.com/herdlab/herdlab/fakeprovider/server/facade"
+	"github.com/herdlab/herdlab/cmd/internal/rehearse"
+	"github.com/herdlab/herdlab/cmd/internal/shard"
+	"github.com/herdlab/herdlab/internal/admin"
+	"github.com/herdlab/herdlab/internal/facade"
 	"github.com/herdlab/herdlab/internal/guard"
+	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/report"
-	"github.com/herdlab/herdlab/report/render"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
-	"github.com/herdlab/herdlab/scenarios/rehearse"
 	"github.com/herdlab/herdlab/scenarios/serve"
-	"github.com/herdlab/herdlab/scenarios/shard"
 )
 
 type serveFlags struct {

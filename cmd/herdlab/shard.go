@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/herdlab/herdlab/cmd/internal/shard"
 	"github.com/herdlab/herdlab/results"
-	"github.com/herdlab/herdlab/scenarios/shard"
 )
 
 // toLog is the --out that prints a record for merge, in place of saving it.

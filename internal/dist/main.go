@@ -129,7 +129,7 @@ func (p platform) notices() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	folders := map[string][]string{"Go": {root}, "uPlot": {"report/render/assets/uplot"}}
+	folders := map[string][]string{"Go": {root}, "uPlot": {"internal/render/assets/uplot"}}
 	titles := []string{"Go", "uPlot"}
 	for line := range strings.Lines(list) {
 		fields := strings.Split(strings.TrimSpace(line), "\t")

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/herdlab/herdlab/report/render"
+	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/results"
 )
 

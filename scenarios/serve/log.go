@@ -16,7 +16,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/herdlab/herdlab/report/render"
+	"github.com/herdlab/herdlab/internal/render"
 )
 
 // maxBacklog is how many bytes may wait for a slow disk. Beyond it lines are

@@ -7,7 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/herdlab/herdlab/fakeprovider/server"
-	"github.com/herdlab/herdlab/fakeprovider/server/admin"
+	"github.com/herdlab/herdlab/internal/admin"
 )
 
 // metrics counts attempts for Prometheus. No label holds a client's text, so

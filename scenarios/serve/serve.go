@@ -24,9 +24,9 @@ import (
 
 	"github.com/herdlab/herdlab/fakeprovider"
 	"github.com/herdlab/herdlab/fakeprovider/server"
-	"github.com/herdlab/herdlab/fakeprovider/server/admin"
-	"github.com/herdlab/herdlab/fakeprovider/server/proxy"
+	"github.com/herdlab/herdlab/internal/admin"
 	"github.com/herdlab/herdlab/internal/guard"
+	"github.com/herdlab/herdlab/internal/proxy"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 )

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/herdlab/herdlab/internal/guard"
+	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/internal/settings"
-	"github.com/herdlab/herdlab/report/render"
 )
 
 // MaxValues is the most values that one axis may have.

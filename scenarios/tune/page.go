@@ -5,8 +5,8 @@ import (
 	"html/template"
 	"slices"
 
+	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/report"
-	"github.com/herdlab/herdlab/report/render"
 )
 
 //go:embed tune.js

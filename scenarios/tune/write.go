@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/report"
-	"github.com/herdlab/herdlab/report/render"
 )
 
 // Write writes the search's report.

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/herdlab/herdlab/cmd/internal/audit"
+	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/report"
-	"github.com/herdlab/herdlab/report/render"
-	"github.com/herdlab/herdlab/scenarios/audit"
 )
 
 func text(r *audit.Result) string {

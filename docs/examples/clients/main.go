@@ -16,8 +16,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/herdlab/herdlab/report/render"
-	"github.com/herdlab/herdlab/scenarios/audit"
+	"github.com/herdlab/herdlab/cmd/internal/audit"
+	"github.com/herdlab/herdlab/internal/render"
 )
 
 // python is the system's own, for which Debian's packages install.

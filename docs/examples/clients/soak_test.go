@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/herdlab/herdlab/scenarios/audit"
+	"github.com/herdlab/herdlab/cmd/internal/audit"
 )
 
 // Twenty overlapping audits, with a spinning thread for each core.

@@ -1,0 +1,185 @@
+// Package audit finds out a real client's retry policy, and its faults, from
+// outside.
+//
+// It has the client make one call many times over, each time against a fake
+// provider that follows a different script: a probe. What the provider saw, and how
+// the client ended, is all the evidence. Judging that is a separate, pure step.
+package audit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/internal/settings"
+)
+
+// Options adjust an audit. Start from DefaultOptions.
+type Options struct {
+	// Only, if not empty, names the checks to run. Skip names checks whose
+	// failure is accepted.
+	Only, Skip []string
+	// IgnorePaths are paths that are no part of the call, such as that of a token
+	// request. They always answer 200.
+	IgnorePaths []string
+	// WholePolicy runs every probe even if Only needs fewer.
+	WholePolicy bool
+	// Samples is how many processes are compared to tell jitter from noise.
+	Samples int
+	// MaxAttempts and MaxTimeout are the limits for bounded-attempts and timeout.
+	MaxAttempts int
+	MaxTimeout  time.Duration
+	// Patience is how long a client is watched, from its first attempt.
+	Patience time.Duration
+	// Parallel is how many clients run at once.
+	Parallel int
+	// Progress, if set, is told how many probes have ended, one call at a time.
+	Progress func(done, total int)
+}
+
+// DefaultOptions returns options with which most audits take about 35 s.
+func DefaultOptions() Options {
+	return Options{Samples: 12, MaxAttempts: 20, MaxTimeout: 30 * time.Second, Patience: 30 * time.Second, Parallel: 48}
+}
+
+// Validate checks the options, and names them by their flags.
+func (o *Options) Validate() error {
+	for _, id := range slices.Concat(o.Only, o.Skip) {
+		if !slices.Contains(CheckIDs(), id) {
+			return fmt.Errorf("unknown check %q; %s", id, settings.Suggest(id, CheckIDs()))
+		}
+	}
+	for _, path := range o.IgnorePaths {
+		if !strings.HasPrefix(path, "/") || strings.Contains(path, "?") {
+			return fmt.Errorf("--ignore-path takes a path with no host or query, such as /oauth/token, not %q", path)
+		}
+	}
+	switch {
+	case o.Samples < 8 || o.Samples > 200:
+		return fmt.Errorf("--samples must be from 8 to 200, not %d", o.Samples)
+	case o.MaxAttempts < 1 || o.MaxAttempts > 1000:
+		return fmt.Errorf("--max-attempts must be from 1 to 1000, not %d", o.MaxAttempts)
+	case o.MaxTimeout <= 0 || o.MaxTimeout > time.Hour:
+		return fmt.Errorf("--max-timeout must be above 0 and at most 1h, not %v", o.MaxTimeout)
+	case o.Patience < 5*time.Second || o.Patience > time.Hour:
+		return fmt.Errorf("--patience must be from 5s to 1h, not %v", o.Patience)
+	case o.Parallel < 1 || o.Parallel > 1000:
+		return fmt.Errorf("--parallel must be from 1 to 1000, not %d", o.Parallel)
+	}
+	return nil
+}
+
+func (o *Options) wants(id string) bool { return len(o.Only) == 0 || slices.Contains(o.Only, id) }
+
+// Verdict is what a check concluded.
+type Verdict string
+
+// The verdicts.
+const (
+	Pass         Verdict = "pass"
+	Fail         Verdict = "fail"
+	Inconclusive Verdict = "inconclusive" // the evidence cannot decide
+	Skipped      Verdict = "skipped"      // the check does not apply, or its failure is accepted
+)
+
+// Check is the result of one check.
+type Check struct {
+	ID       string  `json:"id"`
+	Verdict  Verdict `json:"verdict"`
+	Evidence string  `json:"evidence"`
+	// Timelines each tell in one line what one process did.
+	Timelines []string `json:"timelines,omitempty"`
+	// Fix is set on a failure.
+	Fix string `json:"fix,omitempty"`
+	// Known marks a failure that the baseline has too.
+	Known bool `json:"known,omitempty"`
+}
+
+// Format is the version of the JSON form of a Result.
+const Format = 1
+
+// Result is a whole audit. It holds none of the command's arguments or output,
+// which may be secret.
+type Result struct {
+	Format int `json:"format"`
+	// Client is the name of the command's program.
+	Client string  `json:"client"`
+	Policy Policy  `json:"policy"`
+	Checks []Check `json:"checks"`
+	// Changes lists how the policy differs from the baseline's, if there is one.
+	Changes  []string  `json:"changes,omitempty"`
+	Forecast *Forecast `json:"forecast,omitempty"`
+}
+
+// Check returns the check with the given id, or nil if it was not run.
+func (r *Result) Check(id string) *Check {
+	if i := slices.IndexFunc(r.Checks, func(c Check) bool { return c.ID == id }); i >= 0 {
+		return &r.Checks[i]
+	}
+	return nil
+}
+
+// Failed reports whether a check failed that the baseline does not excuse, or
+// the policy has changed since the baseline.
+func (r *Result) Failed() bool {
+	return len(r.Changes) > 0 || slices.ContainsFunc(r.Checks, func(c Check) bool { return c.Verdict == Fail && !c.Known })
+}
+
+// Run audits a command. In its arguments {url} stands for the provider, and
+// {method}, if present, for GET or POST. It returns an error if the command cannot
+// make one healthy call, or ctx ends; either way no process is left running.
+func Run(ctx context.Context, command []string, options Options) (*Result, error) {
+	c, err := newCommand(command)
+	if err != nil {
+		return nil, err
+	}
+	result, err := run(ctx, c.subject(), options)
+	if err == nil && (len(options.Only) == 0 || options.WholePolicy) {
+		err = result.forecast(ctx)
+	}
+	return result, err
+}
+
+func run(ctx context.Context, s subject, options Options) (*Result, error) {
+	if err := options.Validate(); err != nil {
+		return nil, err
+	}
+	seen, err := observe(ctx, s, &options)
+	if err != nil {
+		return nil, err
+	}
+	result := judge(seen, &options)
+	result.Client = s.name
+	return result, nil
+}
+
+// healthy explains why a first, healthy probe gives nothing to build on.
+func healthy(o *observation) error {
+	var problem string
+	switch n := len(o.Attempts); {
+	case o.cutOff && n == 0:
+		problem = "neither called the provider nor ended in time; it must call {url}, which is also in HERDLAB_URL"
+	case o.cutOff && n == 1:
+		problem = "did not end after a healthy answer; it must make one call and exit"
+	case !o.cutOff && o.exit.status != 0:
+		problem = fmt.Sprintf("failed against a healthy provider (200 with a JSON object), with %s", o.exit)
+		if n > 0 {
+			problem += fmt.Sprintf(", after a request to %q; if that was for a token, name it with --ignore-path", o.paths[n-1])
+		}
+	case n == 0:
+		problem = "ended without calling the provider; it must call {url}, which is also in HERDLAB_URL"
+	case n > 1:
+		problem = fmt.Sprintf("sent %d requests to a healthy provider; it must make exactly one call, or retries cannot be told from other requests", n)
+		if paths := slices.Compact(o.paths); len(paths) > 1 {
+			problem += fmt.Sprintf("\nits paths were %q; name each that is not the call with --ignore-path", paths[:min(len(paths), 10)])
+		}
+	default:
+		return nil
+	}
+	stderr := render.Document{Blocks: []render.Block{render.Code(cmp.Or(o.exit.stderr, "(empty)"))}}
+	return fmt.Errorf("the command %s\nits standard error:\n%s", problem, strings.TrimSuffix(stderr.Terminal(render.Options{}), "\n"))
+}

@@ -1,0 +1,136 @@
+package audit
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/report"
+)
+
+// Write writes the audit's report.
+func (r *Result) Write(w io.Writer, format report.Format, options report.Options) error {
+	return render.Output{Document: r.document, JSON: func() any { return r }, CSV: r.checkTable, JUnit: r.suites}.Write(w, format, options)
+}
+
+// Save writes the audit and its page into dir.
+func (r *Result) Save(dir string, replace bool) error {
+	var record, page bytes.Buffer
+	if err := errors.Join(r.Write(&record, render.JSON, report.Options{}), r.Write(&page, render.HTML, report.Options{})); err != nil {
+		return err
+	}
+	return report.SaveFiles(dir, replace, map[string][]byte{FileName: record.Bytes(), report.PageName: page.Bytes()})
+}
+
+// Tally counts the verdicts, as in "3 fail, 10 pass and 2 skipped".
+func (r *Result) Tally() string {
+	var parts []string
+	for _, verdict := range []string{"fail", knownFailure, "inconclusive", "pass", "skipped"} {
+		n := 0
+		for _, c := range r.Checks {
+			if c.cell().Text == verdict {
+				n++
+			}
+		}
+		if n > 0 {
+			parts = append(parts, fmt.Sprint(n, " ", verdict))
+		}
+	}
+	return render.Join(parts)
+}
+
+const knownFailure = "fail (known)"
+
+func (c *Check) cell() render.Cell {
+	if c.Known {
+		return render.Cell{Text: knownFailure, Tone: render.Warn}
+	}
+	tones := map[Verdict]render.Tone{Pass: render.Good, Fail: render.Bad, Inconclusive: render.Warn, Skipped: render.Muted}
+	return render.Cell{Text: string(c.Verdict), Tone: tones[c.Verdict]}
+}
+
+func (r *Result) checkTable() *render.Table {
+	t := &render.Table{Columns: []render.Column{{Title: "check"}, {Title: "verdict"}, {Title: "evidence"}}}
+	for _, c := range r.Checks {
+		t.Add(render.Cell{Text: c.ID}, c.cell(), render.Cell{Text: c.Evidence})
+	}
+	return t
+}
+
+func (r *Result) document() *render.Document {
+	d := &render.Document{Title: "Audit of " + r.Client, Subtitle: "Checks: " + r.Tally()}
+	policy := &render.Table{Columns: []render.Column{{Title: "setting"}, {Title: "as seen from outside"}}}
+	for _, row := range r.Policy.Describe() {
+		policy.Add(render.Cell{Text: row[0]}, render.Cell{Text: row[1]})
+	}
+	d.Add(render.Heading("What it does"), policy)
+	if len(r.Changes) > 0 {
+		d.Add(render.Notice{Title: "The policy has changed since the baseline", Lines: r.Changes, Tone: render.Bad})
+	}
+	d.Add(render.Heading("Checks"), r.checkTable())
+
+	var passes []render.Block
+	for _, c := range r.Checks {
+		timelines := render.Code(strings.Join(c.Timelines, "\n"))
+		switch {
+		case len(c.Timelines) == 0:
+		case c.Verdict == Fail || c.Verdict == Inconclusive:
+			d.Add(render.Notice{Title: c.ID + ": " + c.cell().Text, Lines: append([]string{c.Evidence}, c.advice()...), Tone: c.cell().Tone}, timelines)
+		default:
+			passes = append(passes, render.Paragraph{Text: c.ID, Tone: render.Strong}, timelines)
+		}
+	}
+	if len(passes) > 0 {
+		d.Add(render.Except(render.Terminal, render.Details{Summary: "Timelines of the other checks", Blocks: passes}))
+	}
+	if r.Forecast != nil {
+		d.Add(render.Heading("Forecast"), render.Paragraph{Text: r.Forecast.Model}, r.Forecast.table())
+	}
+	return d
+}
+
+func (c *Check) advice() []string {
+	if c.Fix == "" {
+		return nil
+	}
+	return []string{"Fix: " + c.Fix}
+}
+
+func (f *Forecast) table() *render.Table {
+	t := &render.Table{Columns: []render.Column{{Title: "strategy"}}}
+	for _, name := range forecastMetrics {
+		t.Columns = append(t.Columns, metric(name).Column())
+	}
+	for _, row := range f.Rows {
+		cells := []render.Cell{{Text: row.Name}}
+		for _, name := range forecastMetrics {
+			cells = append(cells, metric(name).Cell(row.Metrics[name]))
+		}
+		t.Add(cells...)
+	}
+	return t
+}
+
+func (r *Result) suites() []render.Suite {
+	suite := render.Suite{Name: "audit of " + r.Client}
+	for _, c := range r.Checks {
+		test := render.Case{Name: c.ID, Output: strings.Join(append(c.advice(), c.Timelines...), "\n")}
+		switch {
+		case c.Verdict == Fail && !c.Known:
+			test.Failure = c.Evidence
+		case c.Verdict != Pass:
+			test.Skipped = c.cell().Text + ": " + c.Evidence
+		default:
+			test.Output = cmp.Or(test.Output, c.Evidence)
+		}
+		suite.Cases = append(suite.Cases, test)
+	}
+	if len(r.Changes) > 0 {
+		suite.Cases = append(suite.Cases, render.Case{Name: "baseline", Failure: strings.Join(r.Changes, ". ")})
+	}
+	return []render.Suite{suite}
+}

@@ -1,0 +1,71 @@
+package lab
+
+import (
+	"embed"
+	"html/template"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/gorilla/mux"
+
+	"github.com/herdlab/herdlab/internal/render"
+)
+
+var (
+	//go:embed web/*.js web/*.css
+	webFiles embed.FS
+	//go:embed pages/*.html
+	pageFiles embed.FS
+
+	pages = template.Must(template.ParseFS(pageFiles, "pages/*.html"))
+)
+
+// page is what the templates are given.
+type page struct {
+	Title string
+	// Name is that of the page's template and, if it has one, its script.
+	Name    string
+	Lessons []*lesson
+	Lesson  *lesson
+	Shelves []shelf
+}
+
+func (l *lab) write(w http.ResponseWriter, status int, p page) {
+	p.Lessons, p.Shelves = l.lessons, l.shelves
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
+	_ = pages.ExecuteTemplate(w, p.Name+".html", p) // fails only if the browser has gone
+}
+
+func (l *lab) homePage(w http.ResponseWriter, _ *http.Request) {
+	l.write(w, http.StatusOK, page{Title: "Lessons", Name: "home"})
+}
+
+func (l *lab) playgroundPage(w http.ResponseWriter, _ *http.Request) {
+	l.write(w, http.StatusOK, page{Title: "Playground", Name: "playground"})
+}
+
+func (l *lab) lessonPage(w http.ResponseWriter, r *http.Request) {
+	lesson, err := l.lesson(mux.Vars(r)["name"])
+	if err != nil {
+		l.missingPage(w, r)
+		return
+	}
+	l.write(w, http.StatusOK, page{Title: lesson.Title, Name: "lesson", Lesson: lesson})
+}
+
+func (l *lab) missingPage(w http.ResponseWriter, _ *http.Request) {
+	l.write(w, http.StatusNotFound, page{Title: "No such page", Name: "missing"})
+}
+
+// serveShared serves what the lab has in common with the HTML report.
+func serveShared(w http.ResponseWriter, r *http.Request) {
+	name := mux.Vars(r)["file"]
+	content, ok := map[string]func() string{"page.css": render.Stylesheet, "charts.js": render.Script}[name]
+	if !ok {
+		http.NotFound(w, r)
+		return
+	}
+	http.ServeContent(w, r, name, time.Time{}, strings.NewReader(content()))
+}

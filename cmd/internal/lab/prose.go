@@ -1,0 +1,100 @@
+package lab
+
+import (
+	"fmt"
+	"html/template"
+	"strings"
+	"time"
+
+	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/internal/settings"
+	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/scenarios"
+)
+
+// facts is where a lesson's prose gets its figures, so that none is typed in:
+//
+//	{{slider "burst"}}                   the scenario's value of a slider
+//	{{setting "provider.workers"}}       any setting that is not at its default
+//	{{deadline}} and {{timeout}}
+//	{{figure "naive" "success"}}         a strategy's metric, once there is a run
+//	{{during "naive" "peak" "2s" "4s"}}  the same, for a stretch of the run
+type facts struct {
+	scenario *scenarios.Scenario
+	run      *results.Run
+}
+
+// fill executes each paragraph as a template.
+func (f facts) fill(paragraphs []string) ([]template.HTML, error) {
+	functions := template.FuncMap{
+		"slider":   f.slider,
+		"setting":  f.setting,
+		"deadline": func() string { return render.Duration(f.scenario.Deadline) },
+		"timeout":  func() string { return render.Duration(f.scenario.Client.Timeout) },
+	}
+	if f.run != nil {
+		functions["figure"], functions["during"] = f.figure, f.during
+	}
+	var filled []template.HTML
+	for _, paragraph := range paragraphs {
+		var text strings.Builder
+		t, err := template.New("paragraph").Funcs(functions).Parse(paragraph)
+		if err == nil {
+			err = t.Execute(&text, nil)
+		}
+		if err != nil {
+			return nil, err
+		}
+		filled = append(filled, template.HTML(text.String()))
+	}
+	return filled, nil
+}
+
+func (f facts) slider(name string) (string, error) {
+	if s := first(sliders, func(s *slider) bool { return s.name == name }); s != nil {
+		if value, applies := (*s).read(f.scenario); applies {
+			return (*s).text(value), nil
+		}
+	}
+	return "", fmt.Errorf("the scenario has no slider %q", name)
+}
+
+func (f facts) setting(path string) (string, error) {
+	value, ok := settings.Flatten(f.scenario)[path]
+	if !ok {
+		return "", fmt.Errorf("the scenario does not set %s", path)
+	}
+	return value, nil
+}
+
+func (f facts) figure(strategy, metric string) (template.HTML, error) {
+	return f.measure(strategy, metric, func(m *report.Metric, s *results.Strategy) report.Value { return m.Of(&f.run.Scenario, s) })
+}
+
+func (f facts) during(strategy, metric, from, to string) (template.HTML, error) {
+	var ends [2]time.Duration
+	for i, text := range []string{from, to} {
+		var err error
+		if ends[i], err = settings.ParseDuration(text); err != nil {
+			return "", err
+		}
+	}
+	return f.measure(strategy, metric, func(m *report.Metric, s *results.Strategy) report.Value { return m.Within(s, ends[0], ends[1]) })
+}
+
+func (f facts) measure(strategy, metric string, of func(*report.Metric, *results.Strategy) report.Value) (template.HTML, error) {
+	m, err := report.FindMetric(metric)
+	if err != nil {
+		return "", err
+	}
+	s := f.run.Strategy(strategy)
+	if s == nil {
+		return "", fmt.Errorf("the run has no strategy %q", strategy)
+	}
+	value := of(m, s)
+	if !value.Known() {
+		return "", fmt.Errorf("the %s of %s is %s", metric, strategy, value.State)
+	}
+	return template.HTML(`<b class="figure">` + render.EscapeHTML(m.Format(value)) + `</b>`), nil
+}

@@ -1,0 +1,306 @@
+package lab
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/herdlab/herdlab/client"
+	"github.com/herdlab/herdlab/fakeprovider"
+	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/scenarios"
+)
+
+// sliders lists the playground's sliders. Rates are per second, times are
+// seconds and shares are per cent.
+var sliders = []*slider{
+	{
+		name: "rate", label: "Steady rate", group: "Traffic", help: "Calls that arrive at random, all the time.",
+		stops:  []float64{0, 5, 10, 20, 30, 40, 50, 60, 70, 80, 100, 120, 140, 160, 180, 200, 250, 300},
+		format: render.Rate, read: readRate, set: setRate,
+	},
+	{
+		name: "burst", label: "Burst", group: "Traffic", help: "Calls that arrive together.",
+		stops: []float64{0, 25, 50, 100, 150, 200, 300, 400, 500, 600, 800, 1000, 1500, 2000},
+		whole: true, format: render.Number, read: readBurst, set: setBurst,
+	},
+	{
+		name: "limit", label: "Rate limit", group: "Provider", help: "The attempts that the provider admits. The rest get 429.",
+		stops:  []float64{10, 20, 30, 50, 75, 100, 125, 150, 200, 250, 300, 400, 500, 750, 1000, endless},
+		format: render.Rate, read: readLimit, set: setLimit,
+	},
+	{
+		name: "429", label: "Random 429s", group: "Provider", help: "Attempts that get 429 whatever the load.",
+		stops:  []float64{0, 5, 10, 15, 20, 25, 30, 40, 50, 60, 70, 80, 90, 100},
+		format: percent, read: read429, set: set429,
+	},
+	{
+		name: "outage", label: "Outage", group: "Provider", help: "How long the provider is down.",
+		stops:  []float64{0, 0.5, 1, 2, 3, 4, 5, 6, 8, 10, 15, 20},
+		format: render.Seconds, read: readOutage, set: setOutage,
+	},
+	{
+		name: "attempts", label: "Attempts", group: "Client", help: "The most attempts in each retry layer, including the first.",
+		stops: []float64{1, 2, 3, 4, 5, 6, 7, 8, 10},
+		whole: true, format: render.Number, read: readAttempts, set: setAttempts,
+	},
+	{
+		name: "base", label: "Base wait", group: "Client", help: "The wait before the first retry, which then doubles.",
+		stops:  []float64{0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 8},
+		format: render.Seconds, read: readBase, set: setBase,
+	},
+	{
+		name: "jitter", label: "Jitter", group: "Client", help: "How much of each wait is random, in the strategies that have jitter.",
+		stops:  []float64{0, 2, 5, 10, 15, 20, 30, 40, 50, 60, 70, 80, 90, 100},
+		format: percent, read: readJitter, set: setJitter,
+	},
+	{
+		name: "instances", label: "Instances", group: "Client", help: "Client processes. Each has its own breaker, budget and cache.",
+		stops: []float64{1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000},
+		whole: true, format: render.Number,
+		read: func(s *scenarios.Scenario) (float64, bool) { return float64(s.Client.Instances), true },
+		set:  func(s *scenarios.Scenario, v float64) error { s.Client.Instances = int(v); return nil },
+	},
+}
+
+func percent(v float64) string { return render.Number(v) + "%" }
+
+func duration(seconds float64) time.Duration {
+	return time.Duration(math.Round(seconds * float64(time.Second)))
+}
+
+// first returns the first item that matches, or nil.
+func first[T any](items []T, match func(T) bool) *T {
+	if i := slices.IndexFunc(items, match); i >= 0 {
+		return &items[i]
+	}
+	return nil
+}
+
+// firstOrNew is first, but adds an item with its defaults if none matches.
+func firstOrNew[T any, P interface {
+	*T
+	SetDefaults()
+}](items *[]T, match func(T) bool) (item *T, added bool) {
+	if item = first(*items, match); item != nil {
+		return item, false
+	}
+	*items = append(*items, *client.Default[T, P]())
+	return &(*items)[len(*items)-1], true
+}
+
+func isSteady(t scenarios.Stream) bool { return t.Rate != nil && t.From == 0 && t.Bystander == nil }
+
+func readRate(s *scenarios.Scenario) (float64, bool) {
+	if t := first(s.Traffic, isSteady); t != nil {
+		return *t.Rate, true
+	}
+	return 0, true
+}
+
+func setRate(s *scenarios.Scenario, v float64) error {
+	t, added := firstOrNew(&s.Traffic, isSteady)
+	if t.Rate = &v; added {
+		t.Writes = s.Traffic[0].Writes
+	}
+	return nil
+}
+
+func isBurst(t scenarios.Stream) bool { return t.Burst != nil && t.Bystander == nil }
+
+func readBurst(s *scenarios.Scenario) (float64, bool) {
+	if t := first(s.Traffic, isBurst); t != nil {
+		return float64(*t.Burst), true
+	}
+	return 0, true
+}
+
+func setBurst(s *scenarios.Scenario, v float64) error {
+	t, added := firstOrNew(&s.Traffic, isBurst)
+	if t.Burst = new(int(v)); added {
+		t.At, t.Over, t.Writes = min(time.Second, s.Duration/4), min(100*time.Millisecond, s.Duration/4), s.Traffic[0].Writes
+	}
+	return nil
+}
+
+func isRateLimit(l fakeprovider.Limit) bool { return l.Algorithm != fakeprovider.Concurrency }
+
+func readLimit(s *scenarios.Scenario) (float64, bool) {
+	switch l := first(s.Provider.Limits, isRateLimit); {
+	case l == nil:
+		return endless, true
+	case l.Window > 0:
+		return float64(*l.Limit) / l.Window.Seconds(), true
+	default:
+		return l.Rate, true
+	}
+}
+
+func setLimit(s *scenarios.Scenario, v float64) error {
+	if v == endless {
+		s.Provider.Limits = slices.DeleteFunc(s.Provider.Limits, isRateLimit)
+		return nil
+	}
+	switch l, added := firstOrNew(&s.Provider.Limits, isRateLimit); {
+	case added:
+		l.Rate, l.Burst = v, new(int(v/5))
+	case l.Window > 0:
+		l.Limit = new(max(1, int(math.Round(v*l.Window.Seconds()))))
+	default:
+		l.Rate = v
+	}
+	return nil
+}
+
+func is429(f fakeprovider.Fault) bool { return f.Kind == fakeprovider.Status && f.Status == 429 }
+
+func read429(s *scenarios.Scenario) (float64, bool) {
+	switch f := first(s.Provider.Faults, is429); {
+	case f == nil:
+		return 0, true
+	case f.Share == nil:
+		return 100, true
+	default:
+		return render.Round(*f.Share*100, 10), true
+	}
+}
+
+func set429(s *scenarios.Scenario, v float64) error { return s.SetRate429(v / 100) }
+
+func isOutage(f fakeprovider.Fault) bool {
+	return f.Kind == fakeprovider.Outage
+}
+
+// readOutage declines a scenario whose outages no single length describes.
+func readOutage(s *scenarios.Scenario) (float64, bool) {
+	switch outages := slices.DeleteFunc(slices.Clone(s.Provider.Faults), func(f fakeprovider.Fault) bool { return !isOutage(f) }); {
+	case len(outages) == 0:
+		return 0, true
+	case len(outages) > 1 || outages[0].To == nil || outages[0].Every != 0:
+		return 0, false
+	default:
+		return (*outages[0].To - outages[0].From).Seconds(), true
+	}
+}
+
+func setOutage(s *scenarios.Scenario, v float64) error {
+	from := (s.Duration / 4).Truncate(100 * time.Millisecond)
+	if f := first(s.Provider.Faults, isOutage); f != nil {
+		from = f.From
+	}
+	return s.SetOutage(from, from+duration(v))
+}
+
+// retries returns the settings of the retry layers that a slider acts on. Those of
+// an imitation are a real library's defaults, and are left alone.
+func retries(s *scenarios.Scenario, strategy client.Strategy, match func(*client.Retry) bool) []*client.Retry {
+	imitated := func(e client.Entry) bool { return e.Imitation && e.Name == strategy.Name }
+	if len(strategy.Layers) == 0 && slices.ContainsFunc(client.Catalogue(), imitated) {
+		return nil
+	}
+	var found []*client.Retry
+	stack, _ := strategy.Resolve(s.Client) // with a bad setting there are no layers, and Check says why
+	for _, layer := range stack.Layers {
+		if layer.Retry != nil && match(layer.Retry) {
+			found = append(found, layer.Retry)
+		}
+	}
+	return found
+}
+
+// firstRetry returns the first of the scenario's retries, or nil.
+func firstRetry(s *scenarios.Scenario, match func(*client.Retry) bool) *client.Retry {
+	for _, strategy := range s.Strategies {
+		if found := retries(s, strategy, match); len(found) > 0 {
+			return found[0]
+		}
+	}
+	return nil
+}
+
+// editRetries changes copies of the scenario's retries. A named strategy is written
+// out as a stack if expand is set, and is otherwise left to follow the client block.
+func editRetries(s *scenarios.Scenario, expand bool, match func(*client.Retry) bool, edit func(*client.Retry)) {
+	for i, strategy := range s.Strategies {
+		if len(strategy.Layers) == 0 && !expand || len(retries(s, strategy, match)) == 0 {
+			continue
+		}
+		stack, _ := strategy.Resolve(s.Client)
+		layers := slices.Clone(stack.Layers)
+		for j, layer := range layers {
+			if layer.Retry != nil && match(layer.Retry) {
+				layers[j].Retry = new(*layer.Retry)
+				edit(layers[j].Retry)
+			}
+		}
+		s.Strategies[i].Layers = layers
+	}
+}
+
+func anyRetry(*client.Retry) bool { return true }
+
+func readAttempts(s *scenarios.Scenario) (float64, bool) {
+	switch r := firstRetry(s, anyRetry); {
+	case r == nil:
+		return 0, false
+	case r.Attempts == client.Unlimited:
+		return endless, true
+	default:
+		return float64(r.Attempts), true
+	}
+}
+
+func setAttempts(s *scenarios.Scenario, v float64) error {
+	s.Client.Attempts = int(v)
+	editRetries(s, false, anyRetry, func(r *client.Retry) { r.Attempts = int(v) })
+	return nil
+}
+
+func waits(r *client.Retry) bool { return r.Base > 0 && len(r.Waits) == 0 }
+
+func readBase(s *scenarios.Scenario) (float64, bool) {
+	if r := firstRetry(s, waits); r != nil {
+		return r.Base.Seconds(), true
+	}
+	return 0, false
+}
+
+func setBase(s *scenarios.Scenario, v float64) error {
+	base := duration(v)
+	s.Client.Base, s.Client.Cap = base, max(s.Client.Cap, base)
+	editRetries(s, false, waits, func(r *client.Retry) { r.Base, r.Cap = base, max(r.Cap, base) })
+	return nil
+}
+
+// randomShare returns how much of a wait is random, for the kinds of jitter that
+// only ever shorten it. For other kinds it returns 0.
+func randomShare(r *client.Retry) float64 {
+	return map[string]float64{"full": 1, "equal": 0.5, "downward": r.Spread}[r.Jitter]
+}
+
+func jitters(r *client.Retry) bool { return randomShare(r) > 0 }
+
+func readJitter(s *scenarios.Scenario) (float64, bool) {
+	var most float64
+	for _, strategy := range s.Strategies {
+		for _, r := range retries(s, strategy, jitters) {
+			most = max(most, randomShare(r))
+		}
+	}
+	return render.Round(most*100, 10), most > 0
+}
+
+// setJitter moves the layers with the most jitter. One with less keeps its own until
+// the slider comes down to that, so that strategies which differ in it still do.
+func setJitter(s *scenarios.Scenario, v float64) error {
+	most, _ := readJitter(s)
+	moves := func(r *client.Retry) bool { return jitters(r) && render.Round(randomShare(r)*100, 10) >= min(most, v) }
+	editRetries(s, true, moves, func(r *client.Retry) {
+		if v == 0 {
+			r.Jitter = "none"
+		} else {
+			r.Jitter, r.Spread = "downward", v/100
+		}
+	})
+	return nil
+}
