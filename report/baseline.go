@@ -33,7 +33,7 @@ const (
 func NewBaseline(run *results.Run) *results.Baseline {
 	b := &results.Baseline{
 		Format: baselineFormat, Scenario: run.Scenario.Name, Engine: run.Engine,
-		Seeds: strings.Trim(fmt.Sprint(run.Seeds), "[]"), Invalid: slices.Concat(doubts(run), bypasses(run)), World: worldOf(&run.Scenario),
+		Seeds: strings.Trim(fmt.Sprint(run.Seeds), "[]"), Invalid: slices.Concat(doubts(run), bypasses(run)), Conditions: worldOf(&run.Scenario),
 	}
 	end := shownUntil(run)
 	for _, s := range run.Strategies {
@@ -60,7 +60,7 @@ func gated() []*Metric { return where(Metrics, func(m *Metric) bool { return m.m
 
 func worldOf(s *results.Scenario) map[string]string {
 	world := map[string]string{"duration": settings.FormatDuration(s.Duration), "deadline": settings.FormatDuration(s.Deadline)}
-	maps.Copy(world, s.World)
+	maps.Copy(world, s.Conditions)
 	return world
 }
 
@@ -223,7 +223,7 @@ func checkAlike(before, after *results.Baseline) error {
 	if len(before.Invalid) > 0 {
 		return fmt.Errorf("the baseline comes from a run that was not valid: %s", before.Invalid[0])
 	}
-	differences := changedSettings(before.World, after.World)
+	differences := changedSettings(before.Conditions, after.Conditions)
 	if before.Engine != after.Engine {
 		differences = slices.Insert(differences, 0, fmt.Sprintf("engine: %s → %s", before.Engine, after.Engine))
 	}

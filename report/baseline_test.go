@@ -24,7 +24,7 @@ func figures(seeds string, lines ...string) *results.Baseline {
 		metric, values, _ := strings.Cut(line, " ")
 		s.PerSeed[metric] = values
 	}
-	return &results.Baseline{Seeds: seeds, World: map[string]string{"duration": "1m"}, Strategies: []results.BaselineStrategy{s}}
+	return &results.Baseline{Seeds: seeds, Conditions: map[string]string{"duration": "1m"}, Strategies: []results.BaselineStrategy{s}}
 }
 
 func TestOnlyAClearAndLargeChangeCounts(t *testing.T) {
@@ -73,7 +73,7 @@ func TestOtherConditionsAreRefusedByName(t *testing.T) {
 	for want, change := range map[string]func(*results.Run){
 		"engine: sim → run":                  func(r *results.Run) { r.Engine = results.Live },
 		"deadline: 3s → 6s":                  func(r *results.Run) { r.Scenario.Deadline *= 2 },
-		"provider.workers: not set → 3":      func(r *results.Run) { r.Scenario.World = map[string]string{"provider.workers": "3"} },
+		"provider.workers: not set → 3":      func(r *results.Run) { r.Scenario.Conditions = map[string]string{"provider.workers": "3"} },
 		"use its seeds (--seed 1 --seeds 2)": func(r *results.Run) { r.Seeds = scenarios.Seeds(50, 2) },
 	} {
 		run := scripted(results.SeesAll, 2)

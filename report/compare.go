@@ -152,7 +152,7 @@ func Compare(before, after *results.Baseline) *Comparison {
 	}
 	seedsBefore, seedsAfter := strings.Fields(before.Seeds), strings.Fields(after.Seeds)
 	test := changeTest{pairs: pairSeeds(seedsBefore, seedsAfter), before: len(seedsBefore), after: len(seedsAfter)}
-	duration, _ := settings.ParseDuration(after.World["duration"]) // 0 if unreadable
+	duration, _ := settings.ParseDuration(after.Conditions["duration"]) // 0 if unreadable
 	test.never, c.PairedSeeds = duration.Seconds(), len(test.pairs)
 
 	for i := range before.Strategies {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/recorder"
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/results"
@@ -157,7 +158,7 @@ var findingKinds = []struct {
 		results.InstantRetries, "Retries with no wait",
 		"Back off before each retry, with jitter. A provider that has just failed is seldom well a moment later.",
 		func(f findingFacts) string {
-			return fmt.Sprintf("%s retried at once, within %s of an error response.", f.ofCalls(), render.Duration(results.AtOnce))
+			return fmt.Sprintf("%s retried at once, within %s of an error response.", f.ofCalls(), render.Duration(recorder.AtOnce))
 		},
 	},
 	{

@@ -19,7 +19,7 @@ type Metric struct {
 	Unit           Unit
 	HigherIsBetter bool
 
-	seen  func(results.Sight) bool
+	seen  func(results.Observed) bool
 	trial func(*results.Scenario, *results.Trial) Value
 	// span is nil for a metric that only a whole run has.
 	span func(span) Value
@@ -33,12 +33,12 @@ type Metric struct {
 // share of the value that it is compared with.
 type margin struct{ amount, share float64 }
 
-func seesCalls(s results.Sight) bool    { return s.Calls }
-func seesAttempts(s results.Sight) bool { return s.Attempts }
-func seesBoth(s results.Sight) bool     { return s.Calls && s.Attempts }
-func seesRetries(s results.Sight) bool  { return s.Attempts && s.Joined }
-func seesLayers(s results.Sight) bool   { return s.Layers }
-func seesCommits(s results.Sight) bool  { return s.Provider }
+func seesCalls(s results.Observed) bool    { return s.Calls }
+func seesAttempts(s results.Observed) bool { return s.Attempts }
+func seesBoth(s results.Observed) bool     { return s.Calls && s.Attempts }
+func seesRetries(s results.Observed) bool  { return s.Attempts && s.Joined }
+func seesLayers(s results.Observed) bool   { return s.Layers }
+func seesCommits(s results.Observed) bool  { return s.Provider }
 
 // The metrics.
 var (
@@ -94,7 +94,7 @@ var (
 	}
 	WastedWork = &Metric{
 		Name: "wasted_work", About: "service time for unused answers", Unit: Share,
-		seen: func(s results.Sight) bool { return s.Provider }, matters: margin{0.02, 0.1},
+		seen: func(s results.Observed) bool { return s.Provider }, matters: margin{0.02, 0.1},
 		trial: func(_ *results.Scenario, t *results.Trial) Value {
 			if t.ServiceSeconds == 0 {
 				return known(0.0)

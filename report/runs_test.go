@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/recorder"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
@@ -37,7 +38,7 @@ func written(run *results.Run, format report.Format) string {
 // Strategy "once" sends each call once, and fails those due in the outage.
 // Strategy "twice" sends those again 2 s later, and so answers them all.
 // Every answer takes 50 ms.
-func scripted(sees results.Sight, seeds int) *results.Run {
+func scripted(sees results.Observed, seeds int) *results.Run {
 	run := &results.Run{Format: results.Format, Engine: results.Sim, Seeds: scenarios.Seeds(1, seeds), Scenario: results.Scenario{
 		Name: "scripted", Duration: 10 * time.Second, Deadline: 3 * time.Second,
 		Windows: []results.Window{{Kind: "outage", Label: "outage", From: 4 * time.Second, To: 6 * time.Second}},
@@ -54,27 +55,27 @@ func scripted(sees results.Sight, seeds int) *results.Run {
 
 func scriptedTrial(scenario *results.Scenario, options results.Options, retry bool) *results.Strategy {
 	const gap, latency = 100 * time.Millisecond, 50 * time.Millisecond
-	r := results.NewRecorder(scenario, options)
-	attempt := func(c *results.Call, now time.Duration, status int) {
+	r := recorder.New(scenario, options)
+	attempt := func(c *recorder.Call, now time.Duration, status int) {
 		if !options.Sees.Joined {
 			c = nil
 		}
 		r.Receive(c, r.Send(c, now, 0), now+latency, results.Answer{Status: status})
 	}
-	end := func(c *results.Call, now time.Duration, outcome results.Outcome) {
+	end := func(c *recorder.Call, now time.Duration, outcome results.Outcome) {
 		if c != nil {
 			r.End(c, now+latency, outcome)
 			r.Release(c)
 		}
 	}
-	waiting := map[int64]*results.Call{}
+	waiting := map[int64]*recorder.Call{}
 	for n := range int64(100) {
 		now := time.Duration(n) * gap
 		if c, ok := waiting[n]; ok {
 			attempt(c, now, 200)
 			end(c, now, results.OK)
 		}
-		var c *results.Call
+		var c *recorder.Call
 		if options.Sees.Calls {
 			c = r.Begin(n+1, now, false)
 		}
@@ -96,9 +97,9 @@ func oddRuns(testing.TB) map[string]*results.Run {
 	whole := func() *results.Run { return scripted(results.SeesAll, 2) }
 	return map[string]*results.Run{
 		"one seed":      scripted(results.SeesAll, 1),
-		"attempts only": scripted(results.Sight{Attempts: true, Provider: true}, 1),
-		"unjoined":      scripted(results.Sight{Calls: true, Attempts: true, Provider: true}, 1),
-		"calls only":    scripted(results.Sight{Calls: true}, 1),
+		"attempts only": scripted(results.Observed{Attempts: true, Provider: true}, 1),
+		"unjoined":      scripted(results.Observed{Calls: true, Attempts: true, Provider: true}, 1),
+		"calls only":    scripted(results.Observed{Calls: true}, 1),
 		"one strategy":  change(whole(), func(r *results.Run) { r.Strategies = r.Strategies[:1] }),
 		"no strategies": change(whole(), func(r *results.Run) { r.Strategies = nil }),
 		"invalid":       change(whole(), func(r *results.Run) { r.Invalid = []string{"the harness lagged"} }),
@@ -106,7 +107,7 @@ func oddRuns(testing.TB) map[string]*results.Run {
 			r.Partial, r.Strategies[1] = true, &results.Strategy{Name: "twice"}
 		}),
 		"no calls": change(whole(), func(r *results.Run) {
-			r.Seeds, r.Strategies = r.Seeds[:1], []*results.Strategy{results.NewRecorder(&r.Scenario, results.Options{Sees: results.SeesAll}).Finish(0)}
+			r.Seeds, r.Strategies = r.Seeds[:1], []*results.Strategy{recorder.New(&r.Scenario, results.Options{Sees: results.SeesAll}).Finish(0)}
 			r.Strategies[0].Name = "idle"
 		}),
 		"twenty strategies": change(whole(), func(r *results.Run) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/herdlab/herdlab/client"
+	"github.com/herdlab/herdlab/internal/recorder"
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/results"
 )
@@ -118,7 +119,7 @@ func (n *narrator) tellAttempt(i int) {
 	} else if t.Write && i > 0 {
 		text += " with no idempotency key"
 	}
-	if by := t.Earliness(i + 1); a.Early && by >= time.Millisecond {
+	if by := recorder.Earliness(t, i+1); a.Early && by >= time.Millisecond {
 		text += ", " + storySeconds(by) + " before Retry-After allows"
 	}
 	n.add(a.Sent, "send", text)

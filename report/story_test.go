@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/recorder"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
 )
@@ -35,7 +36,7 @@ func ExampleTell() {
 // A client whose layers cannot be seen is told from its attempts alone.
 func ExampleFindings() {
 	scenario := results.Scenario{Duration: time.Second, Deadline: time.Second}
-	recorder := results.NewRecorder(&scenario, results.Options{Seed: 1})
+	recorder := recorder.New(&scenario, results.Options{Seed: 1})
 	call := recorder.Begin(1, 0, false)
 	for _, now := range []time.Duration{0, 300 * time.Millisecond} {
 		recorder.Receive(call, recorder.Send(call, now, 0), now, results.Answer{Status: 429, Hinted: true, RetryAfter: time.Second})

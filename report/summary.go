@@ -69,7 +69,7 @@ var compared = []*Metric{Success, Amplification, RetryPeak, P95}
 var totals = []struct {
 	name, title string
 	unit        Unit
-	seen        func(results.Sight) bool
+	seen        func(results.Observed) bool
 	of          func(*results.Counts) Value
 }{
 	{"retries", "retries", Count, seesRetries, func(c *results.Counts) Value { return known(c.Retries) }},
@@ -85,7 +85,7 @@ var totals = []struct {
 	{"hedges", "hedges", Count, seesLayers, func(c *results.Counts) Value { return known(c.Hedges) }},
 	{"rechecks", "re-checks queued", Count, seesLayers, func(c *results.Counts) Value { return known(c.Rechecks) }},
 	{"rechecks_done", "re-checks done", Count, seesLayers, func(c *results.Counts) Value { return known(c.RechecksDone) }},
-	{"commits", "writes committed", Count, func(s results.Sight) bool { return s.Provider }, func(c *results.Counts) Value { return known(c.Commits) }},
+	{"commits", "writes committed", Count, func(s results.Observed) bool { return s.Provider }, func(c *results.Counts) Value { return known(c.Commits) }},
 }
 
 // Summarise works out a run's figures, and judges it by its expectations and

@@ -11,8 +11,8 @@ type Baseline struct {
 	Seeds    string `json:"seeds"`
 	// Invalid holds the reasons why the run could not be relied on.
 	Invalid []string `json:"invalid,omitempty"`
-	// World is Scenario.World, with the duration and the deadline.
-	World      map[string]string  `json:"world"`
+	// Conditions is Scenario.World, with the duration and the deadline.
+	Conditions map[string]string  `json:"world"`
 	Strategies []BaselineStrategy `json:"strategies"`
 }
 

@@ -48,8 +48,8 @@ func (s *Strategy) Found(kind FindingKind) *Evidence {
 	return nil
 }
 
-// addEvidence sums the counts, and keeps the earliest trial's example.
-func (s *Strategy) addEvidence(more ...Evidence) {
+// AddEvidence sums the counts, and keeps the earliest trial's example.
+func (s *Strategy) AddEvidence(more ...Evidence) {
 	for _, e := range more {
 		switch known := s.Found(e.Kind); {
 		case e.Count == 0:
@@ -64,69 +64,8 @@ func (s *Strategy) addEvidence(more ...Evidence) {
 	}
 }
 
-// detectors gather a trial's evidence as the Recorder is fed.
-type detectors struct {
-	perCall  [len(callDetectors)]Evidence
-	restarts restarts
-	flood    flood
-	crest    crest
-	swells   swells
-	closing  closing
-}
-
-// callDetectors each return the number of the first attempt at fault, or 0.
-var callDetectors = [...]struct {
-	kind   FindingKind
-	detect func(*Trace) int
-}{
-	{DuplicateWrites, (*Trace).SecondCommit},
-	{ChangedKeys, (*Trace).ChangedKey},
-	{StackedRetries, (*Trace).restartedLayer},
-	{EarlyRetries, func(t *Trace) int { return t.EarlyRetry(timerSlack) }},
-	{PermanentRetries, (*Trace).PermanentRetry},
-}
-
-// timerSlack forgives the runtimes whose timers can fire a little early.
-const timerSlack = 5 * time.Millisecond
-
-func (d *detectors) release(c *Call, sees Sight) {
-	t := &c.trace
-	d.closing.offer(t)
-	d.flood.example.offer(c)
-	if t.Sent < 2 {
-		return
-	}
-	d.crest.example.offer(c)
-	for i := range callDetectors {
-		d.perCall[i].count(callDetectors[i].kind, t, callDetectors[i].detect(t))
-	}
-	if !sees.Layers {
-		d.restarts.offer(t)
-	}
-}
-
-func (r *Recorder) finishEvidence(s *Strategy) {
-	d := &r.detectors
-	s.addEvidence(d.perCall[:]...)
-	s.addEvidence(d.restarts.evidence(), d.flood.evidence(), r.waves(), r.aftermath(s.Trials[0].Recovery != nil))
-}
-
-// witness keeps the trace of a call that is picked while still in progress.
-type witness struct {
-	call    *Call
-	trace   *Trace
-	attempt int
-}
-
-func (w *witness) pick(c *Call) {
-	if c != nil {
-		w.call, w.attempt = c, c.trace.Sent
-	}
-}
-
-func (w *witness) offer(c *Call) {
-	if w.call == c {
-		w.call = nil
-		overwrite(&w.trace, &c.trace)
-	}
-}
+// The findings about a real client that lacks a setting, which only its retries can show.
+const (
+	InstantRetries FindingKind = "instant-retries"
+	OverdueRetries FindingKind = "overdue-retries"
+)

@@ -43,21 +43,6 @@ func middleOf(bucket int) time.Duration {
 // Record counts one duration.
 func (h *Histogram) Record(d time.Duration) { h.add(bucketOf(d), 1) }
 
-// slab holds pages that were allocated together, for many histograms to draw on.
-type slab []page
-
-// record is Record, with any new page taken from spare.
-func (h *Histogram) record(d time.Duration, spare *slab) {
-	bucket := bucketOf(d)
-	if p := h.slot(bucket / pageSize); *p == nil {
-		if len(*spare) == 0 {
-			*spare = make(slab, 64)
-		}
-		*p, *spare = &(*spare)[0], (*spare)[1:]
-	}
-	h.add(bucket, 1)
-}
-
 func (h *Histogram) add(bucket int, n int64) {
 	h.page(bucket / pageSize)[bucket%pageSize] += n
 	h.total += n

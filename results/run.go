@@ -74,9 +74,9 @@ type Scenario struct {
 	Quiet time.Duration `json:"quiet,omitempty"`
 	// Source is the whole scenario as YAML, with every override applied.
 	Source string `json:"source,omitempty"`
-	// World lists by path the settings that every strategy faces, such as
+	// Conditions lists by path the settings that every strategy faces, such as
 	// traffic and provider, where they differ from the defaults.
-	World map[string]string `json:"world,omitempty"`
+	Conditions map[string]string `json:"world,omitempty"`
 	// Assumptions describe the traffic and the provider in plain words.
 	Assumptions []string   `json:"assumptions,omitempty"`
 	Windows     []Window   `json:"windows,omitempty"`

@@ -24,9 +24,9 @@ type Shard struct {
 	Start time.Time `json:"start,omitzero"`
 	// Target is where live shards send their calls. It holds no secrets.
 	Target string `json:"target,omitempty"`
-	// Supposed repeats the run's assumptions and notes about a provider that the
+	// AssumedProvider repeats the run's assumptions and notes about a provider that the
 	// shard could not see. The provider's own recording replaces them.
-	Supposed []string `json:"supposed,omitempty"`
+	AssumedProvider []string `json:"supposed,omitempty"`
 	// Expect and Baseline wait here for the merged run, which alone is judged.
 	Expect   []string  `json:"expect,omitempty"`
 	Baseline *Baseline `json:"baseline,omitempty"`
@@ -41,10 +41,10 @@ func ParseShard(text string) (Shard, error) {
 		return Shard{}, errors.New("expected I/N, such as 0/4 for the first of four shards")
 	}
 	s := Shard{Index: index, Count: count}
-	return s, s.check()
+	return s, s.Check()
 }
 
-func (s *Shard) check() error {
+func (s *Shard) Check() error {
 	switch {
 	case s.Count < 1 || s.Count > MaxShards:
 		return fmt.Errorf("a run has from 1 to %d shards, not %d", MaxShards, s.Count)

@@ -93,8 +93,8 @@ func (r *Run) check() error {
 			return errors.New("a strategy is null")
 		}
 		t := &s.Timeline
-		whole := (t.Step >= PeakWindow || t.Len() == 0) && len(t.Latency) == latencies(t.Len())
-		for _, series := range t.series() {
+		whole := (t.Step >= PeakWindow || t.Len() == 0) && len(t.Latency) == Latencies(t.Len())
+		for _, series := range t.Series() {
 			whole = whole && len(*series) == t.Len()
 		}
 		if !whole {

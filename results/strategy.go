@@ -1,6 +1,7 @@
 package results
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -11,7 +12,7 @@ type Strategy struct {
 	About string `json:"about,omitempty"`
 	// Settings lists the stack's settings by path, where it is known.
 	Settings map[string]string `json:"settings,omitempty"`
-	Sees     Sight             `json:"sees"`
+	Sees     Observed          `json:"sees"`
 	// Trials holds one entry for each seed that ran, in order.
 	Trials []Trial `json:"trials"`
 	// Timeline and Latency are sums over the trials.
@@ -27,9 +28,9 @@ type Strategy struct {
 	Detail *Detail `json:"detail,omitempty"`
 }
 
-// Sight says what a driver could observe. A figure that rests on something it
+// Observed says what a driver could observe. A figure that rests on something it
 // could not is reported as null, never as 0.
-type Sight struct {
+type Observed struct {
 	Calls    bool `json:"calls"`    // arrivals, outcomes and latency
 	Attempts bool `json:"attempts"` // requests on the wire and their answers
 	Joined   bool `json:"joined"`   // which call each attempt belongs to, and so which are retries
@@ -38,7 +39,7 @@ type Sight struct {
 }
 
 // SeesAll is the sight of a driver that owns both ends.
-var SeesAll = Sight{true, true, true, true, true}
+var SeesAll = Observed{true, true, true, true, true}
 
 // Add appends the trials of other, which ran the same strategy on later seeds.
 // It may keep parts of other, which must not be used afterwards.
@@ -54,7 +55,7 @@ func (s *Strategy) Add(other *Strategy) {
 		s.Timeline.Add(&other.Timeline)
 	}
 	s.Latency.Add(other.Latency)
-	s.addEvidence(other.Evidence...)
+	s.AddEvidence(other.Evidence...)
 }
 
 // Trial is one strategy's record on one seed. The seed is the sampling unit.
@@ -95,14 +96,6 @@ type Bystander struct {
 	Name  string `json:"name"`
 	Calls int64  `json:"calls"`
 	OK    int64  `json:"ok"`
-}
-
-func bystander(list *[]Bystander, name string) *Bystander {
-	i := slices.IndexFunc(*list, func(b Bystander) bool { return b.Name == name })
-	if i < 0 {
-		i, *list = len(*list), append(*list, Bystander{Name: name})
-	}
-	return &(*list)[i]
 }
 
 // Counts are the figures of a trial that can be added up. Times that are summed
@@ -173,4 +166,21 @@ func (s *Strategy) Total() Counts {
 		total.Add(&s.Trials[i].Counts)
 	}
 	return total
+}
+
+// Kept returns the calls of one seed that are kept whole, as samples or as examples
+// of a finding, in order of number.
+func (s *Strategy) Kept(seed uint64) []Trace {
+	all := slices.Clone(s.Samples)
+	for _, e := range s.Evidence {
+		if e.Example != nil {
+			all = append(all, *e.Example)
+		}
+	}
+	return InOrder(slices.DeleteFunc(all, func(t Trace) bool { return t.Seed != seed }))
+}
+
+func InOrder(all []Trace) []Trace {
+	slices.SortFunc(all, func(a, b Trace) int { return cmp.Compare(a.Number, b.Number) })
+	return slices.CompactFunc(all, func(a, b Trace) bool { return a.Number == b.Number })
 }

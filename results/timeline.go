@@ -34,12 +34,12 @@ type Timeline struct {
 const (
 	// LatencySteps is how many steps share one of Timeline.Latency.
 	LatencySteps = 10
-	maxSteps     = 3000
+	MaxSteps     = 3000
 )
 
-// coarser returns the next longer step. Each divides the next, and a round
+// Coarser returns the next longer step. Each divides the next, and a round
 // number of seconds or minutes.
-func coarser(step time.Duration) time.Duration {
+func Coarser(step time.Duration) time.Duration {
 	for _, next := range []time.Duration{
 		500 * time.Millisecond, time.Second, 5 * time.Second, 10 * time.Second,
 		30 * time.Second, time.Minute, 5 * time.Minute, 30 * time.Minute,
@@ -49,15 +49,6 @@ func coarser(step time.Duration) time.Duration {
 		}
 	}
 	return 2 * step
-}
-
-func newTimeline(s *Scenario) Timeline {
-	t := Timeline{Step: PeakWindow}
-	for s.Horizon()/t.Step >= maxSteps {
-		t.Step = coarser(t.Step)
-	}
-	t.resize(int((s.Duration + t.Step - 1) / t.Step))
-	return t
 }
 
 // Len returns the number of steps.
@@ -72,7 +63,7 @@ func (t *Timeline) Calls(i int) int64 {
 	return calls
 }
 
-func (t *Timeline) series() []*[]int64 {
+func (t *Timeline) Series() []*[]int64 {
 	all := []*[]int64{&t.First, &t.Retries, &t.Early, &t.Throttled, &t.Failures, &t.Peak, &t.RetryPeak, &t.Spent}
 	for i := range t.Outcomes {
 		all = append(all, &t.Outcomes[i])
@@ -80,33 +71,33 @@ func (t *Timeline) series() []*[]int64 {
 	return all
 }
 
-func latencies(steps int) int { return (steps + LatencySteps - 1) / LatencySteps }
+func Latencies(steps int) int { return (steps + LatencySteps - 1) / LatencySteps }
 
-func (t *Timeline) resize(steps int) {
-	for _, s := range t.series() {
+func (t *Timeline) Resize(steps int) {
+	for _, s := range t.Series() {
 		*s = append(*s, make([]int64, steps-len(*s))...)
 	}
-	t.Latency = append(t.Latency, make([]Histogram, latencies(steps)-len(t.Latency))...)
+	t.Latency = append(t.Latency, make([]Histogram, Latencies(steps)-len(t.Latency))...)
 }
 
-// index returns the step that holds at. A run that outlasts its scenario gets
+// Index returns the step that holds at. A run that outlasts its scenario gets
 // longer steps, so that its memory stays bounded. It may replace every series.
-func (t *Timeline) index(at time.Duration) int {
+func (t *Timeline) Index(at time.Duration) int {
 	i := int(max(at, 0) / t.Step)
 	if i >= t.Len() {
-		for ; i >= maxSteps; i = int(at / t.Step) {
+		for ; i >= MaxSteps; i = int(at / t.Step) {
 			t.coarsen()
 		}
-		t.resize(max(i+1, t.Len()))
+		t.Resize(max(i+1, t.Len()))
 	}
 	return i
 }
 
 func (t *Timeline) coarsen() {
-	step := coarser(t.Step)
+	step := Coarser(t.Step)
 	factor := int(step / t.Step)
 	t.Step = step
-	for _, s := range t.series() {
+	for _, s := range t.Series() {
 		var merged []int64
 		for chunk := range slices.Chunk(*s, factor) {
 			value := slices.Max(chunk)
@@ -117,7 +108,7 @@ func (t *Timeline) coarsen() {
 		}
 		*s = merged
 	}
-	merged := make([]Histogram, latencies(t.Len()))
+	merged := make([]Histogram, Latencies(t.Len()))
 	for i, h := range t.Latency {
 		merged[i/factor].Add(h)
 	}
@@ -143,9 +134,9 @@ func (t *Timeline) Add(other *Timeline) {
 	for other.Step != 0 && other.Step < t.Step {
 		other.coarsen()
 	}
-	t.resize(max(t.Len(), other.Len()))
-	mine := t.series()
-	for s, theirs := range other.series() {
+	t.Resize(max(t.Len(), other.Len()))
+	mine := t.Series()
+	for s, theirs := range other.Series() {
 		for i, value := range *theirs {
 			(*mine[s])[i] += value
 		}
@@ -154,3 +145,6 @@ func (t *Timeline) Add(other *Timeline) {
 		t.Latency[i].Add(h)
 	}
 }
+
+// PeakWindow is the length of the sliding window in which peaks are counted.
+const PeakWindow = 100 * time.Millisecond

@@ -2,9 +2,6 @@ package results
 
 import "time"
 
-// maxTraced is the most attempts, and the most decisions, that a trace holds.
-const maxTraced = 100
-
 // Trace is the story of one call.
 type Trace struct {
 	// Number counts the trial's calls from 1, in order of arrival.
@@ -92,10 +89,3 @@ const (
 	RecheckDone    DecisionKind = "recheck-done"
 	RecheckDropped DecisionKind = "recheck-dropped"
 )
-
-func (t *Trace) clone() Trace {
-	c := *t
-	c.Attempts = append([]Attempt(nil), t.Attempts...)
-	c.Decisions = append([]Decision(nil), t.Decisions...)
-	return c
-}

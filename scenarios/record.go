@@ -34,7 +34,7 @@ func Seeds(first uint64, count int) []uint64 {
 
 // Record returns what a report needs to know of s, but for its Source.
 func (s *Scenario) Record() results.Scenario {
-	r := results.Scenario{Name: s.Name, About: s.About, Duration: s.Duration, Deadline: s.Deadline, World: s.world()}
+	r := results.Scenario{Name: s.Name, About: s.About, Duration: s.Duration, Deadline: s.Deadline, Conditions: s.world()}
 	r.Quiet = s.Duration
 	for i := range s.Traffic {
 		if t := &s.Traffic[i]; t.Bystander == nil {

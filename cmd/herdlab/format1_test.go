@@ -102,8 +102,8 @@ func TestAScenarioOfFormat1StillMeansTheSame(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if world := s.Record().World; !reflect.DeepEqual(world, run.Scenario.World) {
-			t.Errorf("read as %v, and was %v", world, run.Scenario.World)
+		if world := s.Record().Conditions; !reflect.DeepEqual(world, run.Scenario.Conditions) {
+			t.Errorf("read as %v, and was %v", world, run.Scenario.Conditions)
 		}
 	}
 }

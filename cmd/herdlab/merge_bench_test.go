@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/recorder"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 	"github.com/herdlab/herdlab/scenarios/sim"
@@ -55,7 +56,7 @@ func (b *bench) simulated(sets ...string) func(index int) *results.Run {
 // busyShard is a made-up live shard, with a call in every millisecond.
 func busyShard() *results.Run {
 	run := &results.Run{Format: results.Format, Engine: results.Live, Scenario: results.Scenario{Name: "busy", Duration: 280 * time.Second, Deadline: 10 * time.Second}}
-	r, dice := results.NewRecorder(&run.Scenario, results.Options{Sees: results.SeesAll, Shard: true}), rand.New(rand.NewPCG(1, 2))
+	r, dice := recorder.New(&run.Scenario, results.Options{Sees: results.SeesAll, Shard: true}), rand.New(rand.NewPCG(1, 2))
 	for at := time.Duration(0); at < run.Scenario.Duration; at += time.Millisecond {
 		c, end := r.Begin(int64(at/time.Millisecond)+1, at, false), at+time.Duration(dice.ExpFloat64()*float64(50*time.Millisecond))
 		r.Receive(c, r.Send(c, at, 0), end, results.Answer{Status: 200})

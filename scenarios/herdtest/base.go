@@ -15,8 +15,9 @@ import (
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/fakeprovider"
 	"github.com/herdlab/herdlab/fakeprovider/server"
+	"github.com/herdlab/herdlab/internal/recorder"
+	"github.com/herdlab/herdlab/internal/tally"
 	"github.com/herdlab/herdlab/results"
-	"github.com/herdlab/herdlab/scenarios"
 )
 
 var errOver = errors.New("herdtest: the scenario is over")
@@ -68,7 +69,7 @@ func (b base) RoundTrip(original *http.Request) (*http.Response, error) {
 	if !reply.OK() {
 		reply.ReadHeaders(resp.Header.Get, time.Now())
 	}
-	a.answer = scenarios.AnswerOf(&reply)
+	a.answer = tally.AnswerOf(&reply)
 	if !reply.OK() || resp.Body == http.NoBody || a.flight == nil || a.flight.returned {
 		p.settle(a, nil)
 	} else {
@@ -97,7 +98,7 @@ func (p *play) begin(req *http.Request, addresses []string) *attempt {
 		a.counted = now >= 0 && now < p.scenario.Duration
 		p.unjoined = p.unjoined || a.counted && !carried && len(addresses) == 0
 		if a.counted {
-			p.trial.Record(func(r *results.Recorder) { a.sent = r.Send(nil, now, key) })
+			p.trial.Record(func(r *recorder.Recorder) { a.sent = r.Send(nil, now, key) })
 		}
 		return a
 	}
@@ -124,7 +125,7 @@ func (p *play) settle(a *attempt, err error) {
 	f, now := a.flight, p.trial.Now()
 	if f == nil {
 		if a.counted {
-			p.trial.Record(func(r *results.Recorder) { r.Receive(nil, a.sent, now, a.answer) })
+			p.trial.Record(func(r *recorder.Recorder) { r.Receive(nil, a.sent, now, a.answer) })
 		}
 		return
 	}

@@ -10,6 +10,7 @@ import (
 	vegeta "github.com/tsenart/vegeta/v12/lib"
 
 	"github.com/herdlab/herdlab/client/transport"
+	"github.com/herdlab/herdlab/internal/realtime"
 	"github.com/herdlab/herdlab/scenarios/live"
 )
 
@@ -25,7 +26,7 @@ type Call struct {
 	// Write asks for a sign-up, and not a validation.
 	Write bool
 
-	live *live.Call
+	live *realtime.Call
 }
 
 // CallFunc makes one call, and returns nil if it got a real answer. It is called

@@ -15,9 +15,11 @@ import (
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/fakeprovider"
 	"github.com/herdlab/herdlab/fakeprovider/server"
+	"github.com/herdlab/herdlab/internal/realtime"
+	"github.com/herdlab/herdlab/internal/recorder"
+	"github.com/herdlab/herdlab/internal/tally"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
-	"github.com/herdlab/herdlab/scenarios/live"
 )
 
 const (
@@ -38,10 +40,10 @@ type play struct {
 	scenario    *scenarios.Scenario
 	description *results.Scenario
 	seed        uint64
-	result      live.Result
+	result      realtime.Result
 	watchdog
 
-	trial    *live.Trial
+	trial    *realtime.Trial
 	provider http.RoundTripper
 	stop     context.CancelCauseFunc
 	over     atomic.Bool
@@ -59,7 +61,7 @@ type play struct {
 
 // flight is a call in the user's client. Its notes are guarded by play.mu.
 type flight struct {
-	*live.Call
+	*realtime.Call
 	address  string
 	attempts int
 	open     []*attempt
@@ -76,11 +78,11 @@ func (p *play) run() error {
 
 	instances := p.scenario.Client.Instances
 	start := time.Now().Add((time.Duration(instances) * tick).Truncate(time.Second) + time.Second)
-	p.trial = live.NewTrial(p.scenario, p.description, live.TrialOptions{Start: start, Options: results.Options{
-		Seed: p.seed, Instances: instances, Sees: results.Sight{Calls: true, Attempts: true, Joined: true, Provider: true},
+	p.trial = realtime.NewTrial(p.scenario, p.description, realtime.TrialOptions{Start: start, Options: results.Options{
+		Seed: p.seed, Instances: instances, Sees: results.Observed{Calls: true, Attempts: true, Joined: true, Provider: true},
 	}})
 	var provider *server.Server
-	provider, p.provider = live.InMemory(p.scenario.Provider, server.Options{
+	provider, p.provider = realtime.InMemory(p.scenario.Provider, server.Options{
 		Seed: p.seed, Start: start, AnyPath: true, Routes: p.test.Routes, Observe: p.observe,
 	})
 	defer provider.Close()
@@ -95,8 +97,8 @@ func (p *play) run() error {
 	}
 
 	var stuck, idle atomic.Int64
-	handover := make(chan *live.Call)
-	work := func(c *live.Call) {
+	handover := make(chan *realtime.Call)
+	work := func(c *realtime.Call) {
 		for c != nil {
 			if c.Tenant == 0 {
 				p.call(ctx, c, callers[c.Instance(instances)])
@@ -175,7 +177,7 @@ func (p *play) ownInstant() {
 	}
 }
 
-func (p *play) call(ctx context.Context, c *live.Call, caller CallFunc) {
+func (p *play) call(ctx context.Context, c *realtime.Call, caller CallFunc) {
 	call := Call{Email: c.Email(), Write: c.Write, live: c}
 	f := &flight{Call: c, address: firstAddress(call.Email)}
 	p.mu.Lock()
@@ -246,6 +248,6 @@ func (p *play) observe(o server.Observation) {
 	if o.Call != 0 {
 		p.trial.Observe(o)
 	} else if p.trial.Now() < p.scenario.Duration {
-		p.trial.Record(func(r *results.Recorder) { r.Work(scenarios.WorkOf(&o.Report)) })
+		p.trial.Record(func(r *recorder.Recorder) { r.Work(tally.WorkOf(&o.Report)) })
 	}
 }

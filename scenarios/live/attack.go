@@ -84,7 +84,7 @@ type raid struct {
 // Each return but the last has vegeta send exactly one call.
 func (r *raid) Pace(_ time.Duration, sent uint64) (wait time.Duration, stop bool) {
 	if sent%yieldEvery == 0 {
-		if runtime.Gosched(); r.headroom != nil && r.trial.inProgress() > crowded {
+		if runtime.Gosched(); r.headroom != nil && r.trial.InProgress() > crowded {
 			r.headroom = nil
 		}
 	}

@@ -14,10 +14,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/realtime"
+	"github.com/herdlab/herdlab/internal/sockets"
+
 	vegeta "github.com/tsenart/vegeta/v12/lib"
 
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/fakeprovider/server"
+	"github.com/herdlab/herdlab/internal/tally"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 	"github.com/herdlab/herdlab/scenarios/sim"
@@ -59,7 +63,7 @@ func Run(ctx context.Context, s *scenarios.Scenario, options Options) (*results.
 	run := r.run
 	run.Started = time.Now().UTC()
 	for _, stack := range r.stacks {
-		run.Strategies = append(run.Strategies, scenarios.NewStrategy(stack))
+		run.Strategies = append(run.Strategies, tally.NewStrategy(stack))
 	}
 	heats, err := r.plan(ctx)
 	if err != nil {
@@ -129,7 +133,7 @@ func (r *runner) plan(ctx context.Context) ([][]slot, error) {
 		return nil, nil
 	}
 	// Each connection takes a descriptor at both ends, and pools grow past their first size.
-	room := max(1, min(maxWarm, openFileLimit()/8)/r.connections)
+	room := max(1, min(maxWarm, sockets.Limit()/8)/r.connections)
 	return plan(forecast.Strategies, runtime.GOMAXPROCS(0), room), nil
 }
 
@@ -194,7 +198,7 @@ func (r *runner) prepare(ctx context.Context, heat []slot, round int) (players [
 	}()
 	for range heat {
 		p := new(player)
-		provider := server.Options{Seed: recording.Seed, MaxPending: 4 * maxInProgress, Observe: func(o server.Observation) { p.Observe(o) }}
+		provider := server.Options{Seed: recording.Seed, MaxPending: 4 * realtime.MaxInProgress, Observe: func(o server.Observation) { p.Observe(o) }}
 		if p.wire, err = connect(ctx, r.scenario, &r.options, provider, r.connections); err != nil {
 			return players, err
 		}
@@ -218,7 +222,7 @@ func (r *runner) prepare(ctx context.Context, heat []slot, round int) (players [
 		start := start.Add(offset)
 		options := TrialOptions{Options: recording, Start: start}
 		if p.wire.pool != nil {
-			options.Grain = SocketGrain
+			options.Grain = realtime.SocketGrain
 		}
 		p.Trial = NewTrial(r.scenario, &r.run.Scenario, options)
 		p.wire.server.Restart(start)

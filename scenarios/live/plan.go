@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/sockets"
+
 	"github.com/herdlab/herdlab/fakeprovider"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
@@ -113,7 +115,7 @@ func quietestShift(load, own []float64, most int) int {
 func Burst(s *scenarios.Scenario, seed uint64) int {
 	const sample = 2_000_000 // calls; the pool has grown by itself long before
 	var recent []time.Duration
-	most, limit := 1, min(maxWarm, openFileLimit()/4)
+	most, limit := 1, min(maxWarm, sockets.Limit()/4)
 	arrivals := s.Arrivals(seed)
 	for n := 0; n < sample && most < limit && arrivals.Next() < s.Duration; n++ {
 		at := arrivals.Pop().At

@@ -13,6 +13,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/realtime"
+	"github.com/herdlab/herdlab/internal/sockets"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/herdlab/herdlab/client/transport"
@@ -123,12 +126,12 @@ func (p *Pool) Problems() []string {
 	var problems []string
 	p.mu.Lock()
 	if p.lacking != nil {
-		problems = append(problems, Shortage(p.lacking))
+		problems = append(problems, sockets.Shortage(p.lacking))
 	}
 	p.mu.Unlock()
 	if c := p.Counts(); c.Delayed*100 > c.Requests {
 		problems = append(problems, fmt.Sprintf("%d of %d requests waited over %v for the harness to open a connection; %s",
-			c.Delayed, c.Requests, MaxLag, lighten))
+			c.Delayed, c.Requests, realtime.MaxLag, realtime.Lighten))
 	}
 	return problems
 }
@@ -194,7 +197,7 @@ func (p *Pool) awaitTurn(ctx context.Context) (err error) {
 	case <-ctx.Done():
 		err = context.Cause(ctx)
 	}
-	if time.Since(began) > MaxLag {
+	if time.Since(began) > realtime.MaxLag {
 		p.delayed.Add(1)
 	}
 	return err
@@ -240,7 +243,7 @@ func (p *Pool) dial(ctx context.Context, u *url.URL) (*conn, error) {
 	}
 	socket, err := p.options.Dial(ctx, "tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port)))
 	if err != nil {
-		if Shortage(err) != "" {
+		if sockets.Shortage(err) != "" {
 			p.mu.Lock()
 			p.lacking = cmp.Or(p.lacking, err)
 			p.mu.Unlock()

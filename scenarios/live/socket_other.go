@@ -3,9 +3,7 @@
 package live
 
 import (
-	"errors"
 	"net"
-	"syscall"
 )
 
 // quiet cannot tell without reading, on this system.
@@ -13,19 +11,3 @@ func quiet(net.Conn) bool { return false }
 
 // awaitReadable leaves the waiting to the read.
 func awaitReadable(net.Conn) {}
-
-// openFileLimit stands in with the size of the usual range of local ports.
-func openFileLimit() int { return 16_384 }
-
-// Shortage names the resource of this machine whose lack caused err, or returns
-// "" if err is of another kind. A client would take such an error for an outage.
-func Shortage(err error) string {
-	const tooManySockets, addressInUse, noBuffers = 10024, 10048, 10055 // Winsock's numbers
-	switch number, _ := errors.AsType[syscall.Errno](err); number {
-	case syscall.EMFILE, tooManySockets:
-		return "the harness ran out of file descriptors for sockets; lower the load"
-	case addressInUse, noBuffers:
-		return "the harness ran out of local ports; widen the system's range of them, or lower the load"
-	}
-	return ""
-}

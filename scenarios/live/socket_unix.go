@@ -4,7 +4,6 @@ package live
 
 import (
 	"errors"
-	"fmt"
 	"net"
 	"syscall"
 )
@@ -35,29 +34,4 @@ func readable(fd uintptr) bool {
 	var one [1]byte
 	_, _, err := syscall.Recvfrom(int(fd), one[:], syscall.MSG_PEEK)
 	return !errors.Is(err, syscall.EAGAIN)
-}
-
-// openFileLimit returns how many descriptors the process may have.
-func openFileLimit() int {
-	var limit syscall.Rlimit
-	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {
-		return 1024
-	}
-	return int(min(limit.Cur, 1<<30))
-}
-
-// Shortage names the resource of this machine whose lack caused err, or returns
-// "" if err is of another kind. A client would take such an error for an outage.
-func Shortage(err error) string {
-	switch {
-	case errors.Is(err, syscall.EMFILE):
-		return fmt.Sprintf("the harness ran out of file descriptors at the limit of %d; raise it with ulimit -n", openFileLimit())
-	case errors.Is(err, syscall.ENFILE):
-		return "the system ran out of file descriptors; raise its limit on open files"
-	case errors.Is(err, syscall.EADDRNOTAVAIL):
-		return "the harness ran out of local ports; widen the system's range of them, or lower the load"
-	case errors.Is(err, syscall.ENOBUFS), errors.Is(err, syscall.ENOMEM):
-		return "the system ran out of memory for sockets; lower the load"
-	}
-	return ""
 }

@@ -9,9 +9,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/realtime"
+	"github.com/herdlab/herdlab/internal/sockets"
+
 	vegeta "github.com/tsenart/vegeta/v12/lib"
 
-	"github.com/herdlab/herdlab/client/transport"
 	"github.com/herdlab/herdlab/fakeprovider"
 	"github.com/herdlab/herdlab/fakeprovider/server"
 	"github.com/herdlab/herdlab/scenarios"
@@ -42,13 +44,13 @@ func connect(ctx context.Context, s *scenarios.Scenario, options *Options, provi
 	provider.Start = time.Now().Add(distant)
 	if options.InMemory {
 		w := &wire{target: ProviderTarget("http://provider.test")}
-		w.server, w.base = InMemory(s.Provider, provider)
+		w.server, w.base = realtime.InMemory(s.Provider, provider)
 		return w, nil
 	}
 
 	w := &wire{server: server.New(s.Provider, provider)}
 	var err error
-	if w.listener, err = w.server.Listen("127.0.0.1:0", server.ListenOptions{ReadTimeout: distant, IdleTimeout: distant, MaxConns: 2 * maxInProgress}); err != nil {
+	if w.listener, err = w.server.Listen("127.0.0.1:0", server.ListenOptions{ReadTimeout: distant, IdleTimeout: distant, MaxConns: 2 * realtime.MaxInProgress}); err != nil {
 		w.server.Close()
 		return nil, fmt.Errorf("starting a provider: %w", err)
 	}
@@ -59,7 +61,7 @@ func connect(ctx context.Context, s *scenarios.Scenario, options *Options, provi
 	w.lossy = has(fakeprovider.Refused) || has(fakeprovider.Unreachable)
 	pool.AlwaysProbe = pool.AlwaysProbe || w.lossy
 	if has(fakeprovider.Unreachable) {
-		pool.Dials = maxInProgress // dials are meant to hang, and must not queue behind each other
+		pool.Dials = realtime.MaxInProgress // dials are meant to hang, and must not queue behind each other
 	}
 	w.pool, w.target = NewPool(pool), ProviderTarget(w.listener.URL())
 	w.warm(ctx, &url.URL{Scheme: "http", Host: w.listener.Addr()}, connections)
@@ -87,7 +89,7 @@ func (w *wire) close(interrupted bool) (problems []string) {
 		mismatch = w.reconcile()
 	}
 	if err := w.listener.Close(); err != nil {
-		problems = append(problems, cmp.Or(Shortage(err), err.Error()))
+		problems = append(problems, cmp.Or(sockets.Shortage(err), err.Error()))
 	} else if mismatch != "" {
 		problems = append(problems, mismatch)
 	}
@@ -106,21 +108,4 @@ func (w *wire) reconcile() string {
 			return fmt.Sprintf("the counts do not agree: the client wrote %d requests, and the provider saw %d", sent.Written, seen)
 		}
 	}
-}
-
-// InMemory returns a provider and a way to reach it with no socket, which obeys
-// [transport.ConnectTimeout]. Unless the Config has a network, that of a simulation
-// is added, so that no round trip takes no time. Close the server when done.
-func InMemory(config fakeprovider.Config, options server.Options) (*server.Server, http.RoundTripper) {
-	if config.Network == nil {
-		config.Network = &fakeprovider.Delay{Dist: fakeprovider.Fixed, Mean: fakeprovider.SimulatedNetwork}
-	}
-	s := server.New(config, options)
-	return s, memory{s}
-}
-
-type memory struct{ server *server.Server }
-
-func (m memory) RoundTrip(req *http.Request) (*http.Response, error) {
-	return (&server.Transport{Server: m.server, ConnectTimeout: transport.ConnectTimeout(req.Context())}).RoundTrip(req)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/herdlab/herdlab/fakeprovider"
 	"github.com/herdlab/herdlab/fakeprovider/server"
+	"github.com/herdlab/herdlab/internal/recorder"
 	"github.com/herdlab/herdlab/results"
 )
 
@@ -30,7 +31,7 @@ type attempt struct {
 	// Known at the end.
 	ended     time.Duration
 	answer    results.Answer
-	work      results.Work
+	work      recorder.Work
 	cause     fakeprovider.Cause
 	route     *route
 	serial    uint64

@@ -3,13 +3,14 @@ package serve
 import (
 	"time"
 
+	"github.com/herdlab/herdlab/internal/recorder"
 	"github.com/herdlab/herdlab/internal/timers"
 	"github.com/herdlab/herdlab/results"
 )
 
 // call is a call as its provider knows it.
 type call struct {
-	record *results.Call
+	record *recorder.Call
 	open   int      // attempts without an answer
 	latest *attempt // nil once it has its answer
 	// The latest answer, and when it came.
@@ -29,8 +30,8 @@ type call struct {
 
 // book writes attempts that have been joined to calls into a Recorder.
 type book struct {
-	recorder *results.Recorder
-	habits   *results.Habits
+	recorder *recorder.Recorder
+	habits   *recorder.Habits
 	// idle holds the calls that wait for another attempt, by when they stop waiting.
 	idle timers.Queue[*call]
 	// mixed counts the calls whose attempts went to several endpoints.
@@ -74,7 +75,7 @@ func (b *book) receive(a *attempt) {
 	if a.abandoned && a.followed > 0 && ended > a.followed && ended < a.followed+overlap {
 		ended = a.followed
 	}
-	var record *results.Call
+	var record *recorder.Call
 	if c != nil {
 		record = c.record
 		if c.open--; c.latest == a {

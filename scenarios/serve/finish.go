@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/recorder"
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/report"
@@ -102,7 +103,7 @@ func (p *Provider) explain(record *Record, early int64) {
 // CheckExpectation says why a provider by itself could never judge an expectation.
 func CheckExpectation(text string) error {
 	e, err := report.ParseExpectation(text)
-	switch sees := (results.Sight{Attempts: true, Joined: true, Provider: true}); {
+	switch sees := (results.Observed{Attempts: true, Joined: true, Provider: true}); {
 	case err != nil:
 		return err
 	case e.Strategy != "" && e.Strategy != Clients || e.Other != "":
@@ -160,7 +161,7 @@ func (p *Provider) Finish() (*results.Run, error) {
 
 	strategy := record.Strategy
 	strategy.Name, strategy.About = Clients, "Whatever called the provider."
-	strategy.Timeline.Add(&results.NewRecorder(s, results.Options{}).Finish(0).Timeline) // to the end, however quiet
+	strategy.Timeline.Add(&recorder.New(s, results.Options{}).Finish(0).Timeline) // to the end, however quiet
 	run.Strategies = []*results.Strategy{strategy}
 	if strategy.Trials[0].Attempts == 0 {
 		run.Notes = append(run.Notes, "No attempt reached the provider.")

@@ -9,8 +9,9 @@ import (
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/fakeprovider"
 	"github.com/herdlab/herdlab/fakeprovider/server"
+	"github.com/herdlab/herdlab/internal/recorder"
+	"github.com/herdlab/herdlab/internal/tally"
 	"github.com/herdlab/herdlab/results"
-	"github.com/herdlab/herdlab/scenarios"
 )
 
 // calls is a way to join attempts to calls.
@@ -32,8 +33,8 @@ type recording struct {
 
 	mu        sync.Mutex
 	start     time.Time
-	recorder  *results.Recorder
-	habits    results.Habits
+	recorder  *recorder.Recorder
+	habits    recorder.Habits
 	calls     calls
 	given     *givenCalls // calls, if the driver names them
 	metrics   *metrics
@@ -113,7 +114,7 @@ func (r *recording) observe(o server.Observation) {
 	a.observed, a.route = true, r.routes.find(o.Endpoint, a.method)
 	a.serial, a.apiKey, a.cause = o.Report.Serial, o.APIKey, o.Report.Cause
 	a.ended, a.answer = o.Ended.Sub(r.start), answerOf(&o.Response)
-	a.work = scenarios.WorkOf(&o.Report)
+	a.work = tally.WorkOf(&o.Report)
 	a.work.Duplicate = false
 	a.stopped, a.abandoned = o.Stopped && o.Left.IsZero(), !o.Left.IsZero()
 	switch {
@@ -137,7 +138,7 @@ func withResponse(answer results.Answer, status int, header http.Header) results
 	if answer.Status = status; status >= http.StatusBadRequest {
 		reply := client.Reply{Status: status}
 		reply.ReadHeaders(header.Get, time.Now())
-		answer = scenarios.AnswerOf(&reply)
+		answer = tally.AnswerOf(&reply)
 	}
 	return answer
 }

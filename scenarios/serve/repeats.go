@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/recorder"
 	"github.com/herdlab/herdlab/results"
 )
 
@@ -112,7 +113,7 @@ func (r *repeats) finish(a *attempt) {
 
 // accuses reports whether a retry would be a finding, given what came before it.
 func accuses(before results.Answer, gap time.Duration, committed, otherKey bool) bool {
-	permanent := results.PermanentStatuses()
+	permanent := recorder.PermanentStatuses()
 	return committed || otherKey || gap < before.RetryAfter || slices.Contains(permanent[:], before.Status)
 }
 

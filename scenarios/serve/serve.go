@@ -20,6 +20,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/sockets"
+
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/herdlab/herdlab/fakeprovider"
@@ -27,6 +29,7 @@ import (
 	"github.com/herdlab/herdlab/internal/admin"
 	"github.com/herdlab/herdlab/internal/guard"
 	"github.com/herdlab/herdlab/internal/proxy"
+	"github.com/herdlab/herdlab/internal/recorder"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 )
@@ -94,11 +97,11 @@ func New(s *scenarios.Scenario, opts Options) (*Provider, error) {
 		r.log = newLog(opts.Log, func(err error) { p.trouble("log", err, false) })
 	}
 
-	sees := results.Sight{Calls: opts.CallOf != nil, Attempts: true, Joined: true, Provider: opts.Upstream == nil}
+	sees := results.Observed{Calls: opts.CallOf != nil, Attempts: true, Joined: true, Provider: opts.Upstream == nil}
 	if !sees.Calls {
 		p.described.Duration, p.described.Windows = 0, nil // as long as it turns out to be
 	}
-	r.recorder = results.NewRecorder(p.described, results.Options{Seed: opts.Seed, Sees: sees, Keep: opts.Keep})
+	r.recorder = recorder.New(p.described, results.Options{Seed: opts.Seed, Sees: sees, Keep: opts.Keep})
 	if sees.Calls || opts.Shards != nil {
 		r.habits.Deadline = s.Deadline // any other client has its own
 	}
@@ -174,7 +177,7 @@ func (p *Provider) route(serving *server.Options) error {
 func (p *Provider) Listen(addr string) error {
 	options := server.ListenOptions{Handler: p.handler, OnError: func(err error) { p.trouble("listener", err, true) }}
 	// Idle connections must make room before the process runs out of descriptors.
-	options.MaxConns = openFiles() - 128
+	options.MaxConns = sockets.Limit() - 128
 	if p.opts.Upstream != nil || p.opts.CallOf != nil {
 		options.MaxConns /= 2 // the other half are outgoing
 	}

@@ -2,8 +2,6 @@ package sim
 
 import (
 	"sync"
-
-	"github.com/herdlab/herdlab/results"
 )
 
 // memory is what one trial leaves to the next, which spares a run of many short
@@ -11,15 +9,13 @@ import (
 type memory struct {
 	freeCalls    pool[call]
 	freeAttempts pool[attempt]
-	recorder     *results.Recorder
 }
 
 var spareMemory = sync.Pool{New: func() any { return new(memory) }}
 
-func (m *memory) recycle(finished *results.Recorder) {
+func (m *memory) recycle() {
 	m.freeCalls.reset()
 	m.freeAttempts.reset()
-	m.recorder = finished
 	spareMemory.Put(m)
 }
 

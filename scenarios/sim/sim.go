@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/herdlab/herdlab/client"
+	"github.com/herdlab/herdlab/internal/tally"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 )
@@ -49,7 +50,7 @@ func Run(ctx context.Context, s *scenarios.Scenario, options Options) (*results.
 	}
 	run, stacks := s.NewRun(results.Sim, options.Seeds), s.Stacks()
 	for _, stack := range stacks {
-		run.Strategies = append(run.Strategies, scenarios.NewStrategy(stack))
+		run.Strategies = append(run.Strategies, tally.NewStrategy(stack))
 	}
 	c := collector{run: run, progress: options.Progress, waiting: map[int]*results.Strategy{}}
 	group, trials := errgroup.WithContext(ctx)

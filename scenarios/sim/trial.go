@@ -8,6 +8,7 @@ import (
 
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/fakeprovider"
+	"github.com/herdlab/herdlab/internal/tally"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 )
@@ -38,7 +39,7 @@ func (e runawayError) Error() string { return string(e) }
 type trial struct {
 	scenario *scenarios.Scenario
 	arrivals *scenarios.Arrivals
-	tally    *scenarios.Tally
+	tally    *tally.Tally
 	provider *fakeprovider.Provider
 	tenants  []tenant
 	watch    func(client.Event) // may be nil
@@ -59,8 +60,7 @@ func runTrial(ctx context.Context, s *scenarios.Scenario, description *results.S
 	watch func(client.Event),
 ) (*results.Strategy, error) {
 	m := spareMemory.Get().(*memory)
-	recording.Recycle = m.recorder
-	t := &trial{scenario: s, arrivals: s.Arrivals(recording.Seed), tally: s.NewTally(description, recording), watch: watch, memory: m}
+	t := &trial{scenario: s, arrivals: s.Arrivals(recording.Seed), tally: tally.New(s, description, recording), watch: watch, memory: m}
 	t.provider = fakeprovider.New(s.Provider, recording.Seed, fakeprovider.Options{
 		Respond: t.respond, Done: t.done, Network: fakeprovider.SimulatedNetwork,
 	})
@@ -84,7 +84,7 @@ func runTrial(ctx context.Context, s *scenarios.Scenario, description *results.S
 		}
 	}
 	record := t.tally.Finish(t.now)
-	m.recycle(t.tally.Recorder)
+	m.recycle()
 	return record, nil
 }
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/fakeprovider"
+	"github.com/herdlab/herdlab/internal/tally"
 	"github.com/herdlab/herdlab/results"
-	"github.com/herdlab/herdlab/scenarios"
 )
 
 // This file joins the client engines to the provider: trial is their
@@ -15,7 +15,7 @@ import (
 
 type call struct {
 	client.Call
-	entry scenarios.Entry
+	entry tally.Entry
 }
 
 // attempt lives from Send until the provider is done, which can be long after
@@ -64,7 +64,7 @@ func (t *trial) Drop(dropped *client.Attempt, timedOut bool) {
 
 func (t *trial) Finish(finished *client.Call, reply client.Reply) {
 	c := finished.Data.(*call)
-	t.tally.End(&c.entry, t.now, scenarios.OutcomeOf(&reply))
+	t.tally.End(&c.entry, t.now, tally.OutcomeOf(&reply))
 	t.arrivals.Done(&c.entry.Arrival, t.now)
 }
 
@@ -86,7 +86,7 @@ func (t *trial) Event(event client.Event) {
 func (t *trial) respond(answered *fakeprovider.Attempt) {
 	a := answered.Data.(*attempt)
 	reply := replyTo(&a.Response)
-	t.tally.Receive(&a.call.entry, a.sent, t.now, scenarios.AnswerOf(&reply))
+	t.tally.Receive(&a.call.entry, a.sent, t.now, tally.AnswerOf(&reply))
 	t.work(a) // now, while the call is still there to be marked with a commit
 	t.tenants[a.call.entry.Tenant].engine.Deliver(t.now, a.waiting, reply)
 }

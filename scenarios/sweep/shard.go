@@ -1,9 +1,8 @@
 package sweep
 
 import (
+	"github.com/herdlab/herdlab/internal/recorder"
 	"strings"
-
-	"github.com/herdlab/herdlab/results"
 )
 
 // holds reports whether a point's trials on a seed, both given by index, are the
@@ -25,8 +24,8 @@ func (r *Record) planned(point int) (seeds int) {
 
 // Terms lists what all the shards of a sweep have in common, for a results.Roll.
 func (r *Record) Terms() map[string]string {
-	terms := r.Scenario.Terms()
-	terms["herdlab's version"], terms["the seeds"], terms["the metric"] = r.Version, results.SeedsTerm(r.Seeds), r.Metric
+	terms := recorder.Terms(&r.Scenario)
+	terms["herdlab's version"], terms["the seeds"], terms["the metric"] = r.Version, recorder.SeedsTerm(r.Seeds), r.Metric
 	terms["the list of strategies"], terms["the expectations"] = strings.Join(r.Strategies, ", "), strings.Join(r.Expect, "; ")
 	for _, axis := range r.Axes {
 		terms["the values of "+axis.Path] = strings.Join(axis.Values, ", ")

@@ -66,7 +66,7 @@ func Run(ctx context.Context, s *scenarios.Scenario, options Options) (*Record, 
 			return nil, err
 		}
 		terse := varied.Record()
-		terse.About, terse.World, terse.Assumptions = "", nil, nil
+		terse.About, terse.Conditions, terse.Assumptions = "", nil, nil
 		r.Points[i].Scenario = terse
 		w.total += len(w.seeds(i)) * len(r.Strategies)
 	}

@@ -182,7 +182,7 @@ var streamRate = regexp.MustCompile(`^traffic[.\[][^.]+\.rate$`)
 // if the axis is the scenario's only rate.
 func (s *Summary) ofCapacity(before, after *Figures) string {
 	rates := 0
-	for path := range s.record.Scenario.World {
+	for path := range s.record.Scenario.Conditions {
 		if streamRate.MatchString(path) {
 			rates++
 		}

@@ -4,13 +4,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/recorder"
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/results"
 )
 
 func (e *evidence) permanentErrors() Check {
 	tries := e.of(permanentProbes)
-	retried := where(tries, func(o *observation) bool { return o.PermanentRetry() != 0 })
+	retried := where(tries, func(o *observation) bool { return recorder.PermanentRetry(&o.Trace) != 0 })
 	switch asleep := where(tries, (*observation).asleep); {
 	case len(retried) > 0:
 		return verdict(Fail, firstOf(3, retried), "It retries %s.", render.Join(names(retried)))
@@ -74,13 +75,13 @@ func (e *evidence) posts() ([]*observation, Check) {
 func (e *evidence) idempotentWrites() Check {
 	posts, none := e.posts()
 	lost := where(posts, func(o *observation) bool { return o.name == lostWrite })
-	changed := where(posts, func(o *observation) bool { return o.ChangedKey() != 0 })
+	changed := where(posts, func(o *observation) bool { return recorder.ChangedKey(&o.Trace) != 0 })
 	switch {
 	case len(changed) > 0:
 		return verdict(Fail, changed[:1], "It changes the Idempotency-Key between the attempts of one POST.")
 	case len(lost) == 0:
 		return none
-	case lost[0].SecondCommit() != 0:
+	case recorder.SecondCommit(&lost[0].Trace) != 0:
 		return verdict(Fail, lost, "It sent a POST again after a lost response, with no Idempotency-Key, so the write took effect twice.")
 	case lost[0].asleep():
 		return verdict(Inconclusive, lost, "It had neither resent the POST nor ended in time. %s", e.morePatience())

@@ -9,6 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/mathext"
 
+	"github.com/herdlab/herdlab/internal/recorder"
 	"github.com/herdlab/herdlab/internal/render"
 )
 
@@ -16,7 +17,7 @@ import (
 // a wait is measured from before the response is written.
 const earlySlack = 30 * time.Millisecond
 
-func (o *observation) early() bool { return o.EarlyRetry(earlySlack) != 0 }
+func (o *observation) early() bool { return recorder.EarlyRetry(&o.Trace, earlySlack) != 0 }
 
 func (o *observation) obeyed() bool { return len(o.waits) > 0 && !o.early() }
 

@@ -1,11 +1,10 @@
 package audit
 
 import (
+	"github.com/herdlab/herdlab/internal/recorder"
 	"math"
 	"slices"
 	"time"
-
-	"github.com/herdlab/herdlab/results"
 )
 
 func (e *evidence) boundedAttempts() Check {
@@ -191,13 +190,13 @@ func (e *evidence) nestedRetries() Check {
 		return e.withoutWaits()
 	}
 	shown, medians := e.lasting[:1], make([]time.Duration, len(e.waits))
-	tolerance := results.Tolerance{Share: 0.2, Floor: e.noise}
+	tolerance := recorder.Tolerance{Share: 0.2, Floor: e.noise}
 	for i, s := range e.waits {
 		if medians[i] = s.quantile(0.25); e.jittered() {
 			medians[i], tolerance.Share = s.mean(), 0.4
 		}
 	}
-	loop := results.InnerLoop(medians, tolerance)
+	loop := recorder.InnerLoop(medians, tolerance)
 	if loop == 0 {
 		return verdict(Pass, shown, "Its pattern of waits never starts again.")
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/herdlab/herdlab/fakeprovider"
 	"github.com/herdlab/herdlab/fakeprovider/server"
+	"github.com/herdlab/herdlab/internal/recorder"
 	"github.com/herdlab/herdlab/results"
 )
 
@@ -120,9 +121,9 @@ func (o *observation) record(ctx context.Context, s subject, options *Options, s
 		o.Ended = max(end.Sub(zero), o.Attempts[o.Sent-1].Sent)
 	}
 	for i := range o.Attempts {
-		o.Attempts[i].Early = o.Earliness(i+1) > 0
+		o.Attempts[i].Early = recorder.Earliness(&o.Trace, i+1) > 0
 	}
-	o.waits = o.Waits(nil)
+	o.waits = recorder.Waits(&o.Trace, nil)
 	return err
 }
 

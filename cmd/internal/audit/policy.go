@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"github.com/herdlab/herdlab/internal/recorder"
 	"math"
 	"slices"
 	"time"
@@ -134,7 +135,7 @@ func (e *evidence) policy() Policy {
 			w.AfterLoss = w.AfterLoss || o.retried() && o.name == lostWrite
 			w.AfterStatus = w.AfterStatus || o.retried() && o.name != lostWrite
 			w.Keyed = w.Keyed || o.Attempts[0].Key != 0
-			w.ChangesKey = w.ChangesKey || o.ChangedKey() != 0
+			w.ChangesKey = w.ChangesKey || recorder.ChangedKey(&o.Trace) != 0
 		}
 	}
 	return p

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/herdlab/herdlab/fakeprovider"
-	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/internal/recorder"
 )
 
 // group names the probes that answer one question.
@@ -112,7 +112,7 @@ func (p *planner) first() []probe {
 		once.First = new(1)
 		p.add(1, probe{group: transientProbes, name: name, fault: once, attempts: 3})
 	}
-	for _, status := range results.PermanentStatuses() {
+	for _, status := range recorder.PermanentStatuses() {
 		name := strconv.Itoa(status)
 		p.add(1, probe{group: permanentProbes, name: name, fault: failure(name), attempts: 2})
 	}

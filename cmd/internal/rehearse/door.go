@@ -15,6 +15,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/sockets"
+
 	vegeta "github.com/tsenart/vegeta/v12/lib"
 
 	"github.com/herdlab/herdlab/internal/render"
@@ -128,7 +130,7 @@ func (d *door) send(c *live.Call, req *http.Request) (*http.Response, error) {
 	switch {
 	case err != nil && d.calling.Err() != nil:
 		now, outcome = min(now, d.scenario.Horizon()), results.Unfinished
-	case err != nil && live.Shortage(err) != "":
+	case err != nil && sockets.Shortage(err) != "":
 		outcome = results.NotSent
 	default:
 		d.note(c, now, resp, outcome, err)

@@ -13,6 +13,7 @@ import (
 	"github.com/herdlab/herdlab/client/transport"
 	"github.com/herdlab/herdlab/cmd/internal/shard"
 	"github.com/herdlab/herdlab/fakeprovider"
+	"github.com/herdlab/herdlab/internal/tally"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 	"github.com/herdlab/herdlab/scenarios/live"
@@ -47,7 +48,7 @@ func Gateway(s *scenarios.Scenario, options GatewayOptions) (*Plan, error) {
 	if !options.Served {
 		fake := s.Provider.Describe()
 		described.Assumptions = slices.DeleteFunc(described.Assumptions, func(line string) bool { return slices.Contains(fake, line) })
-		described.World["provider"] = "real"
+		described.Conditions["provider"] = "real"
 		p.run.Notes = append(p.run.Notes, "The provider was real ("+requests.String()+"), so the scenario's own limits and faults were not used.")
 	}
 	described.Assumptions = append(described.Assumptions, "Strategies take turns to send "+requests.String()+".")
@@ -64,7 +65,7 @@ func Gateway(s *scenarios.Scenario, options GatewayOptions) (*Plan, error) {
 		if err := p.divideCap(e, options.Requests); err != nil {
 			return nil, err
 		}
-		p.entrants, p.run.Strategies = append(p.entrants, e), append(p.run.Strategies, scenarios.NewStrategy(stack))
+		p.entrants, p.run.Strategies = append(p.entrants, e), append(p.run.Strategies, tally.NewStrategy(stack))
 	}
 	p.play = func(ctx context.Context, t *turn) error {
 		return p.playGateway(ctx, t, stacks[t.index], options.Served || options.Shard != nil)
@@ -85,7 +86,7 @@ func (p *Plan) playGateway(ctx context.Context, t *turn, stack client.Strategy, 
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 
-	t.recording.Sees = results.Sight{Calls: true, Attempts: true, Joined: true, Layers: true}
+	t.recording.Sees = results.Observed{Calls: true, Attempts: true, Joined: true, Layers: true}
 	trial := p.newTrial(t, p.timeZero(t), func(a *scenarios.Arrival) bool {
 		a.Write = p.request(t, a).write // the request decides what is recorded
 		return true

@@ -18,6 +18,7 @@ import (
 
 	"github.com/herdlab/herdlab/cmd/internal/shard"
 	"github.com/herdlab/herdlab/internal/guard"
+	"github.com/herdlab/herdlab/internal/realtime"
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
@@ -211,7 +212,7 @@ func (p *Plan) timeZero(t *turn) time.Time {
 // newTrial returns a turn's schedule. Wanted, if set, narrows Options.Only.
 func (p *Plan) newTrial(t *turn, start time.Time, wanted func(*scenarios.Arrival) bool) *live.Trial {
 	return live.NewTrial(p.scenario, &p.run.Scenario, live.TrialOptions{
-		Options: t.recording, Start: start, Grain: live.SocketGrain, Linger: p.options.Shard != nil && p.run.Engine == results.Live,
+		Options: t.recording, Start: start, Grain: realtime.SocketGrain, Linger: p.options.Shard != nil && p.run.Engine == results.Live,
 		Only: func(a *scenarios.Arrival) bool {
 			return (p.options.Only == nil || p.options.Only(a)) && p.sends(t.entrant, a) && wanted(a)
 		},

@@ -55,7 +55,7 @@ func (p *Plan) describeShard() error {
 	p.marks = sharedMarker(s.Start)
 	p.marks.shared, p.marks.shard, p.marks.shards = shared, s.Index, s.Count
 	s.Seeds, s.Target = p.options.Seeds, p.entrants[0].requests.String()
-	s.Supposed = slices.Concat(p.scenario.Provider.Describe(), p.run.Notes)
+	s.AssumedProvider = slices.Concat(p.scenario.Provider.Describe(), p.run.Notes)
 	for _, e := range p.entrants {
 		if busy := e.division.Busy(); busy < s.Count {
 			p.run.Notes = append(p.run.Notes, fmt.Sprintf("%s has %s, and each stays in one shard, so only %d of the %d shards sent its calls. To use them all, raise client.instances.",
@@ -87,7 +87,7 @@ func (r *rehearsal) describeShard() error {
 // playShard records only the front door. The door reports to a provider, so it
 // gets one that nothing can reach.
 func (r *rehearsal) playShard(ctx context.Context, t *turn) (err error) {
-	t.recording.Sees = results.Sight{Calls: true}
+	t.recording.Sees = results.Observed{Calls: true}
 	d := newDoor(r, t)
 	if d.provider, err = r.newProvider(d); err != nil {
 		return err

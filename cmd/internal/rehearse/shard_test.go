@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/herdlab/herdlab/internal/guard"
+	"github.com/herdlab/herdlab/internal/recorder"
 	"github.com/herdlab/herdlab/results"
 )
 
@@ -30,7 +31,7 @@ func runShards(t *testing.T, scenario string, options GatewayOptions) *results.R
 		})
 	}
 	running.Wait()
-	var m results.Merger
+	var m recorder.Merger
 	for i, run := range runs {
 		equal(t, "adding", m.Add(strconv.Itoa(i), run), nil)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/herdlab/herdlab/internal/recorder"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios/sweep"
 )
@@ -149,8 +150,8 @@ func (in input) decode() decoded {
 
 // merger joins runs, or else sweeps.
 type merger struct {
-	runs               results.Merger
-	roll               results.Roll
+	runs               recorder.Merger
+	roll               recorder.ShardSet
 	sweep              *sweep.Record
 	runName, sweepName string
 }

@@ -1,9 +1,10 @@
-package results
+package recorder
 
-import "time"
+import (
+	"time"
 
-// PeakWindow is the length of the sliding window in which peaks are counted.
-const PeakWindow = 100 * time.Millisecond
+	"github.com/herdlab/herdlab/results"
+)
 
 // slidingCount counts the events of the last PeakWindow, exactly.
 type slidingCount struct {
@@ -18,7 +19,7 @@ func (c *slidingCount) add(now time.Duration) int64 {
 		c.times, c.first = c.times[:copy(c.times, c.times[c.first:])], 0
 	}
 	c.times = append(c.times, now)
-	for c.times[c.first] <= now-PeakWindow {
+	for c.times[c.first] <= now-results.PeakWindow {
 		c.first++
 	}
 	return int64(len(c.times) - c.first)

@@ -1,8 +1,10 @@
-package results
+package recorder
 
 import (
 	"slices"
 	"time"
+
+	"github.com/herdlab/herdlab/results"
 )
 
 // layerState follows what outlasts one call: open breakers and the backlog of
@@ -18,18 +20,18 @@ type breakerID struct{ instance, depth int }
 // Decide notes what a layer of the given instance decided about a call. Report
 // a breaker's changes with a nil call when uncounted traffic caused them, so
 // that its time open ends when it really did.
-func (r *Recorder) Decide(c *Call, instance int, d *Decision) {
+func (r *Recorder) Decide(c *Call, instance int, d *results.Decision) {
 	if c != nil && len(c.trace.Decisions) < maxTraced {
 		c.trace.Decisions = append(c.trace.Decisions, *d)
 	}
 	t, state, breaker := &r.trial, &r.layers, breakerID{instance, d.Depth}
-	if d.Kind == BreakerClosed {
+	if d.Kind == results.BreakerClosed {
 		if since, open := state.openSince[breaker]; open {
 			t.BreakerOpenSeconds += (d.At - since).Seconds()
 			delete(state.openSince, breaker)
 		}
 	}
-	if d.Kind == BreakerProbing {
+	if d.Kind == results.BreakerProbing {
 		r.detectors.flood.breakers++
 	}
 	if c == nil {
@@ -39,9 +41,9 @@ func (r *Recorder) Decide(c *Call, instance int, d *Decision) {
 		r.detail.decided(d)
 	}
 	switch d.Kind {
-	case Waited:
+	case results.Waited:
 		t.BackoffSeconds += float64(d.Wait) / float64(time.Second)
-	case BreakerOpened:
+	case results.BreakerOpened:
 		t.BreakerOpenings++
 		if state.openSince == nil {
 			state.openSince = map[breakerID]time.Duration{}
@@ -49,20 +51,20 @@ func (r *Recorder) Decide(c *Call, instance int, d *Decision) {
 		if _, open := state.openSince[breaker]; !open {
 			state.openSince[breaker] = d.At
 		}
-	case CacheHit:
+	case results.CacheHit:
 		t.CacheHits++
-	case DedupeHit:
+	case results.DedupeHit:
 		t.DedupeHits++
-	case Hedged:
+	case results.Hedged:
 		t.Hedges++
-	case RecheckQueued:
+	case results.RecheckQueued:
 		t.Rechecks++
 		state.backlog++
 		t.Backlog = max(t.Backlog, state.backlog)
-	case RecheckDone:
+	case results.RecheckDone:
 		t.RechecksDone++
 		fallthrough
-	case RecheckDropped:
+	case results.RecheckDropped:
 		state.backlog--
 		state.lastRecheck = d.At
 	}

@@ -1,8 +1,10 @@
-package results
+package recorder
 
 import (
 	"slices"
 	"time"
+
+	"github.com/herdlab/herdlab/results"
 )
 
 // waveShape is a stretch of time that counts as a wave if its retries are at least
@@ -23,7 +25,7 @@ const (
 var waveShapes = [...]waveShape{
 	// Calls that failed together retry together. Spread over a second by jitter,
 	// their share would be near a tenth.
-	{width: PeakWindow, reach: 500 * time.Millisecond, overNormal: 3, afterBurst: 200 * time.Millisecond},
+	{width: results.PeakWindow, reach: 500 * time.Millisecond, overNormal: 3, afterBurst: 200 * time.Millisecond},
 	// Calls that failed at different times are told one time, to the second.
 	{width: time.Second, reach: 5 * time.Second, overNormal: 6, afterBurst: 10 * time.Second},
 }
@@ -74,7 +76,7 @@ type swells struct {
 // sent notes attempts, in time order. Recent is the retries of the last PeakWindow.
 func (s *swells) sent(at time.Duration, first, retries, recent int64) {
 	const drop = heldSteps - stepsBehind - stepsAhead
-	step := int64(at / PeakWindow)
+	step := int64(at / results.PeakWindow)
 	for step-s.base >= heldSteps {
 		s.judge(heldSteps - stepsAhead)
 		for _, series := range [...]*[heldSteps]int64{&s.first, &s.retries, &s.peak} {
@@ -90,12 +92,12 @@ func (s *swells) sent(at time.Duration, first, retries, recent int64) {
 
 // replay notes the attempts and retries that shards counted in each tick.
 func (s *swells) replay(attempts, retries []int32, tick time.Duration) {
-	peaks := make([]int64, time.Duration(len(retries))*tick/PeakWindow+1)
-	slide(peaks, PeakWindow, retries, tick)
+	peaks := make([]int64, time.Duration(len(retries))*tick/results.PeakWindow+1)
+	slide(peaks, results.PeakWindow, retries, tick)
 	*s = swells{}
 	for i, n := range attempts {
 		if at := time.Duration(i) * tick; i < len(retries) {
-			s.sent(at, int64(n-retries[i]), int64(retries[i]), peaks[at/PeakWindow])
+			s.sent(at, int64(n-retries[i]), int64(retries[i]), peaks[at/results.PeakWindow])
 		} else {
 			s.sent(at, int64(n), 0, 0)
 		}
@@ -113,15 +115,15 @@ func (s *swells) judge(end int) {
 
 // match notes a swell if one of the given shape starts at index i.
 func (s *swells) match(w *waveShape, i int) {
-	steps := func(d time.Duration) int { return int(d / PeakWindow) }
+	steps := func(d time.Duration) int { return int(d / results.PeakWindow) }
 	size, end := s.peak[i], i+1
-	if w.width > PeakWindow {
+	if w.width > results.PeakWindow {
 		// It may straddle one more step.
 		end = min(i+steps(w.width)+1, heldSteps)
-		size = sum(s.retries[i:end])
+		size = total(s.retries[i:end])
 	}
 	from, to := max(i-steps(w.reach), 0), min(end+steps(w.reach), heldSteps)
-	if size < waveLeast || float64(size) < waveShare*float64(sum(s.retries[from:to])) {
+	if size < waveLeast || float64(size) < waveShare*float64(total(s.retries[from:to])) {
 		return
 	}
 	if peak := slices.Max(s.peak[i:end]); peak == slices.Max(s.peak[from:to]) {
@@ -134,12 +136,12 @@ func (s *swells) match(w *waveShape, i int) {
 
 // usual returns the mean first attempts in a PeakWindow.
 func (r *Recorder) usual() float64 {
-	return float64(sum(r.timeline.First)) / max(r.scenario.Duration, PeakWindow).Seconds() * PeakWindow.Seconds()
+	return float64(total(r.timeline.First)) / max(r.scenario.Duration, results.PeakWindow).Seconds() * results.PeakWindow.Seconds()
 }
 
 // waves counts the trial's synchronised waves of retries.
-func (r *Recorder) waves() Evidence {
-	e, crest, swells := Evidence{Kind: Waves}, &r.detectors.crest, &r.detectors.swells
+func (r *Recorder) waves() results.Evidence {
+	e, crest, swells := results.Evidence{Kind: results.Waves}, &r.detectors.crest, &r.detectors.swells
 	if r.trial.Retries < waveLeast {
 		return e
 	}
@@ -149,11 +151,11 @@ func (r *Recorder) waves() Evidence {
 	for _, s := range swells.found {
 		// A long run may be idle for most of its time.
 		usual := max(e.Normal, float64(s.lately))
-		if s.at < next || float64(s.size) < s.shape.overNormal*usual*float64(s.shape.width/PeakWindow) || float64(s.arrivals) > 2*usual+waveLeast/2 {
+		if s.at < next || float64(s.size) < s.shape.overNormal*usual*float64(s.shape.width/results.PeakWindow) || float64(s.arrivals) > 2*usual+waveLeast/2 {
 			continue
 		}
 		if e.Count, next = e.Count+1, s.until; float64(s.peak) > e.Size {
-			e.At, e.Size = time.Duration(s.at)*PeakWindow, float64(s.peak)
+			e.At, e.Size = time.Duration(s.at)*results.PeakWindow, float64(s.peak)
 		}
 	}
 	if int64(e.Size) == crest.retries {
@@ -163,7 +165,7 @@ func (r *Recorder) waves() Evidence {
 	// The densest retries were no wave, so look among the samples.
 	for _, call := range r.samples.list() {
 		for i, a := range call.Attempts {
-			if i > 0 && (a.Sent-e.At).Abs() <= PeakWindow {
+			if i > 0 && (a.Sent-e.At).Abs() <= results.PeakWindow {
 				e.Example, e.Attempt = &call, i+1
 			}
 		}

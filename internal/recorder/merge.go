@@ -1,4 +1,4 @@
-package results
+package recorder
 
 import (
 	"cmp"
@@ -9,45 +9,47 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/herdlab/herdlab/results"
 )
 
 // Merger joins the shards of one run, and perhaps their provider's recording,
 // into an ordinary run. It takes them one at a time and in any order, and keeps
 // little of each. The zero value is ready to use.
 type Merger struct {
-	roll   Roll
-	shards []*Run // by index, without what has gone into sums
+	roll   ShardSet
+	shards []*results.Run // by index, without what has gone into sums
 	sums   map[string]*strategySum
 
-	provider     *Run
+	provider     *results.Run
 	providerName string
 }
 
 // strategySum holds the bulky parts of one strategy. They are whole numbers, so
 // the order in which shards are added to them does not matter.
 type strategySum struct {
-	timeline                            Timeline
-	latency, lag                        Histogram
+	timeline                            results.Timeline
+	latency, lag                        results.Histogram
 	attempts, retries, queued, dequeued []int32 // by tick
 }
 
 // Add takes a shard, or the run that serve saved, under the name that the user
 // knows it by. The run must not be used afterwards, nor the Merger after an error.
-func (m *Merger) Add(name string, run *Run) error {
+func (m *Merger) Add(name string, run *results.Run) error {
 	switch {
-	case run.Engine == Serve && m.provider != nil:
+	case run.Engine == results.Serve && m.provider != nil:
 		return fmt.Errorf("%s and %s are both recordings of a provider, and a run has only one", m.providerName, name)
-	case run.Engine == Serve:
+	case run.Engine == results.Serve:
 		m.provider, m.providerName = run, name
 		return nil
 	case run.Shard == nil:
 		return fmt.Errorf("%s is a whole run, not a shard: it was made without --shard, or by an earlier merge", name)
 	}
-	if err := m.roll.Add(name, run.Shard, run.terms()); err != nil {
+	if err := m.roll.Add(name, run.Shard, terms(run)); err != nil {
 		return err
 	}
 	if m.shards == nil {
-		m.shards, m.sums = make([]*Run, run.Shard.Count), map[string]*strategySum{}
+		m.shards, m.sums = make([]*results.Run, run.Shard.Count), map[string]*strategySum{}
 	}
 	for _, s := range run.Strategies {
 		if m.sums[s.Name] == nil {
@@ -58,14 +60,14 @@ func (m *Merger) Add(name string, run *Run) error {
 		}
 	}
 	if m.shards[run.Shard.Index] = run; run.Shard.Index > 0 {
-		run.Scenario, run.Shard.Baseline, run.Shard.Seeds = Scenario{}, nil, nil
+		run.Scenario, run.Shard.Baseline, run.Shard.Seeds = results.Scenario{}, nil, nil
 	}
 	return nil
 }
 
 // terms lists what all the shards of a run have in common.
-func (r *Run) terms() map[string]string {
-	terms := r.Scenario.Terms()
+func terms(r *results.Run) map[string]string {
+	terms := Terms(&r.Scenario)
 	terms["herdlab's version"], terms["the command"] = r.Version, string(r.Engine)
 	terms["the seeds"], terms["the target"] = SeedsTerm(r.Shard.Seeds), r.Shard.Target
 	terms["the expectations"] = strings.Join(r.Shard.Expect, "; ")
@@ -88,14 +90,14 @@ func (r *Run) terms() map[string]string {
 }
 
 // take moves the bulk of a shard's strategy into the sum.
-func (sum *strategySum) take(run *Run, s *Strategy) error {
+func (sum *strategySum) take(run *results.Run, s *results.Strategy) error {
 	if len(s.Trials) == 0 {
 		return nil
 	}
 	sum.timeline.Add(&s.Timeline)
 	sum.latency.Add(s.Latency)
-	s.Timeline, s.Latency = Timeline{}, Histogram{}
-	if run.Engine == Sim {
+	s.Timeline, s.Latency = results.Timeline{}, results.Histogram{}
+	if run.Engine == results.Sim {
 		return nil
 	}
 	d := s.Detail
@@ -103,16 +105,16 @@ func (sum *strategySum) take(run *Run, s *Strategy) error {
 		return errors.New("it is damaged: a live shard holds one trial, with its send times")
 	}
 	last := uint64(max(run.Scenario.Horizon(), 0) / tickOf(&run.Scenario))
-	err := cmp.Or(d.Attempts.addTo(&sum.attempts, last), d.Retries.addTo(&sum.retries, last),
-		d.Queued.addTo(&sum.queued, last), d.Dequeued.addTo(&sum.dequeued, last))
+	err := cmp.Or(addTo(d.Attempts, &sum.attempts, last), addTo(d.Retries, &sum.retries, last),
+		addTo(d.Queued, &sum.queued, last), addTo(d.Dequeued, &sum.dequeued, last))
 	sum.lag.Add(d.Lag)
-	d.Attempts, d.Retries, d.Queued, d.Dequeued, d.Lag = nil, nil, nil, nil, Histogram{}
+	d.Attempts, d.Retries, d.Queued, d.Dequeued, d.Lag = nil, nil, nil, nil, results.Histogram{}
 	return err
 }
 
 // Finish returns the whole run, with the expectations and the baseline that its
 // shards were given. It is invalid if any of them is.
-func (m *Merger) Finish() (*Run, error) {
+func (m *Merger) Finish() (*results.Run, error) {
 	if m.shards == nil {
 		return nil, errors.New("there is no shard to merge, only a provider's recording")
 	}
@@ -122,17 +124,17 @@ func (m *Merger) Finish() (*Run, error) {
 	run, shard := new(*m.shards[0]), m.shards[0].Shard
 	run.Shard, run.Expect, run.Baseline, run.Strategies = nil, shard.Expect, shard.Baseline, nil
 	run.Command = shard.Command
-	run.Invalid = m.gather(func(r *Run) []string {
+	run.Invalid = m.gather(func(r *results.Run) []string {
 		if r.Partial {
 			return append(r.Invalid, "it was interrupted")
 		}
 		return r.Invalid
 	}, true)
-	run.Notes = m.gather(func(r *Run) []string {
+	run.Notes = m.gather(func(r *results.Run) []string {
 		return slices.DeleteFunc(r.Notes, func(note string) bool { return note == r.Shard.Note() })
 	}, false)
-	run.Partial = slices.ContainsFunc(m.shards, func(r *Run) bool { return r.Partial })
-	if run.Engine != Sim {
+	run.Partial = slices.ContainsFunc(m.shards, func(r *results.Run) bool { return r.Partial })
+	if run.Engine != results.Sim {
 		return run, m.finishLive(run, shard)
 	}
 	if m.provider != nil {
@@ -144,7 +146,7 @@ func (m *Merger) Finish() (*Run, error) {
 
 // gather lists the shards' lines, each once, with the shards that have it. Unless
 // always, a line that all of them have is the run's own.
-func (m *Merger) gather(lines func(*Run) []string, always bool) []string {
+func (m *Merger) gather(lines func(*results.Run) []string, always bool) []string {
 	var all []string
 	who := map[string][]int{}
 	for i, shard := range m.shards {
@@ -169,13 +171,13 @@ func (m *Merger) gather(lines func(*Run) []string, always bool) []string {
 
 // finishSim appends the shards' trials. Each holds a block of seeds, so that puts
 // them, and the examples of findings, in the order of an undivided run.
-func (m *Merger) finishSim(run *Run) {
+func (m *Merger) finishSim(run *results.Run) {
 	run.Seeds = nil
 	for _, shard := range m.shards {
 		run.Seeds = append(run.Seeds, shard.Seeds...)
 	}
 	for i, first := range m.shards[0].Strategies {
-		s := &Strategy{Name: first.Name, About: first.About, Settings: first.Settings}
+		s := &results.Strategy{Name: first.Name, About: first.About, Settings: first.Settings}
 		for _, shard := range m.shards {
 			s.Add(shard.Strategies[i])
 		}

@@ -1,4 +1,4 @@
-package results
+package recorder
 
 import (
 	"bytes"
@@ -6,12 +6,14 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/herdlab/herdlab/results"
 )
 
 func encoded(t testing.TB) []byte {
-	scenario := &Scenario{Name: "test", Duration: sec / 2, Deadline: sec}
-	s := record(scenario, SeesAll, []Trace{call(0, 200), call(ms, 401, 10*ms)})
-	data, err := (&Run{Format: Format, Engine: Sim, Scenario: *scenario, Seeds: []uint64{1}, Strategies: []*Strategy{s}}).Encode()
+	scenario := &results.Scenario{Name: "test", Duration: sec / 2, Deadline: sec}
+	s := record(scenario, results.SeesAll, []results.Trace{call(0, 200), call(ms, 401, 10*ms)})
+	data, err := (&results.Run{Format: results.Format, Engine: results.Sim, Scenario: *scenario, Seeds: []uint64{1}, Strategies: []*results.Strategy{s}}).Encode()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -20,15 +22,15 @@ func encoded(t testing.TB) []byte {
 
 func TestARunReadsBackAsWritten(t *testing.T) {
 	dir, data := t.TempDir(), encoded(t)
-	if err := WriteFile(filepath.Join(dir, FileName), data); err != nil {
+	if err := results.WriteFile(filepath.Join(dir, results.FileName), data); err != nil {
 		t.Fatal(err)
 	}
-	for _, path := range []string{dir, filepath.Join(dir, FileName)} {
-		run, err := Read(path)
+	for _, path := range []string{dir, filepath.Join(dir, results.FileName)} {
+		run, err := results.Read(path)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if again, _ := run.Encode(); !bytes.Equal(again, data) || run.Strategies[0].Found(PermanentRetries) == nil {
+		if again, _ := run.Encode(); !bytes.Equal(again, data) || run.Strategies[0].Found(results.PermanentRetries) == nil {
 			t.Errorf("read back as %s", again)
 		}
 	}
@@ -48,11 +50,11 @@ func TestWhatIsNotARunIsNamed(t *testing.T) {
 		{strings.Replace(good, `"strategies":[`, `"strategies":[null,`, 1), "is null"},
 		{strings.Replace(good, `"outcome":"ok"`, `"outcome":"fine"`, 1), "unknown outcome"},
 	} {
-		if _, err := Decode([]byte(test[0])); err == nil || !strings.Contains(err.Error(), test[1]) {
+		if _, err := results.Decode([]byte(test[0])); err == nil || !strings.Contains(err.Error(), test[1]) {
 			t.Errorf("got %v, want %q", err, test[1])
 		}
 	}
-	if _, err := Read(t.TempDir()); err == nil || !strings.Contains(err.Error(), "no saved run at") {
+	if _, err := results.Read(t.TempDir()); err == nil || !strings.Contains(err.Error(), "no saved run at") {
 		t.Error(err)
 	}
 }
@@ -63,8 +65,8 @@ func TestAFailedWriteLeavesNothing(t *testing.T) {
 	if err := os.MkdirAll(filepath.Join(taken, "inside"), 0o777); err != nil {
 		t.Fatal(err)
 	}
-	for _, path := range []string{taken, filepath.Join(dir, "missing", FileName)} {
-		if err := WriteFile(path, []byte("x")); err == nil || !strings.Contains(err.Error(), "cannot write "+path) {
+	for _, path := range []string{taken, filepath.Join(dir, "missing", results.FileName)} {
+		if err := results.WriteFile(path, []byte("x")); err == nil || !strings.Contains(err.Error(), "cannot write "+path) {
 			t.Error(err)
 		}
 	}
@@ -77,7 +79,7 @@ func FuzzDecode(f *testing.F) {
 	f.Add(encoded(f))
 	f.Add([]byte(`{"format":1,"engine":"sim","scenario":{"name":"x"},"strategies":[{"latency":[3,1]}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		run, err := Decode(data)
+		run, err := results.Decode(data)
 		if err != nil {
 			return
 		}
@@ -89,7 +91,7 @@ func FuzzDecode(f *testing.F) {
 		}
 		again, err := run.Encode()
 		if err == nil {
-			_, err = Decode(again)
+			_, err = results.Decode(again)
 		}
 		if err != nil {
 			t.Errorf("a run that was read does not read back: %v", err)

@@ -1,11 +1,9 @@
-package results
+package recorder
 
-import "time"
+import (
+	"time"
 
-// The findings about a real client that lacks a setting, which only its retries can show.
-const (
-	InstantRetries FindingKind = "instant-retries"
-	OverdueRetries FindingKind = "overdue-retries"
+	"github.com/herdlab/herdlab/results"
 )
 
 const (
@@ -21,7 +19,7 @@ type Habits struct {
 	Deadline time.Duration
 
 	retries, instantRetries int64
-	instant, overdue        Evidence
+	instant, overdue        results.Evidence
 }
 
 // See looks at a call that has ended, before it is released.
@@ -33,7 +31,7 @@ func (h *Habits) See(c *Call) {
 	var instant, overdue int
 	for i := len(t.Attempts) - 1; i > 0; i-- {
 		sent, previous := t.Attempts[i].Sent, &t.Attempts[i-1]
-		if !t.isRetry(i) || previous.OK() {
+		if !isRetry(t, i) || previous.OK() {
 			continue
 		}
 		// A timeout was itself a wait, and sound clients replace a broken connection at once.
@@ -47,27 +45,27 @@ func (h *Habits) See(c *Call) {
 			overdue = i + 1
 		}
 	}
-	h.instant.count(InstantRetries, t, instant)
-	h.overdue.count(OverdueRetries, t, overdue)
+	count(&h.instant, results.InstantRetries, t, instant)
+	count(&h.overdue, results.OverdueRetries, t, overdue)
 }
 
 // count adds a call, if the number of the attempt at fault is not 0.
-func (e *Evidence) count(kind FindingKind, t *Trace, attempt int) {
+func count(e *results.Evidence, kind results.FindingKind, t *results.Trace, attempt int) {
 	if attempt == 0 {
 		return
 	}
 	if e.Count++; e.Example == nil {
-		e.Kind, e.Example, e.Attempt = kind, new(t.clone()), attempt
+		e.Kind, e.Example, e.Attempt = kind, new(clone(t)), attempt
 	}
 }
 
 // AddTo gives a finished trial the evidence. Full jitter makes some waits short by
 // chance, so most retries must have come at once.
-func (h *Habits) AddTo(s *Strategy) {
+func (h *Habits) AddTo(s *results.Strategy) {
 	if h.instant.Count >= fewestHabitual && 2*h.instantRetries > h.retries {
-		s.addEvidence(h.instant)
+		s.AddEvidence(h.instant)
 	}
 	if h.overdue.Count >= fewestHabitual {
-		s.addEvidence(h.overdue)
+		s.AddEvidence(h.overdue)
 	}
 }

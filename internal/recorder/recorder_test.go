@@ -1,4 +1,4 @@
-package results
+package recorder
 
 import (
 	"cmp"
@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/herdlab/herdlab/results"
 )
 
 const (
@@ -13,18 +15,18 @@ const (
 	sec = time.Second
 )
 
-var outside = Sight{Calls: true, Attempts: true, Joined: true, Provider: true}
+var outside = results.Observed{Calls: true, Attempts: true, Joined: true, Provider: true}
 
 // kept is how many of its first calls record keeps whole.
 const kept = 41
 
 // record feeds whole calls to a Recorder, event by event in time order.
-func record(s *Scenario, sees Sight, calls []Trace) *Strategy {
+func record(s *results.Scenario, sees results.Observed, calls []results.Trace) *results.Strategy {
 	type event struct {
 		at time.Duration
 		do func()
 	}
-	r := NewRecorder(s, Options{Seed: 1, Sees: sees, Keep: func(n int64) bool { return n <= kept }})
+	r := New(s, results.Options{Seed: 1, Sees: sees, Keep: func(n int64) bool { return n <= kept }})
 	var events []event
 	for n, t := range calls {
 		var c *Call
@@ -34,7 +36,7 @@ func record(s *Scenario, sees Sight, calls []Trace) *Strategy {
 			events = append(events, event{d.At, func() { r.Decide(c, 0, &d) }})
 		}
 		for _, a := range t.Attempts {
-			var sent Sent
+			var sent results.Sent
 			last = max(last, a.Ended)
 			events = append(events, event{a.Sent, func() { sent = r.Send(c, a.Sent, a.Key) }}, event{a.Ended, func() {
 				if r.Receive(c, sent, a.Ended, a.Answer); a.Committed {
@@ -52,20 +54,20 @@ func record(s *Scenario, sees Sight, calls []Trace) *Strategy {
 }
 
 // call makes attempts that each take 1 ms and get the status, with the waits between.
-func call(at time.Duration, status int, waits ...time.Duration) Trace {
-	t := Trace{Arrived: at, Ended: at, Outcome: Failed}
+func call(at time.Duration, status int, waits ...time.Duration) results.Trace {
+	t := results.Trace{Arrived: at, Ended: at, Outcome: results.Failed}
 	for _, wait := range slices.Concat([]time.Duration{0}, waits) {
-		t.Attempts = append(t.Attempts, Attempt{Sent: t.Ended + wait, Ended: t.Ended + wait + ms, Answer: Answer{Status: status}})
+		t.Attempts = append(t.Attempts, results.Attempt{Sent: t.Ended + wait, Ended: t.Ended + wait + ms, Answer: results.Answer{Status: status}})
 		t.Ended += wait + ms
 	}
 	if status == 200 {
-		t.Outcome = OK
+		t.Outcome = results.OK
 	}
 	return t
 }
 
 // steady makes calls evenly, at the given rate per second.
-func steady(rate int, until time.Duration, each func(at time.Duration) Trace) (calls []Trace) {
+func steady(rate int, until time.Duration, each func(at time.Duration) results.Trace) (calls []results.Trace) {
 	for at := time.Duration(0); at < until; at += sec / time.Duration(rate) {
 		calls = append(calls, each(at))
 	}
@@ -77,7 +79,7 @@ func uniform(r *rand.Rand, d time.Duration) time.Duration { return time.Duration
 func TestPeaksMatchBruteForce(t *testing.T) {
 	for seed := range uint64(20) {
 		r := rand.New(rand.NewPCG(seed, 0))
-		var calls []Trace
+		var calls []results.Trace
 		var all, retries []time.Duration
 		for range 200 {
 			// Whole milliseconds, so that some fall on a window's very edge.
@@ -88,7 +90,7 @@ func TestPeaksMatchBruteForce(t *testing.T) {
 			for _, from := range times {
 				var n int64
 				for _, at := range times {
-					if at >= from && at < from+PeakWindow {
+					if at >= from && at < from+results.PeakWindow {
 						n++
 					}
 				}
@@ -96,7 +98,7 @@ func TestPeaksMatchBruteForce(t *testing.T) {
 			}
 			return most
 		}
-		got := record(&Scenario{Duration: sec, Deadline: sec}, SeesAll, calls).Trials[0]
+		got := record(&results.Scenario{Duration: sec, Deadline: sec}, results.SeesAll, calls).Trials[0]
 		if got.Peak != most(all) || got.RetryPeak != most(retries) {
 			t.Errorf("seed %d: peaks %d and %d, want %d and %d", seed, got.Peak, got.RetryPeak, most(all), most(retries))
 		}
@@ -104,15 +106,15 @@ func TestPeaksMatchBruteForce(t *testing.T) {
 }
 
 func TestEveryCallHasOneOutcome(t *testing.T) {
-	r := NewRecorder(&Scenario{Duration: sec, Deadline: sec}, Options{Sees: SeesAll, Keep: func(n int64) bool { return n == 2 }})
+	r := New(&results.Scenario{Duration: sec, Deadline: sec}, results.Options{Sees: results.SeesAll, Keep: func(n int64) bool { return n == 2 }})
 	for n, took := range []time.Duration{sec, sec / 2, sec + 1} {
 		c := r.Begin(int64(n+1), 0, false)
-		r.End(c, took, OK)
+		r.End(c, took, results.OK)
 		r.Release(c)
 	}
 	r.Begin(4, 0, false)
 	s := r.Finish(2 * sec)
-	if got, want := s.Total().Outcomes, (PerOutcome[int64]{OK: 2, Late: 1, Unfinished: 1}); got != want || s.Latency.Count() != 3 {
+	if got, want := s.Total().Outcomes, (results.PerOutcome[int64]{results.OK: 2, results.Late: 1, results.Unfinished: 1}); got != want || s.Latency.Count() != 3 {
 		t.Errorf("outcomes %v and %d latencies, want %v and 3", got, s.Latency.Count(), want)
 	}
 	if kept := s.Kept(0); len(kept) != 4 || kept[1].Number != 2 {
@@ -121,30 +123,30 @@ func TestEveryCallHasOneOutcome(t *testing.T) {
 }
 
 func TestALongRunCoarsensAndLosesNothing(t *testing.T) {
-	short := &Scenario{Duration: 10 * sec, Deadline: sec}
-	calls := steady(1, 2*time.Hour, func(at time.Duration) Trace { return call(at, 200, 0) })
+	short := &results.Scenario{Duration: 10 * sec, Deadline: sec}
+	calls := steady(1, 2*time.Hour, func(at time.Duration) results.Trace { return call(at, 200, 0) })
 	for range 50 {
 		calls = append(calls, call(5*sec+500*ms, 200))
 	}
-	s := record(short, SeesAll, calls)
-	if s.Timeline.Len() > maxSteps || s.Trials[0].Peak != 50 {
+	s := record(short, results.SeesAll, calls)
+	if s.Timeline.Len() > results.MaxSteps || s.Trials[0].Peak != 50 {
 		t.Errorf("%d steps and a peak of %d", s.Timeline.Len(), s.Trials[0].Peak)
 	}
-	fine := record(short, SeesAll, calls[:10])
+	fine := record(short, results.SeesAll, calls[:10])
 	fine.Add(s)
 	line, want := &fine.Timeline, int64(len(calls)+10)
 	var latencies int64
 	for _, h := range line.Latency {
 		latencies += h.Count()
 	}
-	if sum(line.First) != want || sum(line.Outcomes[OK]) != want || latencies != want || sum(line.Spent) != fine.Total().Attempts {
-		t.Errorf("%d first attempts, %d ok and %d latencies, want %d", sum(line.First), sum(line.Outcomes[OK]), latencies, want)
+	if total(line.First) != want || total(line.Outcomes[results.OK]) != want || latencies != want || total(line.Spent) != fine.Total().Attempts {
+		t.Errorf("%d first attempts, %d ok and %d latencies, want %d", total(line.First), total(line.Outcomes[results.OK]), latencies, want)
 	}
 }
 
 // troubled has a fault from 10 s to 15 s.
-func troubled() *Scenario {
-	return &Scenario{Name: "test", Duration: 60 * sec, Deadline: 20 * sec, Windows: []Window{{Kind: "outage", From: 10 * sec, To: 15 * sec}}}
+func troubled() *results.Scenario {
+	return &results.Scenario{Name: "test", Duration: 60 * sec, Deadline: 20 * sec, Windows: []results.Window{{Kind: "outage", From: 10 * sec, To: 15 * sec}}}
 }
 
 func TestRecovery(t *testing.T) {
@@ -165,7 +167,7 @@ func TestRecovery(t *testing.T) {
 	} {
 		for seed := range uint64(map[bool]int{true: 1, false: 15}[test.normal == 1]) {
 			r := rand.New(rand.NewPCG(seed, 0))
-			got := record(troubled(), SeesAll, steady(50, 60*sec, func(at time.Duration) Trace {
+			got := record(troubled(), results.SeesAll, steady(50, 60*sec, func(at time.Duration) results.Trace {
 				if r.Float64() >= test.normal || slices.ContainsFunc(test.bad, func(b [2]time.Duration) bool { return at >= b[0] && at < b[1] }) {
 					return call(at, 503)
 				}
@@ -179,16 +181,16 @@ func TestRecovery(t *testing.T) {
 }
 
 func TestRecordingAllocatesNothing(t *testing.T) {
-	for _, sees := range []Sight{SeesAll, outside} {
-		r := NewRecorder(troubled(), Options{Sees: sees})
+	for _, sees := range []results.Observed{results.SeesAll, outside} {
+		r := New(troubled(), results.Options{Sees: sees})
 		var now time.Duration
 		one := func() {
 			c := r.Begin(1, now, true)
 			for range 4 {
 				now += ms
-				r.Receive(c, r.Send(c, now, uint64(now)), now, Answer{Status: 401})
+				r.Receive(c, r.Send(c, now, uint64(now)), now, results.Answer{Status: 401})
 			}
-			r.End(c, now, Failed)
+			r.End(c, now, results.Failed)
 			r.Release(c)
 		}
 		for range 200 {

@@ -1,6 +1,10 @@
-package results
+package recorder
 
-import "time"
+import (
+	"time"
+
+	"github.com/herdlab/herdlab/results"
+)
 
 const (
 	// A breaker is taken to be open once floodFailures failures in a row are
@@ -21,7 +25,7 @@ type flood struct {
 	admitted int64 // since then, and 0 outside a trial period
 	breakers int64 // that were seen to go half-open since the last refusal
 
-	found   Evidence
+	found   results.Evidence
 	example witness
 }
 
@@ -47,7 +51,7 @@ func (f *flood) sent(now time.Duration) {
 	f.refusals = 0
 }
 
-func (f *flood) answered(c *Call, sent Sent, ok bool, options *Options) {
+func (f *flood) answered(c *Call, sent results.Sent, ok bool, options *results.Options) {
 	if f.failures++; ok {
 		f.failures = 0
 		if f.since > 0 && sent.At >= f.since {
@@ -70,8 +74,8 @@ func (f *flood) answered(c *Call, sent Sent, ok bool, options *Options) {
 	f.admitted, f.breakers = 0, 0
 }
 
-func (f *flood) evidence() Evidence {
+func (f *flood) evidence() results.Evidence {
 	e := f.found
-	e.Kind, e.Example, e.Attempt = HalfOpenFlood, f.example.trace, f.example.attempt
+	e.Kind, e.Example, e.Attempt = results.HalfOpenFlood, f.example.trace, f.example.attempt
 	return e
 }

@@ -1,9 +1,11 @@
-package results
+package recorder
 
 import (
 	"net/http"
 	"slices"
 	"time"
+
+	"github.com/herdlab/herdlab/results"
 )
 
 // Recorder makes the record of one trial, in memory that grows with the calls
@@ -15,13 +17,12 @@ import (
 // Uncounted traffic is simply not reported. A Recorder is not safe for
 // concurrent use.
 type Recorder struct {
-	scenario *Scenario
-	options  Options
-	trial    Trial
-	timeline Timeline
+	scenario *results.Scenario
+	options  results.Options
+	trial    results.Trial
+	timeline results.Timeline
 	closeUp  closeUp
-	lag      Histogram
-	pages    slab
+	lag      results.Histogram
 	samples  samples
 	layers   layerState
 
@@ -35,41 +36,21 @@ type Recorder struct {
 	free []*Call
 }
 
-// Options describe the trial that a Recorder records.
-type Options struct {
-	Seed uint64
-	Sees Sight
-	// Instances is how many client processes share the calls, if that is known.
-	// Each may send its own probes when its breaker is half-open.
-	Instances int
-	// Keep, if set, picks by number the calls to keep whole as samples. A few
-	// telling ones are kept in any case.
-	Keep func(number int64) bool
-	// Recycle, if set, is a finished Recorder whose memory this one takes over.
-	Recycle *Recorder
-	// Shard also keeps the Detail that merging live shards needs.
-	Shard bool
-}
-
 // Call is a Recorder's note of one call, valid from Begin to Release.
 type Call struct {
-	trace Trace
+	trace results.Trace
 	slot  int // in Recorder.open
 	ended bool
 	// notBefore is the latest time that a Retry-After has asked for.
 	notBefore time.Duration
-	room      [2]Attempt // for trace.Attempts, until it needs more
+	room      [2]results.Attempt // for trace.Attempts, until it needs more
 }
 
-// NewRecorder returns a recorder for one trial of s.
-func NewRecorder(s *Scenario, options Options) *Recorder {
-	r := &Recorder{scenario: s, options: options, trial: Trial{Seed: options.Seed}, timeline: newTimeline(s)}
+// New returns a recorder for one trial of s.
+func New(s *results.Scenario, options results.Options) *Recorder {
+	r := &Recorder{scenario: s, options: options, trial: results.Trial{Seed: options.Seed}, timeline: newTimeline(s)}
 	r.detectors.closing = newClosing(s)
 	r.closeUp = newCloseUp(s, r.timeline.Step)
-	if old := options.Recycle; old != nil {
-		r.open, r.free, r.options.Recycle = old.open, old.free, nil
-		r.attempts.times, r.retries.times = old.attempts.times[:0], old.retries.times[:0]
-	}
 	if options.Shard {
 		r.detail = newDetailer(s)
 	}
@@ -77,7 +58,7 @@ func NewRecorder(s *Scenario, options Options) *Recorder {
 }
 
 // Counts returns the figures so far, for a view of progress.
-func (r *Recorder) Counts() Counts { return r.trial.Counts }
+func (r *Recorder) Counts() results.Counts { return r.trial.Counts }
 
 // Open returns how many calls have begun and not been released.
 func (r *Recorder) Open() int { return len(r.open) }
@@ -104,20 +85,13 @@ func (r *Recorder) Begin(number int64, due time.Duration, write bool) *Call {
 // Lag notes how long after it was due a live driver started a call.
 func (r *Recorder) Lag(lag time.Duration) { r.lag.Record(lag) }
 
-// Sent identifies an attempt to Receive and Commit.
-type Sent struct {
-	// Number counts the call's attempts from 1.
-	Number int
-	At     time.Duration
-}
-
 // Send notes an attempt. Key stands for its idempotency key, or is 0. Attempts
 // must be reported in time order; one that is not counts as simultaneous with
 // the latest.
-func (r *Recorder) Send(c *Call, now time.Duration, key uint64) Sent {
+func (r *Recorder) Send(c *Call, now time.Duration, key uint64) results.Sent {
 	r.lastSent = max(r.lastSent, now)
 	t := &r.timeline
-	i := t.index(r.lastSent)
+	i := t.Index(r.lastSent)
 	r.trial.Attempts++
 	if r.detail != nil {
 		r.detail.sent(now, c != nil && c.trace.Sent > 0)
@@ -129,18 +103,18 @@ func (r *Recorder) Send(c *Call, now time.Duration, key uint64) Sent {
 	}
 	if c == nil {
 		t.First[i]++
-		return Sent{1, now}
+		return results.Sent{Number: 1, At: now}
 	}
 	c.trace.Sent++
 	early := now < c.notBefore
 	if c.trace.Sent <= maxTraced {
-		c.trace.Attempts = append(c.trace.Attempts, Attempt{})
+		c.trace.Attempts = append(c.trace.Attempts, results.Attempt{})
 		a := &c.trace.Attempts[c.trace.Sent-1]
 		a.Sent, a.Key, a.Early = now, key, early
 	}
 	if c.trace.Sent == 1 {
 		t.First[i]++
-		return Sent{1, now}
+		return results.Sent{Number: 1, At: now}
 	}
 	r.trial.Retries++
 	t.Retries[i]++
@@ -155,27 +129,27 @@ func (r *Recorder) Send(c *Call, now time.Duration, key uint64) Sent {
 		r.trial.EarlyRetries++
 		t.Early[i]++
 	}
-	return Sent{c.trace.Sent, now}
+	return results.Sent{Number: c.trace.Sent, At: now}
 }
 
 // Receive notes how an attempt ended for the client.
-func (r *Recorder) Receive(c *Call, sent Sent, now time.Duration, answer Answer) {
+func (r *Recorder) Receive(c *Call, sent results.Sent, now time.Duration, answer results.Answer) {
 	ok := answer.OK()
 	if r.detail != nil && answer.Status != 0 {
 		r.detail.answered++
 	}
 	r.detectors.flood.answered(c, sent, ok, &r.options)
 	switch {
-	case ok, answer.Failure == Cancelled:
+	case ok, answer.Failure == results.Cancelled:
 	case answer.Status == http.StatusTooManyRequests:
-		i := r.timeline.index(sent.At)
+		i := r.timeline.Index(sent.At)
 		r.timeline.Throttled[i]++
 		r.trial.Throttled++
 		if answer.Hinted {
 			r.trial.Hinted++
 		}
 	default:
-		i := r.timeline.index(sent.At)
+		i := r.timeline.Index(sent.At)
 		r.timeline.Failures[i]++
 		r.trial.Failures++
 	}
@@ -223,31 +197,31 @@ func (r *Recorder) Work(w Work) {
 }
 
 // judge turns a real answer that came after the deadline into Late.
-func (r *Recorder) judge(outcome Outcome, took time.Duration) Outcome {
-	if outcome == OK && took > r.scenario.Deadline {
-		return Late
+func (r *Recorder) judge(outcome results.Outcome, took time.Duration) results.Outcome {
+	if outcome == results.OK && took > r.scenario.Deadline {
+		return results.Late
 	}
 	return outcome
 }
 
 // End gives a call its outcome. Pass OK for any real answer: the Recorder
 // applies the deadline.
-func (r *Recorder) End(c *Call, now time.Duration, outcome Outcome) {
+func (r *Recorder) End(c *Call, now time.Duration, outcome results.Outcome) {
 	if c.ended {
 		panic("results: a call ended twice")
 	}
 	took := now - c.trace.Arrived
 	outcome = r.judge(outcome, took)
 	c.ended, c.trace.Ended, c.trace.Outcome = true, now, outcome
-	i := r.timeline.index(c.trace.Arrived)
+	i := r.timeline.Index(c.trace.Arrived)
 	r.timeline.Outcomes[outcome][i]++
 	r.closeUp.note(c.trace.Arrived, outcome)
 	r.trial.Outcomes[outcome]++
 	r.trial.EndingSeconds[outcome] += float64(took) / float64(time.Second)
-	if outcome == OK || outcome == Late {
-		r.timeline.Latency[i/LatencySteps].record(took, &r.pages)
+	if outcome == results.OK || outcome == results.Late {
+		r.timeline.Latency[i/results.LatencySteps].Record(took)
 		r.trial.LastAnswer = max(r.trial.LastAnswer, now)
-	} else if c.trace.Sent == 0 && outcome <= Failed && r.options.Sees.Joined {
+	} else if c.trace.Sent == 0 && outcome <= results.Failed && r.options.Sees.Joined {
 		r.detectors.flood.refused(c.trace.Arrived)
 	}
 }
@@ -257,7 +231,7 @@ func (r *Recorder) Release(c *Call) {
 	if !c.ended {
 		panic("results: a call was released before it ended")
 	}
-	i := r.timeline.index(c.trace.Arrived)
+	i := r.timeline.Index(c.trace.Arrived)
 	r.timeline.Spent[i] += int64(c.trace.Sent)
 	r.samples.offer(&c.trace, r.options.Keep)
 	r.detectors.release(c, r.options.Sees)
@@ -269,26 +243,26 @@ func (r *Recorder) Release(c *Call) {
 }
 
 // Bystander notes one whole call of another tenant.
-func (r *Recorder) Bystander(name string, took time.Duration, outcome Outcome) {
+func (r *Recorder) Bystander(name string, took time.Duration, outcome results.Outcome) {
 	b := bystander(&r.trial.Bystanders, name)
 	b.Calls++
-	if r.judge(outcome, took) == OK {
+	if r.judge(outcome, took) == results.OK {
 		b.OK++
 	}
 }
 
 // Finish ends the calls that are still open as Unfinished, and returns a
 // Strategy that holds this one trial. The Recorder must not be used afterwards.
-func (r *Recorder) Finish(now time.Duration) *Strategy {
+func (r *Recorder) Finish(now time.Duration) *results.Strategy {
 	for len(r.open) > 0 {
 		c := r.open[len(r.open)-1]
 		if !c.ended {
-			r.End(c, max(now, c.trace.Arrived), Unfinished)
+			r.End(c, max(now, c.trace.Arrived), results.Unfinished)
 		}
 		r.Release(c)
 	}
 	r.finishLayers(now)
-	s := &Strategy{Sees: r.options.Sees, Timeline: r.timeline, Samples: r.samples.list()}
+	s := &results.Strategy{Sees: r.options.Sees, Timeline: r.timeline, Samples: r.samples.list()}
 	for _, h := range r.timeline.Latency {
 		s.Latency.Add(h)
 	}
@@ -299,9 +273,9 @@ func (r *Recorder) Finish(now time.Duration) *Strategy {
 	t.P50, t.P95, t.P99 = s.Latency.Quantile(0.5), s.Latency.Quantile(0.95), s.Latency.Quantile(0.99)
 	t.Recovery = r.closeUp.recovery(&r.timeline, r.scenario)
 	if r.lag.Count() > 0 {
-		t.Lag = &Lag{P99: r.lag.Quantile(0.99), Max: r.lag.Quantile(1)}
+		t.Lag = &results.Lag{P99: r.lag.Quantile(0.99), Max: r.lag.Quantile(1)}
 	}
-	s.Trials = []Trial{t}
+	s.Trials = []results.Trial{t}
 	r.finishEvidence(s)
 	s.Detail = r.finishDetail()
 	return s

@@ -1,22 +1,18 @@
-package live
+package realtime
 
 import (
 	"bytes"
 	"context"
 	"io"
 	"net/http"
-	"net/url"
 	"slices"
 	"time"
 
-	vegeta "github.com/tsenart/vegeta/v12/lib"
-
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/client/transport"
-	"github.com/herdlab/herdlab/fakeprovider"
 	"github.com/herdlab/herdlab/fakeprovider/server"
+	"github.com/herdlab/herdlab/internal/tally"
 	"github.com/herdlab/herdlab/results"
-	"github.com/herdlab/herdlab/scenarios"
 )
 
 // Clients make a trial's calls through a transport for each tenant, and tell the
@@ -101,31 +97,16 @@ func (o observer) Sent(data any, now time.Duration, a *client.Attempt) {
 }
 
 func (o observer) Ended(data any, sent, now time.Duration, number int, r client.Reply, err error) {
-	o.trial.Receive(data.(*Call), results.Sent{Number: number, At: sent}, now, scenarios.AnswerOf(&r), err)
+	o.trial.Receive(data.(*Call), results.Sent{Number: number, At: sent}, now, tally.AnswerOf(&r), err)
 }
 
 func (o observer) Decided(data any, e client.Event) { o.trial.Event(data.(*Call), &e) }
 
 func (o observer) Finished(data any, now time.Duration, r client.Reply) {
-	o.trial.End(data.(*Call), now, scenarios.OutcomeOf(&r))
+	o.trial.End(data.(*Call), now, tally.OutcomeOf(&r))
 }
 
 func (o observer) Released(data any) { o.trial.Release(data.(*Call)) }
-
-// ProviderTarget returns an [Attack.Target] for the fake provider at the base URL:
-// a validation for a read, and a sign-up for a write.
-func ProviderTarget(base string) func(*Call, *vegeta.Target) {
-	return func(c *Call, target *vegeta.Target) {
-		if c.Write {
-			target.Method, target.URL = http.MethodPost, base+fakeprovider.SignupsPath
-			target.Body = []byte(`{"email":"` + c.Email() + `"}`)
-			target.Header.Set("Content-Type", "application/json")
-		} else {
-			target.Method, target.URL = http.MethodGet, base+fakeprovider.ValidatePath+"?email="+url.QueryEscape(c.Email())
-		}
-		c.Label(target.Header)
-	}
-}
 
 // Label sets the headers by which the fake provider's limits tell callers apart,
 // for each label that the call's stream gives.

@@ -1,15 +1,17 @@
-package results
+package recorder
 
 import (
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/herdlab/herdlab/results"
 )
 
-// Roll checks that records are the shards of one run, each of them once. The
+// ShardSet checks that records are the shards of one run, each of them once. The
 // zero value is ready to use.
-type Roll struct {
+type ShardSet struct {
 	names []string // by index
 	first string
 	terms map[string]string
@@ -17,8 +19,8 @@ type Roll struct {
 
 // Add notes a shard under the name that the user knows it by. Terms are what
 // all the shards of a run have in common, by what to call each in an error.
-func (r *Roll) Add(name string, s *Shard, terms map[string]string) error {
-	if err := s.check(); err != nil {
+func (r *ShardSet) Add(name string, s *results.Shard, terms map[string]string) error {
+	if err := s.Check(); err != nil {
 		return fmt.Errorf("%s is damaged: %w", name, err)
 	}
 	if r.names == nil {
@@ -49,7 +51,7 @@ func term(value string) string {
 }
 
 // Check names the shards that are missing, if any are.
-func (r *Roll) Check() error {
+func (r *ShardSet) Check() error {
 	var missing []int
 	for i, name := range r.names {
 		if name == "" {
@@ -69,12 +71,12 @@ func (r *Roll) Check() error {
 func shardNames(indexes []int, count int) string {
 	var parts []string
 	for i := 0; i < len(indexes); i++ {
-		part, end := Shard{Index: indexes[i], Count: count}.String(), i
+		part, end := results.Shard{Index: indexes[i], Count: count}.String(), i
 		for end+1 < len(indexes) && indexes[end+1] == indexes[end]+1 {
 			end++
 		}
 		if end-i >= 3 {
-			part, i = part+" to "+Shard{Index: indexes[end], Count: count}.String(), end
+			part, i = part+" to "+results.Shard{Index: indexes[end], Count: count}.String(), end
 		}
 		parts = append(parts, part)
 	}
@@ -86,9 +88,9 @@ func shardNames(indexes []int, count int) string {
 
 // Terms lists for a Roll what a record owes to its scenario. Where files are kept
 // is left out, since that differs between machines.
-func (s *Scenario) Terms() map[string]string {
+func Terms(s *results.Scenario) map[string]string {
 	terms := map[string]string{"the scenario": s.Name, "the duration": s.Duration.String(), "the deadline": s.Deadline.String()}
-	maps.Copy(terms, s.World)
+	maps.Copy(terms, s.Conditions)
 	return terms
 }
 

@@ -1,20 +1,22 @@
-package results
+package recorder
 
 import (
 	"net/http"
 	"time"
+
+	"github.com/herdlab/herdlab/results"
 )
 
 // isRetry reports whether Attempts[i] was sent because an earlier one failed.
 // A hedge is not, nor is background work after the call has ended.
-func (t *Trace) isRetry(i int) bool {
+func isRetry(t *results.Trace, i int) bool {
 	sent, previous := t.Attempts[i].Sent, &t.Attempts[i-1]
 	if sent > t.Ended || previous.Open() || previous.Ended > sent {
 		return false
 	}
 	for j := range t.Decisions {
 		// A live driver may note the attempt a moment after the decision.
-		if d := &t.Decisions[j]; d.Kind == Hedged && d.At >= previous.Sent && d.At <= sent {
+		if d := &t.Decisions[j]; d.Kind == results.Hedged && d.At >= previous.Sent && d.At <= sent {
 			return false
 		}
 	}
@@ -23,7 +25,7 @@ func (t *Trace) isRetry(i int) bool {
 
 // Earliness returns how long before the time that a Retry-After had asked for
 // the attempt with the given number was sent, or 0 if it was not early.
-func (t *Trace) Earliness(attempt int) time.Duration {
+func Earliness(t *results.Trace, attempt int) time.Duration {
 	var most time.Duration
 	sent := t.Attempts[attempt-1].Sent
 	for i := range attempt - 1 {
@@ -36,9 +38,9 @@ func (t *Trace) Earliness(attempt int) time.Duration {
 
 // EarlyRetry returns the number of the first retry that came more than slack
 // before the time that a Retry-After had asked for, or 0.
-func (t *Trace) EarlyRetry(slack time.Duration) int {
+func EarlyRetry(t *results.Trace, slack time.Duration) int {
 	for i := 1; i < len(t.Attempts); i++ {
-		if t.Attempts[i].Early && t.isRetry(i) && t.Earliness(i+1) > slack {
+		if t.Attempts[i].Early && isRetry(t, i) && Earliness(t, i+1) > slack {
 			return i + 1
 		}
 	}
@@ -55,14 +57,14 @@ func PermanentStatuses() [5]int {
 
 // PermanentRetry returns the number of the first retry after one of the
 // PermanentStatuses, or 0. A response with Retry-After has invited the retry.
-func (t *Trace) PermanentRetry() int {
+func PermanentRetry(t *results.Trace) int {
 	for i := 1; i < len(t.Attempts); i++ {
 		previous := &t.Attempts[i-1]
 		if previous.Status > http.StatusUnprocessableEntity || previous.Hinted {
 			continue
 		}
 		for _, status := range PermanentStatuses() {
-			if previous.Status == status && t.isRetry(i) {
+			if previous.Status == status && isRetry(t, i) {
 				return i + 1
 			}
 		}
@@ -72,7 +74,7 @@ func (t *Trace) PermanentRetry() int {
 
 // SecondCommit returns the number of the attempt that made a write take effect
 // for the second time, or 0.
-func (t *Trace) SecondCommit() int {
+func SecondCommit(t *results.Trace) int {
 	committed := false
 	for i := range t.Attempts {
 		if t.Attempts[i].Committed {
@@ -87,7 +89,7 @@ func (t *Trace) SecondCommit() int {
 
 // ChangedKey returns the number of the first attempt of a write whose
 // idempotency key is not that of the first attempt, or 0.
-func (t *Trace) ChangedKey() int {
+func ChangedKey(t *results.Trace) int {
 	for i := 1; t.Write && i < len(t.Attempts); i++ {
 		if t.Attempts[i].Key != t.Attempts[0].Key {
 			return i + 1
@@ -99,11 +101,11 @@ func (t *Trace) ChangedKey() int {
 // restartedLayer returns the number of the attempt with which an outer retry
 // layer restarted an inner one that had retried and went on to retry again, or 0.
 // Two layers that take turns at different failures do not multiply like that.
-func (t *Trace) restartedLayer() int {
+func restartedLayer(t *results.Trace) int {
 	inner, restarted := -1, time.Duration(-1)
 	for i := range t.Decisions {
 		switch d := &t.Decisions[i]; {
-		case d.Kind != Waited || d.At > t.Ended:
+		case d.Kind != results.Waited || d.At > t.Ended:
 		case d.Depth < inner:
 			restarted = d.At + d.Wait
 		case d.Depth == inner && restarted >= 0:
@@ -120,8 +122,8 @@ func (t *Trace) restartedLayer() int {
 }
 
 // Waits appends to waits the time between the end of each attempt and the next.
-func (t *Trace) Waits(waits []time.Duration) []time.Duration {
-	for i := 1; i < len(t.Attempts) && t.isRetry(i); i++ {
+func Waits(t *results.Trace, waits []time.Duration) []time.Duration {
+	for i := 1; i < len(t.Attempts) && isRetry(t, i); i++ {
 		waits = append(waits, t.Attempts[i].Sent-t.Attempts[i-1].Ended)
 	}
 	return waits
@@ -171,11 +173,11 @@ type restarts struct {
 	lengths [maxTraced]int64 // calls, by how many waits they had
 	loops   [maxTraced]int64 // calls, by their InnerLoop
 	best    int
-	example *Trace
+	example *results.Trace
 }
 
-func (r *restarts) offer(t *Trace) {
-	r.waits = t.Waits(r.waits[:0])
+func (r *restarts) offer(t *results.Trace) {
+	r.waits = Waits(t, r.waits[:0])
 	// A client may rightly wait differently after different failures.
 	for i := range r.waits {
 		if a := &t.Attempts[i]; a.Hinted || a.Answer != t.Attempts[0].Answer {
@@ -192,10 +194,10 @@ func (r *restarts) offer(t *Trace) {
 	}
 }
 
-func (r *restarts) evidence() Evidence {
+func (r *restarts) evidence() results.Evidence {
 	count := r.loops[r.best]
-	if count < 10 || count*5 < sum(r.lengths[2*r.best-1:])*4 {
-		return Evidence{}
+	if count < 10 || count*5 < total(r.lengths[2*r.best-1:])*4 {
+		return results.Evidence{}
 	}
-	return Evidence{Kind: StackedRetries, Count: count, Example: r.example, Attempt: r.best + 1}
+	return results.Evidence{Kind: results.StackedRetries, Count: count, Example: r.example, Attempt: r.best + 1}
 }

@@ -1,25 +1,27 @@
-package results
+package recorder
 
 import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/herdlab/herdlab/results"
 )
 
 // liveTrial is one strategy's trial, put together from its shards. Its Recorder is
 // filled as if it had seen them all, so that the usual detectors can read it.
 type liveTrial struct {
 	*Recorder
-	strategy *Strategy
+	strategy *results.Strategy
 	// calls are all that the shards kept whole, among which to find a wave's example.
-	calls    []Trace
+	calls    []results.Trace
 	answered int64
 	// draining says that some shard's background re-checks never ended.
 	draining bool
 }
 
 // finishLive joins shards that each sent some of one seed's calls.
-func (m *Merger) finishLive(run *Run, shard *Shard) error {
+func (m *Merger) finishLive(run *results.Run, shard *results.Shard) error {
 	run.Seeds, run.Started = shard.Seeds, shard.Start
 	if m.provider != nil {
 		if err := m.describeProvider(run, shard); err != nil {
@@ -28,7 +30,7 @@ func (m *Merger) finishLive(run *Run, shard *Shard) error {
 	}
 	var trials []*liveTrial
 	for i, first := range m.shards[0].Strategies {
-		t := &liveTrial{Recorder: NewRecorder(&run.Scenario, Options{}), strategy: &Strategy{Name: first.Name, About: first.About, Settings: first.Settings}}
+		t := &liveTrial{Recorder: New(&run.Scenario, results.Options{}), strategy: &results.Strategy{Name: first.Name, About: first.About, Settings: first.Settings}}
 		for _, r := range m.shards {
 			t.add(r.Strategies[i])
 		}
@@ -47,7 +49,7 @@ func (m *Merger) finishLive(run *Run, shard *Shard) error {
 		run.Seeds = nil
 	case m.provider != nil:
 		m.addProvider(run, trials)
-	case run.Engine == Rehearse:
+	case run.Engine == results.Rehearse:
 		run.Notes = append(run.Notes, "The provider's recording was not merged, so attempts are unknown.")
 	}
 	for _, t := range trials {
@@ -57,7 +59,7 @@ func (m *Merger) finishLive(run *Run, shard *Shard) error {
 }
 
 // add adds what the Merger kept of one shard's record.
-func (t *liveTrial) add(s *Strategy) {
+func (t *liveTrial) add(s *results.Strategy) {
 	if len(s.Trials) == 0 {
 		return
 	}
@@ -77,8 +79,8 @@ func (t *liveTrial) add(s *Strategy) {
 	for i := range s.Samples {
 		t.samples.offer(&s.Samples[i], nil)
 	}
-	if t.calls = append(t.calls, s.Samples...); d.Crest != nil {
-		t.calls = append(t.calls, *d.Crest)
+	if t.calls = append(t.calls, s.Samples...); d.DensestRetry != nil {
+		t.calls = append(t.calls, *d.DensestRetry)
 	}
 	if c := &t.detectors.closing; d.Closing != nil && d.Closing.Arrived >= c.from && c.from > 0 && (c.example == nil || d.Closing.Arrived < c.example.Arrived) {
 		c.example = d.Closing
@@ -91,10 +93,10 @@ func (t *liveTrial) add(s *Strategy) {
 
 // addCallEvidence adds the findings that are about single calls or instances. The
 // others depend on the whole timeline, and are sought again.
-func (t *liveTrial) addCallEvidence(s *Strategy) {
+func (t *liveTrial) addCallEvidence(s *results.Strategy) {
 	for _, e := range s.Evidence {
-		if e.Kind != Waves && e.Kind != Collapse && e.Kind != StuckBreaker {
-			t.strategy.addEvidence(e)
+		if e.Kind != results.Waves && e.Kind != results.Collapse && e.Kind != results.StuckBreaker {
+			t.strategy.AddEvidence(e)
 		}
 	}
 }
@@ -109,9 +111,9 @@ func (t *liveTrial) sum(sum *strategySum) {
 
 	trial, backlog := &t.trial, int64(0)
 	trial.P50, trial.P95, trial.P99 = sum.latency.Quantile(0.5), sum.latency.Quantile(0.95), sum.latency.Quantile(0.99)
-	trial.Recovery = t.timeline.Recovery(t.scenario)
+	trial.Recovery = Recovery(&t.timeline, t.scenario)
 	if sum.lag.Count() > 0 {
-		trial.Lag = &Lag{P99: sum.lag.Quantile(0.99), Max: sum.lag.Quantile(1)}
+		trial.Lag = &results.Lag{P99: sum.lag.Quantile(0.99), Max: sum.lag.Quantile(1)}
 	}
 	for i, n := range sum.queued {
 		backlog += int64(n)
@@ -128,7 +130,7 @@ func (t *liveTrial) sum(sum *strategySum) {
 // an event in that step.
 func slide(peaks []int64, step time.Duration, counts []int32, tick time.Duration) {
 	clear(peaks)
-	width, recent := int(PeakWindow/tick), int64(0)
+	width, recent := int(results.PeakWindow/tick), int64(0)
 	for i, n := range counts {
 		if recent += int64(n); i >= width {
 			recent -= int64(counts[i-width])
@@ -140,18 +142,18 @@ func slide(peaks []int64, step time.Duration, counts []int32, tick time.Duration
 	}
 }
 
-func (t *liveTrial) finish() *Strategy {
+func (t *liveTrial) finish() *results.Strategy {
 	s := t.strategy
 	s.Samples, t.samples = t.samples.list(), samples{kept: t.calls}
 	if t.timeline.Len() > 0 {
 		t.trial.Peak, t.trial.RetryPeak = slices.Max(t.timeline.Peak), slices.Max(t.timeline.RetryPeak)
 	}
 	t.options.Sees, t.detectors.crest.retries = s.Sees, -1 // no one shard's crest is the run's
-	s.addEvidence(t.waves(), t.aftermath(t.trial.Recovery != nil))
+	s.AddEvidence(t.waves(), t.aftermath(t.trial.Recovery != nil))
 	// A provider numbers calls as they reach it, and one number must tell one story.
-	s.Samples = slices.DeleteFunc(s.Samples, func(call Trace) bool {
-		return slices.ContainsFunc(s.Evidence, func(e Evidence) bool { return e.Example != nil && e.Example.Number == call.Number })
+	s.Samples = slices.DeleteFunc(s.Samples, func(call results.Trace) bool {
+		return slices.ContainsFunc(s.Evidence, func(e results.Evidence) bool { return e.Example != nil && e.Example.Number == call.Number })
 	})
-	s.Trials, s.Timeline = []Trial{t.trial}, t.timeline
+	s.Trials, s.Timeline = []results.Trial{t.trial}, t.timeline
 	return s
 }

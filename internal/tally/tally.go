@@ -1,12 +1,15 @@
-package scenarios
+// Package tally holds the rules of a fair count, for every driver that makes the calls.
+package tally
 
 import (
 	"time"
 
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/fakeprovider"
+	"github.com/herdlab/herdlab/internal/recorder"
 	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/scenarios"
 )
 
 // Tally feeds a Recorder from a client engine and a provider, and holds the
@@ -15,7 +18,7 @@ import (
 // calls are. It is not safe for concurrent use.
 type Tally struct {
 	// Recorder is there for what only some drivers know, such as lag.
-	Recorder *results.Recorder
+	Recorder *recorder.Recorder
 	// bystanders is indexed by tenant, less one.
 	bystanders []bystanderCalls
 	waiting    int // counted calls of bystanders that have not ended
@@ -28,14 +31,14 @@ type bystanderCalls struct {
 
 // Entry is a call in a Tally, from Begin to Release.
 type Entry struct {
-	Arrival
-	record *results.Call // nil unless the strategy is judged on this call
+	scenarios.Arrival
+	record *recorder.Call // nil unless the strategy is judged on this call
 }
 
-// NewTally starts the record of one trial of s. The description is s.Record(),
+// New starts the record of one trial of s. The description is s.Record(),
 // which trials may share.
-func (s *Scenario) NewTally(description *results.Scenario, options results.Options) *Tally {
-	t := &Tally{Recorder: results.NewRecorder(description, options)}
+func New(s *scenarios.Scenario, description *results.Scenario, options results.Options) *Tally {
+	t := &Tally{Recorder: recorder.New(description, options)}
 	for i := range s.Traffic {
 		if s.Traffic[i].Bystander != nil {
 			t.bystanders = append(t.bystanders, bystanderCalls{name: s.Traffic[i].Name})
@@ -126,8 +129,8 @@ func (t *Tally) Finish(now time.Duration) *results.Strategy {
 }
 
 // WorkOf returns the provider's report of an attempt as a run records it.
-func WorkOf(r *fakeprovider.Report) results.Work {
-	return results.Work{Service: r.Service, Wasted: r.Wasted, Committed: r.Committed, Duplicate: r.Duplicate}
+func WorkOf(r *fakeprovider.Report) recorder.Work {
+	return recorder.Work{Service: r.Service, Wasted: r.Wasted, Committed: r.Committed, Duplicate: r.Duplicate}
 }
 
 // OutcomeOf returns the outcome of a call that ended with r.

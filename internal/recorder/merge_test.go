@@ -1,4 +1,4 @@
-package results_test
+package recorder_test
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/recorder"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 	"github.com/herdlab/herdlab/scenarios/sim"
@@ -35,18 +36,18 @@ func everyCall(t *testing.T, scenario, strategy string, sets ...string) *results
 
 // recordAgain feeds a recorder what a driver with the given sight would see of
 // some of a run's calls, with send times rounded down to the grain.
-func recordAgain(run *results.Run, sees results.Sight, grain time.Duration, pick func(int64) bool) *results.Strategy {
+func recordAgain(run *results.Run, sees results.Observed, grain time.Duration, pick func(int64) bool) *results.Strategy {
 	type event struct {
 		at time.Duration
 		do func()
 	}
 	var events []event
-	r := results.NewRecorder(&run.Scenario, results.Options{Seed: 1, Sees: sees, Shard: true})
+	r := recorder.New(&run.Scenario, results.Options{Seed: 1, Sees: sees, Shard: true})
 	for _, trace := range run.Strategies[0].Samples {
 		if !pick(trace.Number) {
 			continue
 		}
-		var c *results.Call
+		var c *recorder.Call
 		last := trace.Ended
 		events = append(events, event{trace.Arrived, func() {
 			c = r.Begin(trace.Number, trace.Arrived, trace.Write)
@@ -61,7 +62,7 @@ func recordAgain(run *results.Run, sees results.Sight, grain time.Duration, pick
 			if last = max(last, a.Ended); !a.Open() {
 				events = append(events, event{a.Ended, func() {
 					if r.Receive(c, sent, a.Ended, a.Answer); sees.Provider {
-						r.Work(results.Work{Service: time.Second, Wasted: !a.OK(), Committed: a.Committed, Duplicate: trace.SecondCommit() == i+1})
+						r.Work(recorder.Work{Service: time.Second, Wasted: !a.OK(), Committed: a.Committed, Duplicate: recorder.SecondCommit(&trace) == i+1})
 					}
 					if sees.Provider && a.Committed {
 						r.Commit(c, i+1)
@@ -81,8 +82,8 @@ func recordAgain(run *results.Run, sees results.Sight, grain time.Duration, pick
 }
 
 var (
-	seesClient   = results.Sight{Calls: true, Attempts: true, Joined: true}
-	seesProvider = results.Sight{Attempts: true, Joined: true, Provider: true}
+	seesClient   = results.Observed{Calls: true, Attempts: true, Joined: true}
+	seesProvider = results.Observed{Attempts: true, Joined: true, Provider: true}
 	allCalls     = func(int64) bool { return true }
 )
 
@@ -101,7 +102,7 @@ func asSaved(t *testing.T, like *results.Run, engine results.Engine, s *results.
 	return run
 }
 
-func liveShards(t *testing.T, run *results.Run, engine results.Engine, sees results.Sight, grain time.Duration, count int) (shards []*results.Run) {
+func liveShards(t *testing.T, run *results.Run, engine results.Engine, sees results.Observed, grain time.Duration, count int) (shards []*results.Run) {
 	for i := range count {
 		s := recordAgain(run, sees, grain, func(number int64) bool { return int(number)%count == i })
 		shards = append(shards, asSaved(t, run, engine, s, &results.Shard{Index: i, Count: count, Seeds: run.Seeds, Start: timeZero}))
@@ -110,7 +111,7 @@ func liveShards(t *testing.T, run *results.Run, engine results.Engine, sees resu
 }
 
 func mergeRuns(runs ...*results.Run) (*results.Run, error) {
-	var m results.Merger
+	var m recorder.Merger
 	for i, run := range slices.Backward(runs) {
 		if err := m.Add(fmt.Sprint("run", i), run); err != nil {
 			return nil, err
@@ -145,8 +146,8 @@ func TestLiveShardsMergeIntoWhatOneRecorderSees(t *testing.T) {
 		{"lost-responses", "naive", results.DuplicateWrites, []string{"duration=20s"}},
 	} {
 		run := everyCall(t, c.scenario, c.strategy, c.sets...)
-		whole := recordAgain(run, results.Sight{Calls: true, Attempts: true, Joined: true, Provider: true}, time.Millisecond, allCalls)
-		for engine, sees := range map[results.Engine]results.Sight{results.Live: seesClient, results.Rehearse: {Calls: true}} {
+		whole := recordAgain(run, results.Observed{Calls: true, Attempts: true, Joined: true, Provider: true}, time.Millisecond, allCalls)
+		for engine, sees := range map[results.Engine]results.Observed{results.Live: seesClient, results.Rehearse: {Calls: true}} {
 			provider := asSaved(t, run, results.Serve, recordAgain(run, seesProvider, time.Millisecond, allCalls), nil)
 			merged, err := mergeRuns(append(liveShards(t, run, engine, sees, time.Millisecond, 23), provider)...)
 			if err != nil {
@@ -183,7 +184,7 @@ func TestBacklogsThatNeverCoincideDoNotAdd(t *testing.T) {
 	like := &results.Run{Scenario: results.Scenario{Name: "s", Duration: 10 * time.Second, Deadline: time.Second}, Seeds: []uint64{1}}
 	var shards []*results.Run
 	for i, from := range []time.Duration{0, time.Second, 5 * time.Second} {
-		r := results.NewRecorder(&like.Scenario, results.Options{Sees: results.SeesAll, Shard: true})
+		r := recorder.New(&like.Scenario, results.Options{Sees: results.SeesAll, Shard: true})
 		c := r.Begin(int64(i+1), from, false)
 		r.Decide(c, 0, &results.Decision{Kind: results.RecheckQueued, At: from})
 		r.Decide(c, 0, &results.Decision{Kind: results.RecheckDone, At: from + 2*time.Second})
@@ -209,7 +210,7 @@ func TestMergeNamesWhatIsWrong(t *testing.T) {
 		"run1 is a whole run":                        func(r runs) runs { r[1].Shard = nil; return r },
 		"run1 is damaged":                            func(r runs) runs { r[1].Shard.Index = -1; return r },
 		"run1: its send times are damaged":           func(r runs) runs { r[1].Strategies[0].Detail.Retries = []byte{0xff, 0xff, 0x7f, 1}; return r },
-		`"9/s" for traffic.0.rate, not "30/s"`:       func(r runs) runs { r[1].Scenario.World["traffic.0.rate"] = "9/s"; return r },
+		`"9/s" for traffic.0.rate, not "30/s"`:       func(r runs) runs { r[1].Scenario.Conditions["traffic.0.rate"] = "9/s"; return r },
 		"for herdlab's version":                      func(r runs) runs { r[1].Version = "v9"; return r },
 		"for --start-at":                             func(r runs) runs { r[1].Shard.Start = timeZero.Add(time.Second); return r },
 		"for the target":                             func(r runs) runs { r[1].Shard.Target = "GET http://other"; return r },

@@ -1,9 +1,11 @@
-package results
+package recorder
 
 import (
 	"cmp"
 	"math"
 	"time"
+
+	"github.com/herdlab/herdlab/results"
 )
 
 // Recovery returns the time from the end of the scenario's disturbance until
@@ -14,16 +16,16 @@ import (
 // A fixed window would take a few unlucky calls for a relapse, so this is a
 // cumulative-sum test run backwards from the last arrival: it finds the end of
 // the last stretch whose shortfall is too large to be chance.
-func (t *Timeline) Recovery(s *Scenario) *time.Duration {
+func Recovery(t *results.Timeline, s *results.Scenario) *time.Duration {
 	from, to, ok := s.Disturbance()
 	if !ok {
 		return nil
 	}
-	return t.recovery(t.successBefore(from), to, s.Duration)
+	return recovery(t, successBefore(t, from), to, s.Duration)
 }
 
 // recovery scans the calls that were due between to and duration.
-func (t *Timeline) recovery(normal float64, to, duration time.Duration) *time.Duration {
+func recovery(t *results.Timeline, normal float64, to, duration time.Duration) *time.Duration {
 	if normal <= 0 {
 		return nil
 	}
@@ -41,8 +43,8 @@ func (t *Timeline) recovery(normal float64, to, duration time.Duration) *time.Du
 	)
 	for i := end - 1; i >= int(to/t.Step) && shortfall <= significant; i-- {
 		n := t.Calls(i)
-		calls, oks = calls+n, oks+t.Outcomes[OK][i]
-		shortfall = max(0, shortfall+back*float64(n)-float64(t.Outcomes[OK][i]))
+		calls, oks = calls+n, oks+t.Outcomes[results.OK][i]
+		shortfall = max(0, shortfall+back*float64(n)-float64(t.Outcomes[results.OK][i]))
 		if shortfall == 0 && (n > 0 || goodFrom == i+1) {
 			goodFrom, goodCalls = i, calls
 		}
@@ -58,11 +60,11 @@ func (t *Timeline) recovery(normal float64, to, duration time.Duration) *time.Du
 
 // successBefore returns a cautious estimate of success among the calls due
 // before the given time, or 1 if there were none.
-func (t *Timeline) successBefore(at time.Duration) float64 {
+func successBefore(t *results.Timeline, at time.Duration) float64 {
 	var calls, oks float64
 	for i := range min(int(at/t.Step), t.Len()) {
 		calls += float64(t.Calls(i))
-		oks += float64(t.Outcomes[OK][i])
+		oks += float64(t.Outcomes[results.OK][i])
 	}
 	if calls == 0 {
 		return 1
@@ -76,33 +78,33 @@ func (t *Timeline) successBefore(at time.Duration) float64 {
 // step. It has no steps in any other run.
 type closeUp struct {
 	from     time.Duration
-	timeline Timeline
+	timeline results.Timeline
 }
 
-func newCloseUp(s *Scenario, step time.Duration) closeUp {
+func newCloseUp(s *results.Scenario, step time.Duration) closeUp {
 	_, to, ok := s.Disturbance()
-	if !ok || step == PeakWindow {
+	if !ok || step == results.PeakWindow {
 		return closeUp{}
 	}
-	c := closeUp{to, Timeline{Step: PeakWindow}}
-	c.timeline.resize(int(min((s.Duration-to+PeakWindow-1)/PeakWindow, maxSteps)))
+	c := closeUp{to, results.Timeline{Step: results.PeakWindow}}
+	c.timeline.Resize(int(min((s.Duration-to+results.PeakWindow-1)/results.PeakWindow, results.MaxSteps)))
 	return c
 }
 
-func (c *closeUp) note(due time.Duration, outcome Outcome) {
+func (c *closeUp) note(due time.Duration, outcome results.Outcome) {
 	if since := due - c.from; since >= 0 && since < c.length() {
-		c.timeline.Outcomes[outcome][since/PeakWindow]++
+		c.timeline.Outcomes[outcome][since/results.PeakWindow]++
 	}
 }
 
-func (c *closeUp) length() time.Duration { return time.Duration(c.timeline.Len()) * PeakWindow }
+func (c *closeUp) length() time.Duration { return time.Duration(c.timeline.Len()) * results.PeakWindow }
 
 // recovery is whole.Recovery, made exact if it falls within the close-up.
-func (c *closeUp) recovery(whole *Timeline, s *Scenario) *time.Duration {
-	rough := whole.Recovery(s)
+func (c *closeUp) recovery(whole *results.Timeline, s *results.Scenario) *time.Duration {
+	rough := Recovery(whole, s)
 	if rough == nil || c.length() == 0 || *rough > max(c.length(), whole.Step) {
 		return rough
 	}
 	disturbed, _, _ := s.Disturbance()
-	return cmp.Or(c.timeline.recovery(whole.successBefore(disturbed), 0, c.length()), rough)
+	return cmp.Or(recovery(&c.timeline, successBefore(whole, disturbed), 0, c.length()), rough)
 }

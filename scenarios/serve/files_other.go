@@ -1,5 +1,0 @@
-//go:build !unix
-
-package serve
-
-func openFiles() int { return 1 << 20 }
