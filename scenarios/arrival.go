@@ -86,8 +86,8 @@ func (a *Arrival) label(buf []byte, which int) []byte {
 	}
 	n := int(a.caller % uint64(count))
 	if t.Clients == nil {
-		dice := luck.Of(a.caller, uint64(which))
-		n = dice.IntN(count)
+		draws := luck.Of(a.caller, uint64(which))
+		n = draws.IntN(count)
 	}
 	buf = append(append(buf, cmp.Or(name, stem)...), '-')
 	return strconv.AppendInt(buf, int64(n+1), 10)

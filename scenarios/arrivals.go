@@ -35,7 +35,7 @@ type Arrivals struct {
 type source struct {
 	timer  timers.Handle
 	stream *Stream
-	dice   luck.Source // from which its calls' draws derive
+	draws  luck.Source // from which its calls' draws derive
 	tenant int
 	client uint64
 	made   uint64
@@ -51,7 +51,7 @@ func (s *Scenario) Arrivals(seed uint64) *Arrivals {
 	bystanders := 0
 	for i := range s.Traffic {
 		t := &s.Traffic[i]
-		stream := source{stream: t, dice: luck.Of(seed, callDraws, uint64(i)<<32)}
+		stream := source{stream: t, draws: luck.Of(seed, callDraws, uint64(i)<<32)}
 		if t.Bystander != nil {
 			bystanders++
 			stream.tenant = bystanders
@@ -66,7 +66,7 @@ func (s *Scenario) Arrivals(seed uint64) *Arrivals {
 		}
 		for n := range uint64(*t.Clients) {
 			client := stream
-			client.client, client.dice = n, luck.Of(seed, callDraws, uint64(i)<<32|n)
+			client.client, client.draws = n, luck.Of(seed, callDraws, uint64(i)<<32|n)
 			a.schedule(&client, t.From)
 		}
 	}
@@ -88,7 +88,9 @@ func (a *Arrivals) Pop() Arrival {
 	from := a.queue.Pop()
 	var call Arrival
 	if len(from.pending) > 0 {
-		if call, from.pending = from.pending[0], from.pending[1:]; len(from.pending) > 0 {
+		call = from.pending[0]
+		from.pending = from.pending[1:]
+		if len(from.pending) > 0 {
 			a.schedule(from, from.pending[0].At)
 		}
 	} else {
@@ -106,11 +108,11 @@ func (a *Arrivals) draw(from *source, at time.Duration) Arrival {
 	t := from.stream
 	from.made++
 	// Each property takes its draw whether it is used or not, so that changing
-	// one setting leaves the others' luck alone.
-	dice := from.dice.With(from.made)
+	// one setting does not change the draws of the others.
+	draws := from.draws.With(from.made)
 	call := Arrival{
 		At: at, Tenant: from.tenant, stream: t,
-		Luck: dice.Uint64() | 1, caller: dice.Uint64(), address: dice.Uint64() | 1, Write: dice.Float64() < t.Writes,
+		Luck: draws.Uint64() | 1, caller: draws.Uint64(), address: draws.Uint64() | 1, Write: draws.Float64() < t.Writes,
 	}
 	if t.Addresses > 0 {
 		call.address = 1 + call.address>>1%uint64(t.Addresses)
@@ -131,15 +133,16 @@ func (a *Arrivals) draw(from *source, at time.Duration) Arrival {
 
 func (a *Arrivals) repeat(repeats *source, call Arrival) {
 	r := call.stream.Repeats
-	dice := luck.Of(call.Luck, repeatDraws)
-	if dice.Float64() >= r.Share || call.At+r.After >= a.scenario.Horizon() {
+	draws := luck.Of(call.Luck, repeatDraws)
+	if draws.Float64() >= r.Share || call.At+r.After >= a.scenario.Horizon() {
 		return
 	}
-	call.At, call.Luck = call.At+r.After, dice.Uint64()|1
-	if dice.Float64() < r.Respelt {
-		call.spelling = uint8(1 + dice.IntN(2))
+	call.At, call.Luck = call.At+r.After, draws.Uint64()|1
+	if draws.Float64() < r.Respelt {
+		call.spelling = uint8(1 + draws.IntN(2))
 	}
-	if repeats.pending = append(repeats.pending, call); len(repeats.pending) == 1 {
+	repeats.pending = append(repeats.pending, call)
+	if len(repeats.pending) == 1 {
 		a.schedule(repeats, call.At)
 	}
 }
@@ -150,8 +153,8 @@ func (a *Arrivals) Done(call *Arrival, now time.Duration) {
 	if call.loop == nil {
 		return
 	}
-	dice := luck.Of(call.Luck, thinkDraws)
-	if at := max(now+call.stream.Think.Draw(dice.Uint64()), call.At+minLoopGap); at < call.stream.stop(a.scenario) {
+	draws := luck.Of(call.Luck, thinkDraws)
+	if at := max(now+call.stream.Think.Draw(draws.Uint64()), call.At+minLoopGap); at < call.stream.stop(a.scenario) {
 		a.schedule(call.loop, at)
 	}
 }

@@ -22,7 +22,8 @@ func (s *Scenario) tooMuchTraffic() string {
 		length := t.end(s.Duration) - t.start()
 		if t.Wave != nil {
 			// Counting a wave's calls takes time, so this comes first.
-			if waves += float64(length / t.Wave.Period); waves > maxWaves {
+			waves += float64(length / t.Wave.Period)
+			if waves > maxWaves {
 				return "makes more than the limit of 100,000 waves"
 			}
 		}

@@ -65,8 +65,8 @@ func (t *Stream) rateAt(at, duration time.Duration) float64 {
 	return rate
 }
 
-// withTail holds a curve that lasts to the scenario's end at its closing rate
-// for one more deadline: an idle provider would flatter long backoff.
+// withTail extends a curve that lasts to the scenario's end by one deadline, at its
+// last rate, so that the last calls' retries do not meet an idle provider.
 func (c curve) withTail(s *Scenario, t *Stream) curve {
 	var last piece
 	return func() (piece, bool) {
@@ -93,12 +93,12 @@ func (t *Stream) stop(s *Scenario) time.Duration {
 
 // pace places calls under a curve: one for each unit of area, or for each
 // exponential draw of it, which makes a Poisson process of any shape.
-func (c curve) pace(even bool, dice luck.Source) pacer {
+func (c curve) pace(even bool, draws luck.Source) pacer {
 	var (
 		current   piece
 		area, due float64 // of the current piece, and how far into it the next call is
 	)
-	gap := dice.Exp
+	gap := draws.Exp
 	if even {
 		gap, due = func() float64 { return 1 }, -1
 	}
@@ -130,12 +130,12 @@ func (t *Stream) burstPacer(s *Scenario) pacer {
 	}
 }
 
-func (t *Stream) pacer(s *Scenario, dice luck.Source) pacer {
+func (t *Stream) pacer(s *Scenario, draws luck.Source) pacer {
 	switch {
 	case t.Burst != nil:
 		return t.burstPacer(s)
 	case t.Replay != nil && t.Replay.rates == nil:
-		return t.timestampPacer(s, dice)
+		return t.timestampPacer(s, draws)
 	}
-	return t.curve(s.Duration).withTail(s, t).pace(t.Pacing == "even", dice)
+	return t.curve(s.Duration).withTail(s, t).pace(t.Pacing == "even", draws)
 }

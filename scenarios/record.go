@@ -17,7 +17,7 @@ func (s *Scenario) NewRun(engine results.Engine, seeds []uint64) *results.Run {
 	run.Scenario.Source = string(s.YAML())
 	for i := range s.Provider.Faults {
 		if f := &s.Provider.Faults[i]; f.From >= s.Duration {
-			run.Notes = append(run.Notes, fmt.Sprintf("The %s starts at %s, when calls have stopped arriving.", f.Label(), span(f.From)))
+			run.Notes = append(run.Notes, fmt.Sprintf("The %s starts at %s, when calls have stopped arriving.", f.Label(), settings.FormatDuration(f.From)))
 		}
 	}
 	return run
@@ -34,7 +34,7 @@ func Seeds(first uint64, count int) []uint64 {
 
 // Record returns what a report needs to know of s, but for its Source.
 func (s *Scenario) Record() results.Scenario {
-	r := results.Scenario{Name: s.Name, About: s.About, Duration: s.Duration, Deadline: s.Deadline, Conditions: s.world()}
+	r := results.Scenario{Name: s.Name, About: s.About, Duration: s.Duration, Deadline: s.Deadline, Conditions: s.conditions()}
 	r.Quiet = s.Duration
 	for i := range s.Traffic {
 		if t := &s.Traffic[i]; t.Bystander == nil {
@@ -44,9 +44,9 @@ func (s *Scenario) Record() results.Scenario {
 		r.Windows = append(r.Windows, s.Traffic[i].windows(s.Duration)...)
 	}
 	r.Assumptions = append(r.Assumptions, s.Provider.Describe()...)
-	r.Assumptions = append(r.Assumptions, fmt.Sprintf("A call succeeds if it has a real answer within %s.", span(s.Deadline)))
+	r.Assumptions = append(r.Assumptions, fmt.Sprintf("A call succeeds if it has a real answer within %s.", settings.FormatDuration(s.Deadline)))
 	for _, w := range s.Provider.Windows(s.Duration) {
-		// A fault that is on throughout is the provider's nature, not a disturbance.
+		// A fault that is on for the whole run is normal behaviour, and no disturbance.
 		if w.From > 0 || w.To < s.Duration {
 			r.Windows = append(r.Windows, results.Window{Kind: string(w.Kind), Label: w.Label, From: w.From, To: w.To})
 		}
@@ -60,12 +60,12 @@ func (s *Scenario) Record() results.Scenario {
 	return r
 }
 
-// world lists the settings that every strategy faces.
-func (s *Scenario) world() map[string]string {
-	var world Scenario
-	world.SetDefaults()
-	world.Duration, world.Deadline, world.Traffic, world.Provider = s.Duration, s.Deadline, s.Traffic, s.Provider
-	values := settings.Flatten(&world)
+// conditions lists the settings that every strategy faces.
+func (s *Scenario) conditions() map[string]string {
+	var conditions Scenario
+	conditions.SetDefaults()
+	conditions.Duration, conditions.Deadline, conditions.Traffic, conditions.Provider = s.Duration, s.Deadline, s.Traffic, s.Provider
+	values := settings.Flatten(&conditions)
 	for path := range values {
 		if strings.HasSuffix(path, ".replay.file") {
 			delete(values, path) // its checksum says whether it is the same traffic
@@ -98,23 +98,21 @@ func (t *Stream) windows(duration time.Duration) []results.Window {
 	return windows
 }
 
-var span = settings.FormatDuration
-
 // describe says in one sentence what calls the stream makes.
 func (t *Stream) describe(duration time.Duration) string {
 	text := t.describeShape()
 	switch end := t.end(duration); {
 	case t.Burst != nil && t.Every == 0:
 	case t.From > 0:
-		text += fmt.Sprintf(", from %s to %s", span(t.From), span(end))
+		text += fmt.Sprintf(", from %s to %s", settings.FormatDuration(t.From), settings.FormatDuration(end))
 	default:
-		text += ", until " + span(end)
+		text += ", until " + settings.FormatDuration(end)
 	}
 	if t.Writes > 0 {
 		text += fmt.Sprintf("; %s are writes", settings.FormatShare(t.Writes))
 	}
 	if t.Repeats != nil {
-		text += fmt.Sprintf("; %s are repeated after %s", settings.FormatShare(t.Repeats.Share), span(t.Repeats.After))
+		text += fmt.Sprintf("; %s are repeated after %s", settings.FormatShare(t.Repeats.Share), settings.FormatDuration(t.Repeats.After))
 	}
 	if t.Addresses > 0 {
 		text += fmt.Sprintf("; they ask about %d addresses", t.Addresses)
@@ -128,25 +126,29 @@ func (t *Stream) describe(duration time.Duration) string {
 func (t *Stream) describeShape() string {
 	switch {
 	case t.Burst != nil:
-		text := fmt.Sprintf("A burst of %d calls arrives at %s", *t.Burst, span(t.At))
+		text := fmt.Sprintf("A burst of %d calls arrives at %s", *t.Burst, settings.FormatDuration(t.At))
 		if t.Over > 0 {
-			text += ", over " + span(t.Over)
+			text += ", over " + settings.FormatDuration(t.Over)
 		}
 		if t.Every > 0 {
-			text += ", and again every " + span(t.Every)
+			text += ", and again every " + settings.FormatDuration(t.Every)
 		}
 		return text
 	case t.Clients != nil:
-		return fmt.Sprintf("%d callers each make one call at a time, with a mean pause of %s", *t.Clients, span(t.Think.Average()))
+		return fmt.Sprintf("%d callers each make one call at a time, with a mean pause of %s", *t.Clients, settings.FormatDuration(t.Think.Average()))
 	case t.Replay != nil:
 		return "Calls arrive as in " + t.Replay.describe()
 	}
-	text := map[bool]string{true: "Calls arrive evenly at ", false: "Calls arrive at random at "}[t.Pacing == "even"] + settings.FormatRate(*t.Rate)
+	text := "Calls arrive at random at "
+	if t.Pacing == "even" {
+		text = "Calls arrive evenly at "
+	}
+	text += settings.FormatRate(*t.Rate)
 	if t.RampTo != nil {
 		text += ", moving to " + settings.FormatRate(*t.RampTo)
 	}
 	if t.Wave != nil {
-		text += fmt.Sprintf(", swinging by %s every %s", settings.FormatShare(t.Wave.Swing), span(t.Wave.Period))
+		text += fmt.Sprintf(", swinging by %s every %s", settings.FormatShare(t.Wave.Swing), settings.FormatDuration(t.Wave.Period))
 	}
 	return text
 }

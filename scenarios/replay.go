@@ -36,7 +36,8 @@ func (r *Replay) SetDefaults() { r.Per, r.Speed, r.Scale = "auto", 1, 1 }
 // load reads the file, and adds its size to total.
 func (r *Replay) load(total *int) error {
 	data, err := settings.ReadAtMost(r.File, maxReplayed)
-	if *total += len(data); *total > maxReplayed {
+	*total += len(data)
+	if *total > maxReplayed {
 		err = fmt.Errorf("the scenario's files come to more than the limit of %d MiB", maxReplayed>>20)
 	}
 	if err != nil {
@@ -59,7 +60,7 @@ func (r *Replay) load(total *int) error {
 }
 
 func (r *Replay) describe() string {
-	text := fmt.Sprintf("%s, which covers %s", filepath.Base(r.File), span(r.end.Round(time.Millisecond)))
+	text := fmt.Sprintf("%s, which covers %s", filepath.Base(r.File), settings.FormatDuration(r.end.Round(time.Millisecond)))
 	if r.Speed != 1 {
 		text += fmt.Sprintf(" at %v× speed", r.Speed)
 	}
@@ -77,7 +78,8 @@ func (r *Replay) before(limit time.Duration) []time.Duration {
 func (r *Replay) curve(start, end time.Duration) curve {
 	i := -1
 	return func() (piece, bool) {
-		if i++; i >= len(r.times) || start+r.times[i] >= end {
+		i++
+		if i >= len(r.times) || start+r.times[i] >= end {
 			return piece{}, false
 		}
 		to := r.end
@@ -91,7 +93,7 @@ func (r *Replay) curve(start, end time.Duration) curve {
 
 // timestampPacer yields the file's times, each as often as Scale asks, and then
 // holds the rate of the scenario's last second.
-func (t *Stream) timestampPacer(s *Scenario, dice luck.Source) pacer {
+func (t *Stream) timestampPacer(s *Scenario, draws luck.Source) pacer {
 	r := t.Replay
 	times := r.before(t.end(s.Duration) - t.From)
 	closing := float64(len(times)-len(r.before(s.Duration-t.From-time.Second))) * r.Scale
@@ -99,7 +101,7 @@ func (t *Stream) timestampPacer(s *Scenario, dice luck.Source) pacer {
 		rate := closing
 		closing = 0
 		return piece{s.Duration, s.Horizon(), rate, rate}, rate > 0
-	}).pace(false, dice)
+	}).pace(false, draws)
 	sent := -1.0
 	return func() time.Duration {
 		sent++

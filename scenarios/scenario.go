@@ -1,5 +1,5 @@
-// Package scenarios describes a bad day: the traffic, the provider that it
-// meets, and the strategies to compare. It reads scenario files, holds the
+// Package scenarios describes a test: the traffic, the provider that it
+// goes to, and the strategies to compare. It reads scenario files, holds the
 // built-in ones, and turns traffic into arrivals. The packages below it are the
 // drivers, which are the ways to run a scenario.
 package scenarios

@@ -31,7 +31,8 @@ api: {routes: ["/bot1234:s3cretAb/send", "/v2/users/{id:[^/]{2,9}}.json"]}`))
 	keys := map[uint64]bool{}
 	for first, second := s.Arrivals(1), again.Arrivals(1); first.Next() < s.Horizon(); {
 		a, b := first.Pop(), second.Pop()
-		if keys[b.Request().APIKey] = true; a.Request() != b.Request() {
+		keys[b.Request().APIKey] = true
+		if a.Request() != b.Request() {
 			t.Fatalf("%+v became %+v", a.Request(), b.Request())
 		}
 	}

@@ -142,7 +142,10 @@ func (t *Stream) fits(duration time.Duration) (key, problem string) {
 	if t.start() < duration {
 		return "", ""
 	}
-	key = map[bool]string{true: "at", false: "from"}[t.Burst != nil]
+	key = "from"
+	if t.Burst != nil {
+		key = "at"
+	}
 	return key, fmt.Sprintf("the stream starts at %s, but calls arrive only for the duration of %s",
 		settings.FormatDuration(t.start()), settings.FormatDuration(duration))
 }

@@ -67,10 +67,12 @@ func (d *decoder) errorf(n *yaml.Node, path, format string, args ...any) error {
 
 // expand copies n with its aliases and merge keys written out.
 func (d *decoder) expand(n *yaml.Node, depth int) (*yaml.Node, error) {
-	if d.values++; d.values > maxValues {
+	d.values++
+	if d.values > maxValues {
 		return nil, d.errorf(n, "", "the file holds more than the limit of %d values, counting aliases", maxValues)
 	}
-	if d.text += len(n.Value); d.text > maxText {
+	d.text += len(n.Value)
+	if d.text > maxText {
 		return nil, d.errorf(n, "", "the file holds more than the limit of %d MiB of text, counting aliases", maxText>>20)
 	}
 	if depth > maxDepth {
@@ -100,7 +102,8 @@ func (d *decoder) expand(n *yaml.Node, depth int) (*yaml.Node, error) {
 			}
 			for pair := range slices.Chunk(source.Content, 2) {
 				if key := fold(pair[0].Value); !given[key] {
-					given[key], out.Content = true, append(out.Content, pair...)
+					given[key] = true
+					out.Content = append(out.Content, pair...)
 				}
 			}
 		}
@@ -203,7 +206,7 @@ func (d *decoder) makeMapping(n *yaml.Node, t reflect.Type, path string) error {
 	return nil
 }
 
-// inherit passes on to n's descendants the override that n came from, if any.
+// inherit marks n's descendants as coming from the same override as n, if n came from one.
 func (d *decoder) inherit(n *yaml.Node) {
 	if flag, ok := d.flags[n]; ok {
 		for _, child := range n.Content {
@@ -264,7 +267,8 @@ func (d *decoder) table(n *yaml.Node, v reflect.Value, f field, path string) err
 	if n.Kind != yaml.MappingNode && !isNull(n) {
 		return d.errorf(n, path, "expected a block of names and values")
 	}
-	if v.SetZero(); len(n.Content) > 0 {
+	v.SetZero()
+	if len(n.Content) > 0 {
 		v.Set(reflect.MakeMap(v.Type()))
 	}
 	for pair := range slices.Chunk(n.Content, 2) {

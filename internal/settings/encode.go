@@ -32,8 +32,10 @@ func flatten(n *yaml.Node, path string, values map[string]string) {
 	switch {
 	case n.Kind == yaml.ScalarNode:
 		values[path] = n.Value
+	case len(n.Content) == 0 && path != "" && n.Kind == yaml.MappingNode:
+		values[path] = "{}"
 	case len(n.Content) == 0 && path != "":
-		values[path] = map[yaml.Kind]string{yaml.MappingNode: "{}", yaml.SequenceNode: "[]"}[n.Kind]
+		values[path] = "[]"
 	case n.Kind == yaml.SequenceNode:
 		for i, item := range n.Content {
 			flatten(item, join(path, strconv.Itoa(i)), values)
@@ -103,7 +105,8 @@ func textNode(text string) *yaml.Node {
 func fitsOneLine(n *yaml.Node) bool {
 	width := 0
 	for _, child := range n.Content {
-		if width += len(child.Value) + 2; child.Kind != yaml.ScalarNode {
+		width += len(child.Value) + 2
+		if child.Kind != yaml.ScalarNode {
 			return false
 		}
 	}

@@ -6,7 +6,7 @@
 //	doc:"…"                 one sentence for the reference and for editors
 //	unit:"rate"             a float64 per second, written 100/s or 6000/min
 //	unit:"share"            a float64 from 0 to 1, written 30% or 0.3
-//	enum:"a,b"              the strings allowed
+//	enum:"a,b"              the strings allowed; or give the type a method Choices() []string
 //	words:"unlimited=-1"    words that stand for numbers or durations
 //	min:"1" max:"599"       bounds, written like the value; min defaults to 0
 //	required:"true"         the key must be given
@@ -37,7 +37,18 @@ type field struct {
 
 func (f field) is(flag string) bool { return f.tag.Get(flag) == "true" }
 
+// chooser is a string type that lists its own values, in place of an enum tag.
+type chooser interface{ Choices() []string }
+
+// enum returns the strings that the field allows, or none if it allows any.
 func (f field) enum() []string {
+	t := f.typ
+	for t != nil && (t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice) {
+		t = t.Elem()
+	}
+	if t != nil && t.Implements(reflect.TypeFor[chooser]()) {
+		return reflect.Zero(t).Interface().(chooser).Choices()
+	}
 	return strings.FieldsFunc(f.tag.Get("enum"), func(r rune) bool { return r == ',' })
 }
 

@@ -15,7 +15,8 @@ var brackets = strings.NewReplacer("[", ".", "]", "")
 func (d *decoder) override(n *yaml.Node, t reflect.Type, text string) error {
 	flag := "--set " + quote(text)
 	path, source, ok := strings.Cut(text, "=")
-	if path = strings.TrimSpace(brackets.Replace(path)); !ok || path == "" {
+	path = strings.TrimSpace(brackets.Replace(path))
+	if !ok || path == "" {
 		return &Error{Place: flag, Message: "expected path=value, such as client.attempts=3"}
 	}
 	value, err := parse(flag, []byte(source))
@@ -40,7 +41,8 @@ func (d *decoder) override(n *yaml.Node, t reflect.Type, text string) error {
 			d.makeList(n)
 			i := itemIndex(n, step)
 			if step == "+" || i == len(n.Content) {
-				i, n.Content = len(n.Content), append(n.Content, blank())
+				i = len(n.Content)
+				n.Content = append(n.Content, blank())
 			}
 			if i < 0 || i >= len(n.Content) {
 				return d.errorf(blank(), walked, "has no item %s; it has %d, numbered from 0, and + adds one", quote(step), len(n.Content))

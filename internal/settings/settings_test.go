@@ -161,3 +161,19 @@ func FuzzDecodeRoundTrips(f *testing.F) {
 		}
 	})
 }
+
+type colour string
+
+func (colour) Choices() []string { return []string{"dark-red", "green"} }
+
+func TestATypeCanListItsOwnValues(t *testing.T) {
+	var got struct {
+		Colours []colour `yaml:"colours"`
+	}
+	if err := Decode("f.yaml", []byte("colours: [Dark_Red]"), &got); err != nil || got.Colours[0] != "dark-red" {
+		t.Errorf("got %v, %v", got, err)
+	}
+	if err := Decode("f.yaml", []byte("colours: [gren]"), &got); err == nil || !strings.Contains(err.Error(), `did you mean "green"?`) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -78,7 +78,8 @@ func tidyLines(data []byte) ([]byte, error) {
 	}
 	number := 0
 	for line := range bytes.Lines(data) {
-		if number++; len(line) > maxRowSize {
+		number++
+		if len(line) > maxRowSize {
 			return nil, errorAt(number, "this row is longer than the limit of %d MiB", maxRowSize>>20)
 		}
 	}

@@ -123,7 +123,8 @@ func (t *table) chooseColumns(options Options) (err error) {
 	if !known {
 		per, known = period(cell(t.header, t.value))
 	}
-	if t.per = per; !known {
+	t.per = per
+	if !known {
 		return fmt.Errorf("the header %q does not say what its values count; in the replay block set per: second, minute, hour or row, or column: none if each row is a call",
 			cell(t.header, t.value))
 	}
@@ -135,7 +136,8 @@ func (t *table) chooseValue(name string) (err error) {
 		return i != t.time && (numberForm.MatchString(value) || value == "" && header != "" || isLoad(header) && !isTime(value) && t.width == 2)
 	})
 	loads := slices.DeleteFunc(slices.Clone(numbers), func(i int) bool { return !isLoad(cell(t.header, i)) })
-	switch t.value = -1; {
+	t.value = -1
+	switch {
 	case strings.EqualFold(name, "none"):
 	case name != "":
 		t.value, err = t.named(name)
