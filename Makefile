@@ -58,6 +58,7 @@ docs:
 # Accepts today's figures for the built-in scenarios as the ones that make test holds them to.
 baselines:
 	go test ./results/baselines -update
+	go test ./scenarios -run TestASeedKeeps -accept-figures
 
 clean:
 	rm -rf bin dist
