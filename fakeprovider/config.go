@@ -1,6 +1,9 @@
 package fakeprovider
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Unlimited is the value of Config.Workers and Config.Queue for no limit.
 const Unlimited = -1
@@ -41,6 +44,23 @@ func DefaultConfig() Config {
 
 // SetDefaults makes c the DefaultConfig.
 func (c *Config) SetDefaults() { *c = DefaultConfig() }
+
+// ClosesPort reports whether some fault stops connections from being made.
+func (c *Config) ClosesPort() bool {
+	return slices.ContainsFunc(c.Faults, func(f Fault) bool { return f.ClosesPort() })
+}
+
+// HangsConnects reports whether some fault makes connecting hang.
+func (c *Config) HangsConnects() bool {
+	return slices.ContainsFunc(c.Faults, func(f Fault) bool { return f.Mode == Unreachable })
+}
+
+// SendsDates reports whether some header names a time of day. Those fall on whole
+// seconds, so a live run matches a simulation only if its timeline starts on one.
+func (c *Config) SendsDates() bool {
+	return c.Headers == XRateLimitEpoch || c.RetryAfter.isDate() ||
+		slices.ContainsFunc(c.Faults, func(f Fault) bool { return f.RetryAfter != nil && f.RetryAfter.isDate() })
+}
 
 // Answers is the mix of answers that reads get.
 type Answers struct {

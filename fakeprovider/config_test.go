@@ -10,6 +10,7 @@ import (
 	"time"
 
 	fp "github.com/herdlab/herdlab/fakeprovider"
+	"github.com/herdlab/herdlab/internal/keyhash"
 	"github.com/herdlab/herdlab/internal/settings"
 )
 
@@ -85,7 +86,7 @@ func TestTierKeysAreSavedAsFingerprints(t *testing.T) {
 	}
 	r := newRig(t, "")
 	r.Reconfigure(0, cfg)
-	equal(t, "admitted", r.count(200, r.series(9, 0, 0, fp.Request{APIKey: fp.KeyOf(secret)})), 4)
+	equal(t, "admitted", r.count(200, r.series(9, 0, 0, fp.Request{APIKey: keyhash.Of(secret)})), 4)
 }
 
 func TestWindowsAndCapacities(t *testing.T) {

@@ -79,8 +79,9 @@ func (f *Fault) mode() Mode {
 	return AsStatus
 }
 
-// closesPort reports whether the fault stops connections from being made.
-func (f *Fault) closesPort() bool { return f.Mode == Refused || f.Mode == Unreachable }
+// ClosesPort reports whether the fault stops connections from being made, so
+// that the provider cannot count the attempts that it strikes.
+func (f *Fault) ClosesPort() bool { return f.Mode == Refused || f.Mode == Unreachable }
 
 func (f *Fault) status() int {
 	switch {

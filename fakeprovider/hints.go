@@ -38,6 +38,8 @@ type RetryAfter struct {
 // SetDefaults asks for a computed number of seconds.
 func (r *RetryAfter) SetDefaults() { *r = RetryAfter{Wait: Computed, Form: Seconds} }
 
+func (r *RetryAfter) isDate() bool { return r.Form != Seconds && r.Form != "" }
+
 // Hint is the Retry-After of one response.
 type Hint struct {
 	// Valid reports that the header is there and is what RFC 9110 allows.

@@ -33,7 +33,7 @@ func newFaults(list []Fault) faults {
 			f.extra = newSampler(*cfg.Extra)
 		}
 		s := &fs.other
-		if cfg.closesPort() {
+		if cfg.ClosesPort() {
 			s = &fs.port
 		} else if cfg.Kind == Stall {
 			s = &fs.stalls

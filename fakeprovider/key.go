@@ -1,26 +1,10 @@
 package fakeprovider
 
 import (
-	"fmt"
 	"net/netip"
-	"strconv"
+
+	"github.com/herdlab/herdlab/internal/keyhash"
 )
-
-// KeyOf returns the fingerprint (FNV-1a) of a name or payload, or 0 if it is empty.
-func KeyOf[T string | []byte](text T) uint64 {
-	if len(text) == 0 {
-		return 0
-	}
-	return extend(14695981039346656037, text)
-}
-
-// extend returns the fingerprint of a name, given that of its start and the rest.
-func extend[T string | []byte](h uint64, rest T) uint64 {
-	for i := range len(rest) {
-		h = (h ^ uint64(rest[i])) * 1099511628211
-	}
-	return h
-}
 
 // Key is an IP address, API key, user or endpoint path that a scenario names.
 //
@@ -29,17 +13,12 @@ func extend[T string | []byte](h uint64, rest T) uint64 {
 // matches the same attempts when it is read again.
 type Key string
 
-const (
-	fingerprintPrefix = "fingerprint-"
-	fingerprintLength = len(fingerprintPrefix) + 16
-)
-
 // MarshalText returns the key's fingerprint, or the key if it is an IP address.
 func (k Key) MarshalText() ([]byte, error) {
 	if _, err := netip.ParseAddr(string(k)); err == nil || k == "" {
 		return []byte(k), nil
 	}
-	return fmt.Appendf(nil, "%s%016x", fingerprintPrefix, Fingerprint(string(k))), nil
+	return []byte(keyhash.Saved(string(k))), nil
 }
 
 // UnmarshalText takes any text as a key.
@@ -48,12 +27,4 @@ func (k *Key) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Fingerprint is KeyOf for a name that may start with a [Key] that was written back.
-func Fingerprint[T string | []byte](name T) uint64 {
-	if len(name) >= fingerprintLength && string(name[:len(fingerprintPrefix)]) == fingerprintPrefix {
-		if h, err := strconv.ParseUint(string(name[len(fingerprintPrefix):fingerprintLength]), 16, 64); err == nil {
-			return extend(h, name[fingerprintLength:])
-		}
-	}
-	return KeyOf(name)
-}
+func (k Key) hash() uint64 { return keyhash.OfName(string(k)) }

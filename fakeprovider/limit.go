@@ -77,6 +77,9 @@ func (l *Limit) SetDefaults() {
 	*l = Limit{Algorithm: TokenBucket, Per: Global, Only: All, Counter: Shared, Status: statusTooMany}
 }
 
+// BoundsRate reports whether the limit counts attempts over time, and not those in progress.
+func (l Limit) BoundsRate() bool { return l.Algorithm != Concurrency }
+
 // Size is how much a limit allows. Buckets take Rate and Burst, windows take
 // Limit and Window, and concurrency takes Limit.
 type Size struct {

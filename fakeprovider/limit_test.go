@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	fp "github.com/herdlab/herdlab/fakeprovider"
+	"github.com/herdlab/herdlab/internal/keyhash"
 )
 
 func limited(t testing.TB, limits string) *rig {
@@ -135,7 +136,7 @@ func TestLimitsCountEachKeyApart(t *testing.T) {
 func TestTiers(t *testing.T) {
 	r := limited(t, "{algorithm: fixed-window, limit: 2, window: 1s, per: api-key, tiers: [{keys: [a, b], limit: 5}]}")
 	for key, want := range map[string]int{"a": 5, "b": 5, "c": 2, "": 2} {
-		equal(t, "admitted for "+key, r.count(200, r.series(9, 0, 0, fp.Request{APIKey: fp.KeyOf(key)})), want)
+		equal(t, "admitted for "+key, r.count(200, r.series(9, 0, 0, fp.Request{APIKey: keyhash.Of(key)})), want)
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"strconv"
 	"time"
+
+	"github.com/herdlab/herdlab/internal/keyhash"
 )
 
 // maxKeys is how many keys one limit counts apart. Keys whose counter is as
@@ -50,7 +52,7 @@ func newLimiters(cfg *Config) *limiters {
 			for _, tier := range limit.Tiers {
 				al := newAllowance(&limit, tier.over(limit.Size), cmp.Or(tier.Name, name), cfg.Headers)
 				for _, key := range tier.Keys {
-					l.tiers[Fingerprint(string(key))] = al
+					l.tiers[key.hash()] = al
 				}
 			}
 		}
@@ -60,7 +62,7 @@ func newLimiters(cfg *Config) *limiters {
 	return ls
 }
 
-var validateKey, signupsKey = KeyOf(ValidatePath), KeyOf(SignupsPath)
+var validateKey, signupsKey = keyhash.Of(ValidatePath), keyhash.Of(SignupsPath)
 
 func (s Scope) key(a *Attempt) uint64 {
 	switch s {

@@ -104,10 +104,10 @@ func (l *Limit) Validate() error {
 			return err
 		}
 		for j, key := range tier.Keys {
-			if other, ok := seen[Fingerprint(string(key))]; ok && other != i {
+			if other, ok := seen[key.hash()]; ok && other != i {
 				return settings.Errorf(fmt.Sprintf("%skeys.%d", path, j), "this key is in an earlier tier too")
 			}
-			seen[Fingerprint(string(key))] = i
+			seen[key.hash()] = i
 		}
 	}
 	return nil
@@ -161,7 +161,7 @@ func (f *Fault) Validate() error {
 	if mode := f.mode(); err == nil && mode != AsStatus {
 		err = onlyKeys("mode: "+string(mode), nil, response...)
 	}
-	if err == nil && f.closesPort() {
+	if err == nil && f.ClosesPort() {
 		err = onlyKeys("mode: "+string(f.Mode)+", where the provider sees no attempt to choose from", nil,
 			given{"share", f.Share != nil}, given{"only", f.Only == Reads || f.Only == Writes},
 			given{"first", f.First != nil}, given{"after", f.After != 0})
@@ -177,7 +177,7 @@ func (f *Fault) Validate() error {
 		return settings.Errorf("factor", "a slowdown needs a factor, such as 10, or an extra time, such as 2s")
 	case f.Kind == Dribble && f.Over == 0:
 		return settings.Errorf("over", "a dribble needs over, the time that the body takes, such as 5s")
-	case f.Kind == LostResponse && f.closesPort():
+	case f.Kind == LostResponse && f.ClosesPort():
 		return settings.Errorf("mode", "a response is lost by reset, silent or status; %s is for an outage", f.Mode)
 	case f.Kind == LostResponse && f.Status != 0 && f.Status < 400:
 		return settings.Errorf("status", "the status of a lost response must be from 400 to 599")

@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+
+	"github.com/herdlab/herdlab/internal/connlimit"
 )
 
 const (
@@ -14,6 +16,9 @@ const (
 	bodyBudget = 512 << 20
 )
 
+// connKey is the context key of a request's *connlimit.Conn, if it came through a Listener.
+type connKey struct{}
+
 var errNoRoom = errors.New("no room for the body")
 
 // readBody reads a request's body, or answers it as a stray. The caller must
@@ -22,9 +27,9 @@ func (s *Server) readBody(w http.ResponseWriter, r *http.Request) (body []byte, 
 	if r.Body == nil || r.Body == http.NoBody {
 		return nil, true
 	}
-	if c, ok := r.Context().Value(connKey{}).(*conn); ok {
-		c.wait()
-		defer c.waiting.Store(0)
+	if c, ok := r.Context().Value(connKey{}).(*connlimit.Conn); ok {
+		c.BeginWait()
+		defer c.EndWait()
 	}
 	reader := &budgeted{Reader: http.MaxBytesReader(w, r.Body, s.opts.MaxBody), server: s}
 	body, err := io.ReadAll(reader)

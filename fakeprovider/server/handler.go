@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"context"
 	"io"
-	"net"
 	"net/http"
 	"strconv"
 	"time"
 
 	"github.com/herdlab/herdlab/fakeprovider"
+	"github.com/herdlab/herdlab/internal/connlimit"
 )
 
 // stray answers a request that the provider never sees.
@@ -150,16 +150,9 @@ func abort(w http.ResponseWriter, failure fakeprovider.Failure) {
 	if err != nil {
 		panic(http.ErrAbortHandler) // HTTP/2: net/http resets the stream
 	}
-	conn = underTLS(conn)
+	conn = connlimit.UnderTLS(conn)
 	if tcp, ok := conn.(interface{ SetLinger(int) error }); ok {
 		_ = tcp.SetLinger(0)
 	}
 	_ = conn.Close()
-}
-
-func underTLS(conn net.Conn) net.Conn {
-	if tls, ok := conn.(interface{ NetConn() net.Conn }); ok {
-		return tls.NetConn()
-	}
-	return conn
 }

@@ -4,17 +4,16 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
-	"os"
 	"sync"
 	"time"
 
 	"github.com/herdlab/herdlab/fakeprovider"
+	"github.com/herdlab/herdlab/internal/connlimit"
 )
 
 // DefaultMaxConns is the default of ListenOptions.MaxConns.
@@ -53,7 +52,7 @@ type Listener struct {
 	opts                ListenOptions
 	addr                *net.TCPAddr
 	http                *http.Server
-	conns               *connections
+	conns               *connlimit.Set
 	stop                chan struct{}
 	watching, accepting sync.WaitGroup
 
@@ -69,17 +68,15 @@ type Listener struct {
 
 // Listen serves on addr, such as "127.0.0.1:0", until Close.
 func (s *Server) Listen(addr string, opts ListenOptions) (*Listener, error) {
-	for _, fault := range s.Config().Faults {
-		if fault.Mode == fakeprovider.Unreachable && errCannotBlock != nil {
-			return nil, errCannotBlock
-		}
+	if cfg := s.Config(); cfg.HangsConnects() && errCannotBlock != nil {
+		return nil, errCannotBlock
 	}
 	wanted, err := net.ResolveTCPAddr("tcp", addr)
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on %s: %w", addr, err)
 	}
 	l := &Listener{server: s, opts: opts, addr: wanted, stop: make(chan struct{})}
-	l.conns = newConnections(cmp.Or(opts.MaxConns, DefaultMaxConns), cmp.Or(opts.WriteTimeout, 30*time.Second))
+	l.conns = connlimit.NewSet(cmp.Or(opts.MaxConns, DefaultMaxConns), cmp.Or(opts.WriteTimeout, 30*time.Second))
 	l.http = &http.Server{
 		Handler:        cmp.Or(opts.Handler, http.Handler(s)),
 		ReadTimeout:    cmp.Or(opts.ReadTimeout, 30*time.Second),
@@ -87,9 +84,9 @@ func (s *Server) Listen(addr string, opts ListenOptions) (*Listener, error) {
 		MaxHeaderBytes: 64 << 10,
 		BaseContext:    func(net.Listener) context.Context { return s.life },
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
-			return context.WithValue(ctx, connKey{}, underTLS(c))
+			return context.WithValue(ctx, connKey{}, connlimit.UnderTLS(c))
 		},
-		ConnState: l.conns.track,
+		ConnState: l.conns.Track,
 		ErrorLog:  log.New(io.Discard, "", 0), // clients' broken handshakes are not our errors
 	}
 	l.http.SetKeepAlivesEnabled(!opts.NoKeepAlive)
@@ -186,7 +183,8 @@ func (l *Listener) become(mode fakeprovider.Mode) bool {
 		l.unblock, err = block(l.socket)
 	default:
 	}
-	if l.conns.setDown(mode != ""); mode == "" {
+	l.conns.SetDraining(mode != "")
+	if mode == "" {
 		l.accept()
 	}
 	if err != nil {
@@ -197,11 +195,11 @@ func (l *Listener) become(mode fakeprovider.Mode) bool {
 
 func (l *Listener) accept() {
 	_ = l.socket.SetDeadline(time.Time{})
-	var source net.Listener = acceptor{l.socket, l.conns, l.fail}
+	source := l.conns.Listener(l.socket, l.fail)
 	if l.opts.TLS != nil {
 		source = tls.NewListener(source, l.opts.TLS)
 	}
-	l.accepting.Go(func() { _ = l.http.Serve(source) }) // the acceptor reports the errors
+	l.accepting.Go(func() { _ = l.http.Serve(source) }) // the source reports its errors to fail
 }
 
 // stopAccepting leaves the socket open and unblocked, with nothing accepting from it.
@@ -212,32 +210,4 @@ func (l *Listener) stopAccepting() (err error) {
 		err, l.unblock = l.unblock(), nil
 	}
 	return err
-}
-
-// acceptor counts a socket's connections and reports its errors.
-type acceptor struct {
-	*net.TCPListener
-	conns *connections
-	fail  func(error)
-}
-
-// Close leaves the socket open, for it is the Listener's.
-func (acceptor) Close() error { return nil }
-
-func (a acceptor) Accept() (net.Conn, error) {
-	for {
-		tcp, err := a.AcceptTCP()
-		if errors.Is(err, os.ErrDeadlineExceeded) { // from stopAccepting
-			return nil, net.ErrClosed
-		}
-		if err != nil {
-			a.fail(fmt.Errorf("the provider cannot accept connections: %w", err))
-			return nil, err // net/http tries again if the error may pass
-		}
-		if c := a.conns.add(tcp); c != nil {
-			return c, nil
-		}
-		_ = tcp.Close()
-		a.fail(fmt.Errorf("the provider has reached its limit of %d connections", a.conns.limit))
-	}
 }

@@ -8,12 +8,13 @@ import (
 	"github.com/gorilla/mux"
 
 	"github.com/herdlab/herdlab/fakeprovider"
+	"github.com/herdlab/herdlab/internal/keyhash"
 )
 
 func (s *Server) routes() *mux.Router {
 	router := mux.NewRouter().SkipClean(true)
 	add := func(path string, success http.Handler) *mux.Route {
-		return router.Handle(path, &endpoint{server: s, key: fakeprovider.KeyOf(path), success: success})
+		return router.Handle(path, &endpoint{server: s, key: keyhash.Of(path), success: success})
 	}
 	for _, own := range s.opts.Routes {
 		if route := add(own.Path, own.Success); own.Method != "" {

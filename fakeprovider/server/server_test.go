@@ -18,6 +18,7 @@ import (
 
 	"github.com/herdlab/herdlab/fakeprovider"
 	"github.com/herdlab/herdlab/fakeprovider/server"
+	"github.com/herdlab/herdlab/internal/attemptid"
 	"github.com/herdlab/herdlab/internal/settings"
 )
 
@@ -228,7 +229,7 @@ func TestIdentityGivesTheCoresLuck(t *testing.T) {
 	const yaml = "latency: {dist: exponential, mean: 30ms}, faults: [{kind: outage, share: 40%}]"
 	inBubble(t, yaml, server.Options{Seed: 7}, func(t *testing.T, c *caller) {
 		for call := uint64(50); call > 0; call-- {
-			id := server.Identity{Call: call, Luck: call << 57, Number: int(call % 3)}
+			id := attemptid.ID{Call: call, Luck: call << 57, Number: int(call % 3)}
 			a := fakeprovider.Attempt{Request: fakeprovider.Request{Call: id.Call, Luck: id.Luck, Number: id.Number}}
 			core := fakeprovider.New(load(t, yaml), 7, fakeprovider.Options{})
 			core.Arrive(0, &a)
@@ -244,8 +245,8 @@ func FuzzParseIdentity(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		id, ok := server.ParseIdentity(text)
-		if again, _ := server.ParseIdentity(id.String()); again != id || !ok && id != (server.Identity{}) {
+		id, ok := attemptid.Parse(text)
+		if again, _ := attemptid.Parse(id.String()); again != id || !ok && id != (attemptid.ID{}) {
 			t.Errorf("%q read as %+v, then %+v", text, id, again)
 		}
 	})

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strconv"
 
-	"golang.org/x/net/http/httpguts"
-
 	"github.com/herdlab/herdlab/internal/settings"
 )
 
@@ -26,7 +24,7 @@ type Config struct {
 // Validate checks what the tags cannot.
 func (c *Config) Validate() error {
 	switch {
-	case c.KeyHeader != "" && !httpguts.ValidHeaderFieldName(c.KeyHeader):
+	case c.KeyHeader != "" && !headerName.MatchString(c.KeyHeader):
 		return settings.Errorf("key_header", "must be a header's name alone, such as X-Api-Key")
 	case len(c.Routes) > 1000:
 		return settings.Errorf("routes", "has more than the limit of 1000 routes")

@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"github.com/gorilla/mux"
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/herdlab/herdlab/internal/settings"
 )
@@ -38,6 +37,12 @@ type Reply struct {
 const maxBodyFile = 16 << 20
 
 var placeholder = regexp.MustCompile(`\{\{\s*(path|query)\.([^{}\s]+)\s*\}\}`)
+
+// A header's name is a token, and its value has no control character but tab (RFC 9110).
+var (
+	headerName  = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")
+	headerValue = regexp.MustCompile(`^[^\x00-\x08\x0a-\x1f\x7f]*$`)
+)
 
 // Validate checks what the tags cannot. Its messages quote no header's value and no body.
 func (r *Route) Validate() error {
@@ -64,7 +69,7 @@ func (r *Reply) check(variables []string) error {
 	}
 	for name, value := range r.Headers {
 		switch {
-		case !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value):
+		case !headerName.MatchString(name) || !headerValue.MatchString(value):
 			return settings.Errorf("headers."+name, "is not a valid header")
 		case strings.EqualFold(name, "Content-Length") || strings.EqualFold(name, "Transfer-Encoding"):
 			return settings.Errorf("headers."+name, "follows from the body; leave it out")
@@ -80,7 +85,7 @@ func (r *Reply) check(variables []string) error {
 
 func pathVariables(path string) (names []string, err error) {
 	defer func() {
-		if recover() != nil { // how mux reports this
+		if recover() != nil { // mux panics if a pattern has a capturing group
 			err = errors.New("write a group as (?:…)")
 		}
 	}()
@@ -113,7 +118,8 @@ func (r *Reply) Response() (*Response, error) {
 	from := 0
 	for _, m := range placeholder.FindAllSubmatchIndex(body, -1) {
 		res.pieces = append(res.pieces, body[from:m[0]])
-		res.fields, from = append(res.fields, field{string(body[m[2]:m[3]]), string(body[m[4]:m[5]])}), m[1]
+		res.fields = append(res.fields, field{source: string(body[m[2]:m[3]]), name: string(body[m[4]:m[5]])})
+		from = m[1]
 	}
 	res.pieces = append(res.pieces, body[from:])
 
