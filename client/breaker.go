@@ -34,15 +34,17 @@ func (c *Breaker) Validate() error {
 	return err
 }
 
-func (c *Breaker) plan() plan {
+func (c *Breaker) traits() Traits { return Traits{KeepsState: true} }
+
+func (c *Breaker) factory() func() Layer {
 	on, _ := readConditions(c.On, c.Except) // Validate has passed them
-	return plan{create: func() Layer {
+	return func() Layer {
 		b := &breaker{Breaker: c, on: on}
 		if c.Share > 0 {
 			b.recent = new(window)
 		}
 		return b
-	}}
+	}
 }
 
 func (c *Breaker) describe() string {

@@ -15,9 +15,9 @@ func (c *Bulkhead) SetDefaults() { *c = Bulkhead{Limit: 100, MaxWait: Never} }
 // Validate refuses settings that were built in Go without their defaults.
 func (c *Bulkhead) Validate() error { return needDefaults(c.Limit == 0) }
 
-func (c *Bulkhead) plan() plan {
-	return plan{create: func() Layer { return &bulkhead{Bulkhead: c} }}
-}
+func (c *Bulkhead) traits() Traits { return Traits{KeepsState: true} }
+
+func (c *Bulkhead) factory() func() Layer { return func() Layer { return &bulkhead{Bulkhead: c} } }
 
 func (c *Bulkhead) describe() string {
 	var text phrases

@@ -20,9 +20,11 @@ func (c *Cache) SetDefaults() { *c = Cache{TTL: time.Minute, Entries: 10_000} }
 // Validate refuses settings that were built in Go without their defaults.
 func (c *Cache) Validate() error { return needDefaults(c.Entries == 0) }
 
-func (c *Cache) plan() plan {
-	return plan{create: func() Layer { return &cache{Cache: c} }}
+func (c *Cache) traits() Traits {
+	return Traits{KeepsState: true, Shares: true, Normalise: c.Normalise}
 }
+
+func (c *Cache) factory() func() Layer { return func() Layer { return &cache{Cache: c} } }
 
 func (c *Cache) describe() string {
 	var text phrases

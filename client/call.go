@@ -12,7 +12,7 @@ type Call struct {
 	// Instance is the client process that makes the call, counted from 0.
 	Instance int
 	// Share is equal for calls that may be given one answer. Cache, dedupe and
-	// hedge pass a call through when it is empty. See [Strategy.Normalised].
+	// hedge pass a call through when it is empty. See [Traits.Normalise].
 	Share string
 	// Deadline is when the caller will stop waiting, or 0 if it will not. Layers
 	// start no wait that would pass it; ending the call is left to [Engine.Abort].

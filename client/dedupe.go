@@ -9,7 +9,11 @@ type Dedupe struct {
 // SetDefaults compares calls exactly.
 func (c *Dedupe) SetDefaults() { *c = Dedupe{} }
 
-func (c *Dedupe) plan() plan { return plan{create: func() Layer { return new(dedupe) }} }
+func (c *Dedupe) traits() Traits {
+	return Traits{KeepsState: true, Shares: true, Detaches: true, Normalise: c.Normalise}
+}
+
+func (c *Dedupe) factory() func() Layer { return func() Layer { return new(dedupe) } }
 
 func (c *Dedupe) describe() string { return "share equal reads in flight" }
 

@@ -9,16 +9,16 @@ import (
 )
 
 // Describe says in one line what the strategy does, outermost layer first. For a
-// strategy that is only a name it gives the catalogue's description; resolve it
+// strategy that is only a name it gives a general description; resolve it
 // first to see the figures.
 func (s Strategy) Describe() string {
-	if n := findNamed(s.Name); n != nil && len(s.Layers) == 0 {
+	if n := s.find(catalogue); n != nil {
 		return n.description
 	}
 	var parts []string
 	for _, l := range s.Layers {
-		if _, p := l.policy(); p != nil {
-			parts = append(parts, p.describe())
+		for _, field := range l.setFields() {
+			parts = append(parts, field.describe())
 		}
 	}
 	return strings.Join(parts, "; ")

@@ -44,9 +44,8 @@ type stack struct{ layers []Layer }
 
 // plan is one layer's settings, made ready to use.
 type plan struct {
-	name   string
-	shared Layer        // a layer with no state, or else
-	create func() Layer // a maker of one instance's layer
+	name     string
+	newLayer func() Layer // for one instance
 }
 
 // task is a step put off until the running layer method has returned, so that no
@@ -59,23 +58,24 @@ type task struct {
 }
 
 // NewEngine returns an engine for s. A strategy that is only a name is resolved
-// with [DefaultShared]. The strategy must not be changed afterwards.
+// with the default [Shared]. The strategy must not be changed afterwards.
 func NewEngine(s Strategy, seed uint64, d Driver) (*Engine, error) {
-	s, err := s.Resolve(DefaultShared())
+	s, err := s.Resolve(*Default[Shared]())
 	if err != nil {
 		return nil, err
 	}
 	e := &Engine{driver: d, seed: luck.Of(seed)}
 	e.top.deadline = Never
-	stateless := true
 	for _, l := range s.Layers {
-		name, policy := l.policy()
-		p := policy.plan()
-		p.name = name
-		stateless = stateless && p.create == nil
+		field := l.setFields()[0]
+		p := plan{name: field.name, newLayer: field.factory()}
+		if !field.traits().KeepsState {
+			shared := p.newLayer()
+			p.newLayer = func() Layer { return shared }
+		}
 		e.plans = append(e.plans, p)
 	}
-	if stateless {
+	if !s.Traits().KeepsState {
 		e.stateless = e.newStack()
 	}
 	return e, nil
@@ -299,11 +299,7 @@ func (e *Engine) stackOf(instance int) *stack {
 func (e *Engine) newStack() *stack {
 	layers := make([]Layer, 0, len(e.plans)+1)
 	for _, p := range e.plans {
-		if p.create != nil {
-			layers = append(layers, p.create())
-		} else {
-			layers = append(layers, p.shared)
-		}
+		layers = append(layers, p.newLayer())
 	}
 	return &stack{append(layers, wire{})}
 }

@@ -35,12 +35,19 @@ func (c *Fallback) Validate() error {
 	return needDefaults(c.Status == 0 || c.Recheck != nil && (c.Recheck.Attempts == 0 || c.Recheck.Queue == 0))
 }
 
-func (c *Fallback) plan() plan {
-	if c.Recheck == nil {
-		return plan{shared: &fallback{Fallback: c}}
+func (c *Fallback) traits() Traits {
+	t := Traits{Detaches: true}
+	if c.Recheck != nil {
+		t.KeepsState = true
+		t.MostAttempts = c.Recheck.Attempts
+		if t.MostAttempts != Unlimited {
+			t.MostAttempts++ // the caller's own
+		}
 	}
-	return plan{create: func() Layer { return &fallback{Fallback: c} }}
+	return t
 }
+
+func (c *Fallback) factory() func() Layer { return func() Layer { return &fallback{Fallback: c} } }
 
 func (c *Fallback) describe() string {
 	var text phrases

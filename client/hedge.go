@@ -18,11 +18,12 @@ const hedgesInHand = 10
 // Validate refuses settings that were built in Go without their defaults.
 func (c *Hedge) Validate() error { return needDefaults(c.Attempts == 0) }
 
-func (c *Hedge) plan() plan {
-	if c.Budget == 0 {
-		return plan{shared: &hedge{Hedge: c}}
-	}
-	return plan{create: func() Layer { return &hedge{Hedge: c, tokens: hedgesInHand} }}
+func (c *Hedge) traits() Traits {
+	return Traits{KeepsState: c.Budget != 0, Shares: true, Detaches: true, MostAttempts: c.Attempts, parallel: c.Attempts}
+}
+
+func (c *Hedge) factory() func() Layer {
+	return func() Layer { return &hedge{Hedge: c, tokens: hedgesInHand} }
 }
 
 func (c *Hedge) describe() string {

@@ -7,7 +7,9 @@ type Idempotency struct{}
 // SetDefaults does nothing, as the layer has no settings.
 func (c *Idempotency) SetDefaults() {}
 
-func (c *Idempotency) plan() plan { return plan{shared: idempotency{}} }
+func (c *Idempotency) traits() Traits { return Traits{} }
+
+func (c *Idempotency) factory() func() Layer { return func() Layer { return idempotency{} } }
 
 func (c *Idempotency) describe() string { return "give writes an idempotency key" }
 

@@ -1,13 +1,14 @@
 package client
 
 import (
-	"cmp"
+	"reflect"
 	"strings"
 
 	"github.com/herdlab/herdlab/internal/settings"
 )
 
-// LayerConfig is one entry of a stack. Exactly one of its fields is set.
+// LayerConfig is one entry of a stack. Exactly one of its fields is set. The
+// fields are the only list of the layers that there are.
 type LayerConfig struct {
 	Retry       *Retry       `yaml:"retry" doc:"Try again after a failure."`
 	Timeout     *Timeout     `yaml:"timeout" doc:"Limit the time that the layers inside may take."`
@@ -24,55 +25,53 @@ type LayerConfig struct {
 	Custom *Custom `yaml:"-"`
 }
 
-// policy is what the settings of every layer can do.
-type policy interface {
-	plan() plan
+// layerSettings is what the type of each field of LayerConfig implements. Package
+// settings also calls its SetDefaults, and its Validate if it has one.
+type layerSettings interface {
+	traits() Traits
+	// factory returns a function that makes the layer of one instance. It is called
+	// once for each engine, on settings that are valid.
+	factory() func() Layer
+	// describe says what the layer does, as a phrase of [Strategy.Describe].
 	describe() string
 }
 
-// each visits the fields that are set.
-func (l LayerConfig) each(visit func(name string, p policy)) {
-	for _, field := range [...]struct {
-		name string
-		set  bool
-		policy
-	}{
-		{"retry", l.Retry != nil, l.Retry},
-		{"timeout", l.Timeout != nil, l.Timeout},
-		{"breaker", l.Breaker != nil, l.Breaker},
-		{"throttle", l.Throttle != nil, l.Throttle},
-		{"rate_limit", l.RateLimit != nil, l.RateLimit},
-		{"bulkhead", l.Bulkhead != nil, l.Bulkhead},
-		{"hedge", l.Hedge != nil, l.Hedge},
-		{"cache", l.Cache != nil, l.Cache},
-		{"dedupe", l.Dedupe != nil, l.Dedupe},
-		{"idempotency", l.Idempotency != nil, l.Idempotency},
-		{"fallback", l.Fallback != nil, l.Fallback},
-	} {
-		if field.set {
-			visit(field.name, field.policy)
+// namedSettings is a field of LayerConfig that is set.
+type namedSettings struct {
+	name string
+	layerSettings
+}
+
+// setFields returns the fields that are set. A valid entry has exactly one.
+func (l LayerConfig) setFields() []namedSettings {
+	var set []namedSettings
+	entry := reflect.ValueOf(l)
+	for i := range entry.NumField() {
+		if entry.Field(i).IsNil() {
+			continue
 		}
+		field := namedSettings{entry.Type().Field(i).Tag.Get("yaml"), entry.Field(i).Interface().(layerSettings)}
+		if field.name == "-" {
+			field.name = field.describe() // a custom layer has no key
+		}
+		set = append(set, field)
 	}
-	if l.Custom != nil {
-		visit(l.Custom.describe(), l.Custom)
-	}
+	return set
 }
 
-func (l LayerConfig) policy() (name string, p policy) {
-	l.each(func(n string, found policy) { name, p = n, found })
-	return name, p
-}
-
-// Name returns the layer's key in YAML, such as "retry", or a custom layer's name.
-func (l LayerConfig) Name() string {
-	name, _ := l.policy()
-	return name
+func (l LayerConfig) traits() Traits {
+	if set := l.setFields(); len(set) > 0 {
+		return set[0].traits()
+	}
+	return Traits{}
 }
 
 // Validate checks that the entry is exactly one layer.
 func (l *LayerConfig) Validate() error {
 	var names []string
-	l.each(func(name string, _ policy) { names = append(names, name) })
+	for _, field := range l.setFields() {
+		names = append(names, field.name)
+	}
 	switch {
 	case len(names) == 0:
 		return settings.Errorf("", "an entry of layers must name a layer, such as retry or timeout")
@@ -84,15 +83,3 @@ func (l *LayerConfig) Validate() error {
 	}
 	return nil
 }
-
-// Custom puts a [Layer] of your own in a stack.
-type Custom struct {
-	// Name stands for the layer in events, refusals and descriptions.
-	Name string
-	// New makes the layer for one instance. Runs may call it concurrently.
-	New func() Layer
-}
-
-func (c *Custom) plan() plan { return plan{create: c.New} }
-
-func (c *Custom) describe() string { return cmp.Or(c.Name, "custom") }

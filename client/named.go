@@ -1,21 +1,10 @@
 package client
 
 import (
-	"fmt"
+	"slices"
 	"strings"
 	"time"
-
-	"github.com/herdlab/herdlab/internal/settings"
 )
-
-// Entry describes one named strategy.
-type Entry struct {
-	Name        string
-	Description string
-	// Imitation marks a real library's defaults, faults included. It takes only
-	// the number of instances from [Shared].
-	Imitation bool
-}
 
 type named struct {
 	name, description string
@@ -81,48 +70,28 @@ func (s Shared) retry() *Retry {
 
 func within(d time.Duration) LayerConfig { return LayerConfig{Timeout: &Timeout{After: d}} }
 
-func findNamed(name string) *named {
-	for _, group := range [...][]named{basics, imitations} {
-		for i := range group {
-			if strings.EqualFold(group[i].name, name) {
-				return &group[i]
-			}
-		}
+// catalogue is every named strategy.
+var catalogue = slices.Concat(basics, imitations)
+
+// find returns the strategy in list that s stands for. It is nil if there is none,
+// or if s has layers of its own.
+func (s Strategy) find(list []named) *named {
+	i := slices.IndexFunc(list, func(n named) bool { return strings.EqualFold(n.name, s.Name) })
+	if i < 0 || len(s.Layers) > 0 {
+		return nil
 	}
-	return nil
+	return &list[i]
 }
 
-// Named returns the named strategy, resolved with [DefaultShared].
-func Named(name string) (Strategy, error) {
-	s := Strategy{Name: name}
-	if findNamed(name) == nil {
-		return Strategy{}, fmt.Errorf("unknown strategy %q; %s", name, settings.Suggest(name, Names()))
-	}
-	return s.Resolve(DefaultShared())
-}
+// IsImitation reports whether s is only the name of a real library's defaults,
+// faults included. Such a strategy takes only the number of instances from [Shared].
+func (s Strategy) IsImitation() bool { return s.find(imitations) != nil }
 
-// Basic returns the five strategies that a scenario compares by default, as names.
-func Basic() []Strategy {
-	return []Strategy{{Name: "none"}, {Name: "naive"}, {Name: "backoff"}, {Name: "backoff+jitter"}, {Name: "breaker"}}
-}
-
-// Catalogue lists the named strategies: our own, and then the imitations.
-func Catalogue() []Entry {
-	var entries []Entry
-	for _, n := range basics {
-		entries = append(entries, Entry{n.name, n.description, false})
-	}
-	for _, n := range imitations {
-		entries = append(entries, Entry{n.name, n.description, true})
-	}
-	return entries
-}
-
-// Names returns the names in the [Catalogue].
+// Names returns the names of the named strategies: our own, and then the imitations.
 func Names() []string {
 	var names []string
-	for _, e := range Catalogue() {
-		names = append(names, e.Name)
+	for _, n := range catalogue {
+		names = append(names, n.name)
 	}
 	return names
 }

@@ -9,7 +9,7 @@ import (
 
 func TestNamedStrategiesArePlainYAML(t *testing.T) {
 	for _, name := range Names() {
-		s, err := Named(name)
+		s, err := Strategy{Name: name}.Resolve(*Default[Shared]())
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -28,13 +28,15 @@ func (c *RateLimit) Validate() error {
 	return nil
 }
 
-func (c *RateLimit) plan() plan {
+func (c *RateLimit) traits() Traits { return Traits{KeepsState: true} }
+
+func (c *RateLimit) factory() func() Layer {
 	var gap time.Duration
 	if c.Rate > 0 {
 		gap = scale(time.Second, 1/c.Rate)
 	}
 	slack := scale(gap, float64(c.Burst-1))
-	return plan{create: func() Layer { return &rateLimit{RateLimit: c, gap: gap, slack: slack} }}
+	return func() Layer { return &rateLimit{RateLimit: c, gap: gap, slack: slack} }
 }
 
 func (c *RateLimit) describe() string {

@@ -36,7 +36,7 @@ type Retry struct {
 
 // SetDefaults makes the layer behave as the backoff+jitter strategy does.
 func (c *Retry) SetDefaults() {
-	shared := DefaultShared()
+	shared := Default[Shared]()
 	*c = Retry{
 		Attempts: shared.Attempts, Base: shared.Base, Cap: shared.Cap, Backoff: "exponential", Multiplier: 2,
 		Jitter: "full", Spread: 0.2, Extra: time.Second, Writes: "safe", MaxRetryAfter: time.Minute,
@@ -60,14 +60,19 @@ func (c *Retry) Validate() error {
 	return err
 }
 
-func (c *Retry) plan() plan {
+func (c *Retry) traits() Traits {
+	return Traits{KeepsState: c.Budget != nil, MostAttempts: c.Attempts}
+}
+
+func (c *Retry) factory() func() Layer {
 	on, _ := readConditions(c.On, c.Except) // Validate has passed them
-	if c.Budget == nil {
-		return plan{shared: &retry{Retry: c, on: on}}
+	return func() Layer {
+		l := &retry{Retry: c, on: on}
+		if c.Budget != nil {
+			l.budget = &budget{Budget: c.Budget, tokens: c.Budget.Burst}
+		}
+		return l
 	}
-	return plan{create: func() Layer {
-		return &retry{c, on, &budget{Budget: c.Budget, tokens: c.Budget.Burst}}
-	}}
 }
 
 func (c *Retry) describe() string {

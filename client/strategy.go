@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/herdlab/herdlab/internal/settings"
 )
 
 // Strategy is a stack of layers that turns calls into attempts. One with no
-// layers stands for the named strategy of that name; see [Catalogue].
+// layers stands for the named strategy of that name; see [Names].
 type Strategy struct {
 	Name      string        `yaml:"name" short:"true" doc:"A named strategy, or with layers, the name of your own."`
 	Instances int           `yaml:"instances" min:"1" max:"10000000" words:"shared=0" doc:"How many client processes share the calls, in place of client.instances."`
@@ -31,15 +30,13 @@ func (s *Strategy) Validate() error {
 		return settings.Errorf("name", "a strategy needs a name")
 	case len(s.Layers) > maxLayers:
 		return settings.Errorf("layers", "%d layers are more than the limit of %d", len(s.Layers), maxLayers)
-	case len(s.Layers) == 0 && findNamed(s.Name) == nil:
+	case len(s.Layers) == 0 && s.find(catalogue) == nil:
 		return settings.Errorf("name", "%q is not a named strategy, and has no layers; %s", s.Name, settings.Suggest(s.Name, Names()))
 	}
 	attempts := 1
 	for i, l := range s.Layers {
-		if l.Hedge == nil {
-			continue
-		}
-		if attempts *= l.Hedge.Attempts; attempts > maxHedges {
+		attempts *= max(l.traits().parallel, 1)
+		if attempts > maxHedges {
 			return settings.Errorf(fmt.Sprintf("layers.%d", i), "nested hedges multiply to %d attempts, more than the limit of %d", attempts, maxHedges)
 		}
 	}
@@ -49,7 +46,7 @@ func (s *Strategy) Validate() error {
 // Resolve checks the strategy and returns it in full: a name becomes its layers,
 // and Instances is set. Resolving it again changes nothing.
 func (s Strategy) Resolve(shared Shared) (Strategy, error) {
-	if n := findNamed(s.Name); n != nil && len(s.Layers) == 0 {
+	if n := s.find(catalogue); n != nil {
 		if err := settings.Check(&shared); err != nil {
 			return Strategy{}, err
 		}
@@ -65,30 +62,6 @@ func (s Strategy) Resolve(shared Shared) (Strategy, error) {
 	return s, nil
 }
 
-// Normalised returns the query parameters whose values a driver must trim and
-// lower-case when it builds [Call.Share]. The strategy must be resolved.
-func (s Strategy) Normalised() []string {
-	var names []string
-	for _, l := range s.Layers {
-		if l.Cache != nil {
-			names = append(names, l.Cache.Normalise...)
-		}
-		if l.Dedupe != nil {
-			names = append(names, l.Dedupe.Normalise...)
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-// Shares reports whether any layer may read [Call.Share], so that a driver can
-// spare itself building it. The strategy must be resolved.
-func (s Strategy) Shares() bool {
-	return slices.ContainsFunc(s.Layers, func(l LayerConfig) bool {
-		return l.Cache != nil || l.Dedupe != nil || l.Hedge != nil || l.Custom != nil
-	})
-}
-
 // Shared is a scenario's client block: the settings that the basic named
 // strategies have in common, so that they differ in one thing.
 type Shared struct {
@@ -99,14 +72,11 @@ type Shared struct {
 	Timeout   time.Duration `yaml:"timeout" words:"none=0" doc:"How long each attempt may take."`
 }
 
-// DefaultShared returns one instance, 4 attempts, a base of 1 s, a cap of 4 s and
-// a timeout of 1 s.
-func DefaultShared() Shared {
-	return Shared{Instances: 1, Attempts: 4, Base: time.Second, Cap: 4 * time.Second, Timeout: time.Second}
+// SetDefaults gives one instance, 4 attempts, a base of 1 s, a cap of 4 s and a
+// timeout of 1 s.
+func (s *Shared) SetDefaults() {
+	*s = Shared{Instances: 1, Attempts: 4, Base: time.Second, Cap: 4 * time.Second, Timeout: time.Second}
 }
-
-// SetDefaults sets s to [DefaultShared].
-func (s *Shared) SetDefaults() { *s = DefaultShared() }
 
 // Default returns a layer's settings as they are in YAML when no key is given:
 //

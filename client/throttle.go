@@ -16,9 +16,9 @@ func (c *Throttle) SetDefaults() { *c = Throttle{K: 2, Window: 2 * time.Minute, 
 // Validate refuses settings that were built in Go without their defaults.
 func (c *Throttle) Validate() error { return needDefaults(c.K == 0 || c.Window == 0) }
 
-func (c *Throttle) plan() plan {
-	return plan{create: func() Layer { return &throttle{Throttle: c} }}
-}
+func (c *Throttle) traits() Traits { return Traits{KeepsState: true} }
+
+func (c *Throttle) factory() func() Layer { return func() Layer { return &throttle{Throttle: c} } }
 
 func (c *Throttle) describe() string {
 	var text phrases

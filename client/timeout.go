@@ -10,14 +10,16 @@ type Timeout struct {
 }
 
 // SetDefaults does nothing: a timeout limits only what it is told to.
-func (t *Timeout) SetDefaults() {}
+func (c *Timeout) SetDefaults() {}
 
-func (t *Timeout) plan() plan { return plan{shared: &timeout{Timeout: *t}} }
+func (c *Timeout) traits() Traits { return Traits{TimesOut: c.After > 0} }
 
-func (t *Timeout) describe() string {
+func (c *Timeout) factory() func() Layer { return func() Layer { return &timeout{Timeout: *c} } }
+
+func (c *Timeout) describe() string {
 	var text phrases
-	text.addIf(t.After > 0, "time out after %v", t.After)
-	text.addIf(t.Connect > 0, "connect within %v", t.Connect)
+	text.addIf(c.After > 0, "time out after %v", c.After)
+	text.addIf(c.Connect > 0, "connect within %v", c.Connect)
 	text.addIf(len(text) == 0, "no timeout")
 	return text.String()
 }

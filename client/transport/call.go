@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/herdlab/herdlab/client"
+	"github.com/herdlab/herdlab/internal/harness"
 )
 
 // call is one RoundTrip.
@@ -31,7 +32,7 @@ type call struct {
 	attempts int
 }
 
-func newCall(p *policy, req *http.Request, origin Origin) (*call, error) {
+func newCall(p *policy, req *http.Request, origin harness.Origin) (*call, error) {
 	c := &call{policy: p, data: origin.Data, caller: req, req: req}
 	c.Data, c.Luck, c.Instance = c, origin.Luck, origin.Instance
 	switch req.Method {
@@ -44,12 +45,12 @@ func newCall(p *policy, req *http.Request, origin Origin) (*call, error) {
 	if deadline, ok := req.Context().Deadline(); ok {
 		c.Deadline = max(deadline.Sub(p.t.harness.Start), 1)
 	}
-	if p.shares && shareable(req) {
+	if p.traits.Shares && shareable(req) {
 		if c.Share = origin.Share; c.Share == "" {
-			c.Share = shareKey(req, p.normalised)
+			c.Share = shareKey(req, p.traits.Normalise)
 		}
 	}
-	if p.detaches {
+	if p.concurrent {
 		c.req = req.Clone(context.WithoutCancel(req.Context()))
 		c.req.Cancel = nil //nolint:staticcheck // http.Client.Timeout sets it, and must not end shared work
 	}
@@ -68,7 +69,7 @@ func (c *call) takeBody() error {
 	// Work that outlives the caller needs a copy: GetBody may read a buffer that
 	// the caller is then free to reuse.
 	small := req.ContentLength > 0 && req.ContentLength <= c.policy.t.options.MaxBuffer
-	if !small || req.GetBody != nil && !c.policy.detaches {
+	if !small || req.GetBody != nil && !c.policy.concurrent {
 		c.body, c.getBody, c.OneShot = req.Body, req.GetBody, req.GetBody == nil
 		return nil
 	}
@@ -152,7 +153,7 @@ func (c *call) run() (*http.Response, error) {
 func (c *call) result() (*http.Response, error) {
 	r := c.reply
 	if r.Failure == 0 {
-		return respond(c.caller, r, c.policy.shares), nil
+		return respond(c.caller, r, c.policy.traits.Shares), nil
 	}
 	if r.Failure == client.Aborted && c.caller.Context().Err() != nil {
 		return nil, cause(c.caller.Context())

@@ -13,6 +13,7 @@ import (
 
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/client/transport"
+	"github.com/herdlab/herdlab/internal/harness"
 	"github.com/herdlab/herdlab/internal/settings"
 )
 
@@ -103,7 +104,7 @@ func build(t testing.TB, layers string, options transport.Options) *transport.Tr
 func scripted(t testing.TB, layers string, answer answerFunc) (*transport.Transport, *script) {
 	t.Helper()
 	s := &script{answer: answer, start: time.Now()}
-	return build(t, layers, transport.Options{Base: s, Harness: &transport.Harness{Seed: 1, Start: s.start}}), s
+	return build(t, layers, transport.Options{Base: &harness.Base{RoundTripper: s, Seed: 1, Start: s.start}}), s
 }
 
 type outcome struct {

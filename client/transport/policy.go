@@ -2,7 +2,6 @@ package transport
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/herdlab/herdlab/client"
@@ -11,14 +10,12 @@ import (
 // policy is one strategy's engine and its timer. It is the engine's driver, and
 // all its methods run under the transport's lock.
 type policy struct {
-	t          *Transport
-	engine     *client.Engine
-	normalised []string
-	shares     bool
-	timed      bool // the stack has a timeout
-	// detaches says that an attempt may run beside another, or outlive its
-	// caller. Otherwise the caller's own goroutine makes the attempts.
-	detaches bool
+	t      *Transport
+	engine *client.Engine
+	traits client.Traits
+	// concurrent says that each attempt has its own goroutine, and may outlive its
+	// caller. Otherwise the caller's goroutine makes the attempts.
+	concurrent bool
 
 	timer *time.Timer
 	due   time.Duration // of the timer
@@ -26,13 +23,12 @@ type policy struct {
 }
 
 func newPolicy(t *Transport, s client.Strategy) (*policy, error) {
-	s, err := s.Resolve(client.DefaultShared())
+	s, err := s.Resolve(*client.Default[client.Shared]())
 	if err != nil {
 		return nil, err
 	}
-	p := &policy{t: t, normalised: s.Normalised(), shares: s.Shares(), due: client.Never}
-	p.detaches = p.shares || slices.ContainsFunc(s.Layers, func(l client.LayerConfig) bool { return l.Name() == "fallback" })
-	p.timed = slices.ContainsFunc(s.Layers, func(l client.LayerConfig) bool { return l.Timeout != nil && l.Timeout.After > 0 })
+	traits := s.Traits()
+	p := &policy{t: t, traits: traits, concurrent: traits.Detaches || traits.Shares, due: client.Never}
 	if p.engine, err = client.NewEngine(s, t.harness.Seed, p); err != nil {
 		return nil, err
 	}
@@ -85,7 +81,7 @@ func (p *policy) Send(a *client.Attempt) {
 	if o := p.t.harness.Observer; o != nil {
 		o.Sent(c.data, p.now, a)
 	}
-	if p.detaches {
+	if p.concurrent {
 		go s.run()
 		return
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/herdlab/herdlab/client"
+	"github.com/herdlab/herdlab/internal/harness"
 )
 
 const keyHeader = "Idempotency-Key"
@@ -91,7 +92,7 @@ func (s *sending) exchange() (client.Reply, *response, error) {
 		}
 		return ""
 	}, time.Now())
-	resp, err := readResponse(raw, req.Method, t.options.MaxBuffer, s.call.policy.timed, s.cancel)
+	resp, err := readResponse(raw, req.Method, t.options.MaxBuffer, s.call.policy.traits.TimesOut, s.cancel)
 	if err != nil {
 		err = fmt.Errorf("reading the body of a %d response: %w", raw.StatusCode, err)
 		return client.Reply{Failure: client.Broken, Data: err}, nil, err
@@ -113,7 +114,7 @@ func (s *sending) request() (*http.Request, error) {
 	if !t.harness.Exact {
 		ctx, s.watch = watched(ctx, s.connect, s.cancel)
 	} else if s.connect > 0 {
-		ctx = context.WithValue(ctx, connectKey{}, s.connect)
+		ctx = harness.WithConnectTimeout(ctx, s.connect)
 	}
 	req := c.req.WithContext(ctx)
 	if s.number == 1 && c.body != nil {

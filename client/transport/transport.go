@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/herdlab/herdlab/client"
+	"github.com/herdlab/herdlab/internal/harness"
 )
 
 // DefaultMaxBuffer is the default of [Options.MaxBuffer].
@@ -37,7 +38,7 @@ type Options struct {
 	// of a layer. They may be called concurrently, and never under a lock.
 	OnAttempt func(Attempt)
 	OnEvent   func(client.Event)
-	// Harness is for a program that drives the transport and records it.
+	// Harness is replaced by a harness.Base as the Base.
 	Harness *Harness
 }
 
@@ -45,7 +46,7 @@ type Options struct {
 // instance, so give each provider its own. It is safe for concurrent use.
 type Transport struct {
 	options  Options
-	harness  Harness
+	harness  harness.Base
 	guarded  bool   // the base is an *http.Transport made by Once
 	keySpace uint64 // keeps idempotency keys apart from those of any other Transport
 	luck     atomic.Uint64
@@ -63,9 +64,13 @@ type Transport struct {
 //	transport.New(client.Strategy{Name: "backoff+jitter"}, transport.Options{})
 func New(s client.Strategy, options Options) (*Transport, error) {
 	t := &Transport{options: options, keySpace: rand.Uint64(), policies: map[*policy]struct{}{}}
-	t.harness = Harness{Seed: rand.Uint64(), Start: time.Now()}
+	t.harness = harness.Base{Seed: rand.Uint64(), Start: time.Now()}
 	if options.Harness != nil {
 		t.harness = *options.Harness
+	}
+	if base, ok := options.Base.(*harness.Base); ok {
+		t.harness = *base
+		options.Base = base.RoundTripper
 	}
 	if options.MaxBuffer <= 0 {
 		t.options.MaxBuffer = DefaultMaxBuffer
@@ -107,11 +112,10 @@ func (t *Transport) Swap(s client.Strategy) error {
 // RoundTrip makes one call. When the strategy gives up on a response, such as a
 // 429, that response is returned. With none to return, the error is an [*Error].
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	return t.RoundTripAs(req, Origin{Luck: t.luck.Add(1)})
-}
-
-// RoundTripAs is RoundTrip for a harness, which chooses the call's origin.
-func (t *Transport) RoundTripAs(req *http.Request, origin Origin) (*http.Response, error) {
+	origin, ok := harness.OriginOf(req.Context())
+	if !ok {
+		origin.Luck = t.luck.Add(1)
+	}
 	c, err := newCall(t.current.Load(), req, origin)
 	if err != nil {
 		return nil, err
