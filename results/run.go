@@ -5,10 +5,14 @@
 // of it. Times are integer nanoseconds since the scenario's start.
 package results
 
-import "time"
+import (
+	"time"
+
+	"github.com/herdlab/herdlab/internal/store"
+)
 
 // Format is the version of run.json that this package writes.
-const Format = 1
+const Format = store.Format
 
 // Engine names the driver that made a run.
 type Engine string

@@ -2,7 +2,6 @@ package recorder
 
 import (
 	"bytes"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -41,10 +40,6 @@ func TestWhatIsNotARunIsNamed(t *testing.T) {
 	for _, test := range [][2]string{
 		{good[:len(good)/2], "cut short"},
 		{"name: test", "not a saved run"},
-		{`{"format":1,"scenario":"test","engine":"sim"}`, "not the summary"},
-		{`{"format":2,"scenario":7}`, "newer herdlab"},
-		{`{"format":1,"kind":"sweep"}`, `holds a "sweep"`},
-		{`{"format":1,"policy":{}}`, "holds an audit"},
 		{strings.Replace(good, `"calls":2`, `"calls":3`, 1), "do not sum"},
 		{strings.Replace(good, `"first":[`, `"first":[1,`, 1), "not whole"},
 		{strings.Replace(good, `"strategies":[`, `"strategies":[null,`, 1), "is null"},
@@ -56,22 +51,6 @@ func TestWhatIsNotARunIsNamed(t *testing.T) {
 	}
 	if _, err := results.Read(t.TempDir()); err == nil || !strings.Contains(err.Error(), "no saved run at") {
 		t.Error(err)
-	}
-}
-
-func TestAFailedWriteLeavesNothing(t *testing.T) {
-	dir := t.TempDir()
-	taken := filepath.Join(dir, "folder")
-	if err := os.MkdirAll(filepath.Join(taken, "inside"), 0o777); err != nil {
-		t.Fatal(err)
-	}
-	for _, path := range []string{taken, filepath.Join(dir, "missing", results.FileName)} {
-		if err := results.WriteFile(path, []byte("x")); err == nil || !strings.Contains(err.Error(), "cannot write "+path) {
-			t.Error(err)
-		}
-	}
-	if left, _ := os.ReadDir(dir); len(left) != 1 {
-		t.Errorf("left %v", left)
 	}
 }
 

@@ -2,49 +2,22 @@ package audit
 
 import (
 	"cmp"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/herdlab/herdlab/internal/settings"
 )
 
-// FileName is the name of the record in an audit's folder.
-const FileName = "audit.json"
-
-// Read opens a saved audit, given its folder or its JSON.
-func Read(path string) (*Result, error) {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		path = filepath.Join(path, FileName)
-	}
-	data, err := settings.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	r, err := decode(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s is not a saved audit: %w", path, err)
-	}
-	return r, nil
-}
-
-func decode(data []byte) (*Result, error) {
-	var r Result
-	switch err := json.Unmarshal(settings.UTF8(data), &r); {
-	case r.Format > Format:
-		return nil, fmt.Errorf("it has format %d, and this herdlab reads up to %d", r.Format, Format)
-	case err != nil:
-		return nil, err
+// Validate checks what readers take for granted of a saved audit.
+func (r *Result) Validate() error {
+	switch {
 	case len(r.Checks) == 0:
-		return nil, fmt.Errorf("it has no checks; give an %s, or what audit --format json prints", FileName)
+		return errors.New("it has no checks")
 	case len(r.Policy.Ranges) != 0 && len(r.Policy.Ranges) != len(r.Policy.Waits):
-		return nil, fmt.Errorf("it has %d waits and %d wait_ranges", len(r.Policy.Waits), len(r.Policy.Ranges))
+		return fmt.Errorf("it has %d waits and %d wait_ranges", len(r.Policy.Waits), len(r.Policy.Ranges))
 	}
-	return &r, nil
+	return nil
 }
 
 // Compare judges the audit against an earlier one. Failures that the baseline has

@@ -1,10 +1,11 @@
 package audit
 
 import (
-	"github.com/herdlab/herdlab/internal/recorder"
 	"math"
 	"slices"
 	"time"
+
+	"github.com/herdlab/herdlab/internal/recorder"
 )
 
 func (e *evidence) boundedAttempts() Check {

@@ -1,9 +1,7 @@
 package audit
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -15,15 +13,6 @@ import (
 // Write writes the audit's report.
 func (r *Result) Write(w io.Writer, format report.Format, options report.Options) error {
 	return render.Output{Document: r.document, JSON: func() any { return r }, CSV: r.checkTable, JUnit: r.suites}.Write(w, format, options)
-}
-
-// Save writes the audit and its page into dir.
-func (r *Result) Save(dir string, replace bool) error {
-	var record, page bytes.Buffer
-	if err := errors.Join(r.Write(&record, render.JSON, report.Options{}), r.Write(&page, render.HTML, report.Options{})); err != nil {
-		return err
-	}
-	return report.SaveFiles(dir, replace, map[string][]byte{FileName: record.Bytes(), report.PageName: page.Bytes()})
 }
 
 // Tally counts the verdicts, as in "3 fail, 10 pass and 2 skipped".
