@@ -1,0 +1,252 @@
+// Package observer records what real clients do. It classifies each request, joins
+// attempts to calls, and feeds one recorder, so that the same behaviour gets the
+// same finding under every command.
+//
+// Attempts are joined in one of two ways. A driver that makes the calls reports them
+// with Begin and End, and names each attempt's call. Without one, the Observer infers
+// the calls from the requests.
+package observer
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/herdlab/herdlab/fakeprovider/server"
+	"github.com/herdlab/herdlab/internal/recorder"
+	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/results"
+)
+
+// Options describe what an Observer watches.
+type Options struct {
+	// Options go to the recorder. Sees.Calls says that a driver reports the calls.
+	results.Options
+	// Start is time zero, by default now. Earlier attempts are not recorded.
+	Start time.Time
+	// Skew is how long before time zero an attempt with an Identity may come and
+	// still be recorded, since its sender's clock may be fast.
+	Skew time.Duration
+	// Routes are those of the provider, in its order.
+	Routes []Route
+	// APIKeyHeader names the header with the API key, if it is not a usual one.
+	APIKeyHeader string
+	// CallOf, if set, gives Request.Call. It is called from many goroutines at once,
+	// under no lock, and must not keep the body.
+	CallOf func(r *http.Request, body []byte) int64
+	// HonourKeys counts a call's commits under one idempotency key as one, for a
+	// provider that itself ignores keys.
+	HonourKeys bool
+	// Deadline is the clients' own, or 0 if it is not known.
+	Deadline time.Duration
+}
+
+// Observer records one trial at one provider. It is safe for concurrent use, and may
+// be called under the server's lock. Reports that come after Finish are ignored.
+type Observer struct {
+	classifier
+	routes routeTable
+	skew   time.Duration
+
+	mu       sync.Mutex
+	start    time.Time
+	stopped  time.Time // zero until Stop
+	finished bool
+	calls    *callRecorder
+	joiner   joiner
+	reported *reportedCalls // the joiner, if a driver reports the calls
+	latest   time.Duration  // when the latest recorded attempt arrived
+	early    int64          // attempts before time zero
+	ignored  int64          // attempts whose Call was negative
+}
+
+// joiner is a way to join attempts to calls.
+type joiner interface {
+	arrive(*Attempt)
+	complete(*Attempt)
+	// finish reports whether nearly all attempts were joined, and says how.
+	finish() (joined bool, notes []string)
+}
+
+// Attempt is one request, from its arrival until its result is recorded.
+type Attempt struct {
+	Request
+	// Arrived is the time since time zero.
+	Arrived time.Duration
+
+	ignored bool
+	result  Result
+
+	// Set by inferredCalls.
+	history      *requestHistory
+	ordinal      int  // among the arrivals of the same request
+	afterFailure bool // the same request had just failed
+
+	// Set by callRecorder.
+	call        *call
+	sent        results.Sent
+	nextArrived time.Duration // when its call's next attempt came, or 0
+}
+
+// New returns an Observer for a trial of s.
+func New(s *results.Scenario, options Options) *Observer {
+	o := &Observer{
+		classifier: newClassifier(&options),
+		routes:     newRouteTable(options.Routes),
+		skew:       options.Skew,
+		start:      monotonic(cmp.Or(options.Start, time.Now())),
+		calls:      &callRecorder{recorder: recorder.New(s, options.Options), honourKeys: options.HonourKeys},
+	}
+	o.calls.habits.Deadline = options.Deadline
+	if options.Sees.Calls {
+		o.reported = &reportedCalls{callRecorder: o.calls, byNumber: map[int64]*call{}}
+		o.joiner = o.reported
+	} else {
+		o.joiner = &inferredCalls{callRecorder: o.calls, byName: map[uint64]*call{}, byRequest: map[uint64]*call{}}
+	}
+	return o
+}
+
+// monotonic returns the same instant, tied to the clock that is never set back.
+func monotonic(t time.Time) time.Time {
+	now := time.Now()
+	return now.Add(t.Sub(now))
+}
+
+// Start returns time zero.
+func (o *Observer) Start() time.Time {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.start
+}
+
+// SetStart moves a time zero that has not yet come.
+func (o *Observer) SetStart(start time.Time) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.start = monotonic(start)
+}
+
+// locked runs f under the lock, unless the Observer has finished.
+func (o *Observer) locked(f func()) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.finished {
+		f()
+	}
+}
+
+// Begin notes a call before it is sent: its number, from 1, when it was due and how
+// much later it started. It needs Sees.Calls.
+func (o *Observer) Begin(number int64, due, lag time.Duration) {
+	o.locked(func() { o.reported.begin(number, due, lag) })
+}
+
+// End gives a call its outcome, at a time since time zero. Pass results.OK for any
+// real answer: the deadline is applied here.
+func (o *Observer) End(number int64, at time.Duration, outcome results.Outcome) {
+	o.locked(func() { o.reported.end(number, at, outcome) })
+}
+
+// Tag suits [server.Options.Tag]. It returns the request's *Attempt.
+func (o *Observer) Tag(r *http.Request, body []byte) any { return o.Arrive(o.Classify(r, body)) }
+
+// Observe suits [server.Options.Observe], for an Observation whose Tag is an *Attempt.
+func (o *Observer) Observe(seen server.Observation) {
+	o.Complete(seen.Tag.(*Attempt), o.ResultOf(seen))
+}
+
+// Arrive notes an attempt that is made now. Its end must be reported once, with
+// Observe, Complete or Answered.
+func (o *Observer) Arrive(r Request) *Attempt {
+	a := &Attempt{Request: r, ignored: true}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	a.Arrived = time.Since(o.start)
+	if a.Identity.Call != 0 && a.Arrived > -o.skew {
+		a.Arrived = max(a.Arrived, 0)
+	}
+	switch {
+	case a.Arrived < 0:
+		o.early++
+	case a.Call < 0:
+		o.ignored++
+	case o.stopped.IsZero() && !o.finished:
+		a.ignored = false
+		o.latest = a.Arrived
+		o.joiner.arrive(a)
+	}
+	return a
+}
+
+// Complete notes how an attempt ended.
+func (o *Observer) Complete(a *Attempt, result Result) {
+	if a.ignored {
+		return
+	}
+	o.locked(func() {
+		a.result = result
+		a.result.Ended = max(result.Ended, a.Arrived)
+		o.joiner.complete(a)
+	})
+}
+
+// Answered is Complete for a driver that sits in the client, and so knows the answer
+// as the client got it. The provider's side comes apart, before or after, in Worked.
+func (o *Observer) Answered(a *Attempt, at time.Duration, answer results.Answer) {
+	o.Complete(a, Result{Ended: at, Answer: answer})
+}
+
+// Worked notes the provider's side of an attempt that ends with Answered. It needs Sees.Calls.
+func (o *Observer) Worked(a *Attempt, seen server.Observation) {
+	if a.ignored {
+		return
+	}
+	route := o.routes.find(seen.Endpoint, a.Method)
+	o.locked(func() { o.calls.work(a, route, route.work(&seen.Report)) })
+}
+
+// Counts returns the figures so far, for a view of progress. It needs Sees.Calls.
+func (o *Observer) Counts() results.Counts {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	counts := o.calls.recorder.Counts()
+	counts.Calls = o.reported.begun
+	return counts
+}
+
+// Stop says that the harness is ending the trial. Later attempts are not recorded,
+// and a client that leaves from now on has not given up by itself.
+func (o *Observer) Stop() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.stopped = cmp.Or(o.stopped, time.Now())
+}
+
+// Record is what an Observer saw.
+type Record struct {
+	// Strategy holds one trial, and has no name.
+	Strategy *results.Strategy
+	// Notes say how attempts were joined, and which were left out.
+	Notes []string
+	// Ignored counts the attempts whose Call was negative.
+	Ignored int64
+}
+
+// Finish returns the record, at a time since time zero. Calls that have begun and
+// not ended are unfinished. It must be called only once.
+func (o *Observer) Finish(at time.Duration) Record {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.finished = true
+	joined, notes := o.joiner.finish()
+	strategy := o.calls.recorder.Finish(at)
+	o.calls.habits.AddTo(strategy)
+	strategy.Sees.Joined = joined
+	if o.early > 0 {
+		notes = append(notes, fmt.Sprintf("%s came before time zero, and count in no figure.", render.Plural(o.early, "attempt")))
+	}
+	return Record{Strategy: strategy, Notes: notes, Ignored: o.ignored}
+}

@@ -1,0 +1,131 @@
+package observer
+
+import (
+	"cmp"
+	"hash/maphash"
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/herdlab/herdlab/fakeprovider/server"
+	"github.com/herdlab/herdlab/internal/attemptid"
+	"github.com/herdlab/herdlab/internal/request"
+)
+
+// Ignore is the Call of an attempt that belongs in no figure. Any negative number will do.
+const Ignore = -1
+
+// TraceHeader is the W3C header by which attempts are joined to calls, in canonical form.
+const TraceHeader = "Traceparent"
+
+// Request is what is kept of an HTTP request. It holds none of the client's text,
+// only hashes that mean nothing outside this process.
+type Request struct {
+	// Call is the number that its call was given in Begin, or 0 if that is not
+	// known, or Ignore.
+	Call int64
+	// Identity comes from the Herdlab-Attempt header. One with a Call and no Number
+	// names the call without counting its attempts.
+	Identity attemptid.ID
+	// Method is a standard one, or OTHER.
+	Method string
+
+	write bool
+	step  uint64 // the method and the path
+	key   uint64 // a write's idempotency key
+	// These are set only where calls are inferred.
+	content uint64 // the sender, step, query and body: all that a retry would repeat
+	trace   uint64 // the trace of the traceparent header
+}
+
+// classifier reads requests. It is safe for concurrent use.
+type classifier struct {
+	seed   maphash.Seed
+	callOf func(*http.Request, []byte) int64
+	infers bool
+	// senderHeaders tell one user's requests from another's.
+	senderHeaders []string
+}
+
+func newClassifier(options *Options) classifier {
+	c := classifier{
+		seed:          maphash.MakeSeed(),
+		callOf:        options.CallOf,
+		infers:        !options.Sees.Calls,
+		senderHeaders: []string{"Authorization", "Cookie", "User-Agent", server.APIKeyHeader, server.UserHeader, server.IPHeader},
+	}
+	if options.APIKeyHeader != "" {
+		c.senderHeaders = append(c.senderHeaders, http.CanonicalHeaderKey(options.APIKeyHeader))
+	}
+	return c
+}
+
+// Classify reads a request. A driver may set the result's Call or Identity before Arrive.
+func (c *classifier) Classify(r *http.Request, body []byte) Request {
+	req := Request{
+		Method: standardMethod(r.Method),
+		write:  request.IsWrite(r.Method),
+		step:   mix(c.hash(r.Method), c.hash(r.URL.Path)),
+	}
+	if req.write {
+		req.key = c.hash(request.IdempotencyKey(r.Header))
+	}
+	if c.callOf != nil {
+		req.Call = c.callOf(r, body)
+	}
+	if c.infers {
+		req.Identity, _ = attemptid.Parse(header(r, server.AttemptHeader))
+		req.trace = c.hash(traceID(header(r, TraceHeader)))
+		req.content = mix(mix(req.step, c.sender(r)), c.hash(r.URL.RawQuery))
+		if len(body) > 0 {
+			req.content = mix(req.content, maphash.Bytes(c.seed, body))
+		}
+	}
+	return req
+}
+
+// sender returns a hash of who sent a request.
+func (c *classifier) sender(r *http.Request) uint64 {
+	host, _, _ := net.SplitHostPort(r.RemoteAddr)
+	sender := c.hash(host)
+	for _, name := range c.senderHeaders {
+		sender = mix(sender, c.hash(header(r, name)))
+	}
+	return sender
+}
+
+// hash returns 0 for no text.
+func (c *classifier) hash(text string) uint64 {
+	if text == "" {
+		return 0
+	}
+	return maphash.String(c.seed, text)
+}
+
+// mix combines two hashes, in order.
+func mix(a, b uint64) uint64 { return (a^a>>29)*0x9e3779b97f4a7c15 + b }
+
+func standardMethod(method string) string {
+	switch method {
+	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete:
+		return cmp.Or(method, http.MethodGet)
+	}
+	return "OTHER"
+}
+
+// header is Header.Get for a name that is already canonical.
+func header(r *http.Request, name string) string {
+	if values := r.Header[name]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
+}
+
+// traceID returns the trace of a traceparent header, or "" if it has none.
+func traceID(traceparent string) string {
+	const from, to, length = 3, 35, 55
+	if len(traceparent) < length || traceparent[from-1] != '-' || traceparent[to] != '-' || strings.Trim(traceparent[from:to], "0") == "" {
+		return ""
+	}
+	return traceparent[from:to]
+}

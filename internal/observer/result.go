@@ -1,0 +1,81 @@
+package observer
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/herdlab/herdlab/client"
+	"github.com/herdlab/herdlab/fakeprovider"
+	"github.com/herdlab/herdlab/fakeprovider/server"
+	"github.com/herdlab/herdlab/internal/recorder"
+	"github.com/herdlab/herdlab/internal/tally"
+	"github.com/herdlab/herdlab/results"
+)
+
+// Result is how an attempt ended.
+type Result struct {
+	// Ended is the time since time zero.
+	Ended  time.Duration
+	Answer results.Answer
+	Work   recorder.Work
+	// Route is the one that matched, or nil.
+	Route *Route
+	// Abandoned says that the client stopped waiting, and Stopped that the harness
+	// cut the attempt short.
+	Abandoned, Stopped bool
+}
+
+// ResultOf reads the provider's account of an attempt, whose Tag is its *Attempt. A
+// driver that knows more, as a proxy does, amends the result before Complete.
+func (o *Observer) ResultOf(seen server.Observation) Result {
+	route := o.routes.find(seen.Endpoint, seen.Tag.(*Attempt).Method)
+	result := Result{Answer: providerAnswer(&seen.Response), Work: route.work(&seen.Report), Route: route}
+	switch {
+	case !seen.Left.IsZero():
+		return o.Unanswered(result, seen.Left)
+	case seen.Stopped:
+		result.Answer = results.Answer{}
+		result.Stopped = true
+	case result.Answer.OK() && route != nil && route.Status != 0:
+		result.Answer = AnswerOf(route.Status, route.Header)
+	}
+	result.Ended = seen.Ended.Sub(o.Start())
+	return result
+}
+
+// Unanswered amends a result for a client that left at the given time, with no answer.
+func (o *Observer) Unanswered(result Result, left time.Time) Result {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	result.Ended = left.Sub(o.start)
+	result.Answer = results.Answer{}
+	if o.stopped.IsZero() || left.Before(o.stopped) {
+		result.Answer.Failure = results.TimedOut
+		result.Abandoned = true
+	} else {
+		result.Stopped = true
+	}
+	return result
+}
+
+// AnswerOf returns the answer of a response that arrives now.
+func AnswerOf(status int, header http.Header) results.Answer {
+	reply := client.Reply{Status: status}
+	if !reply.OK() {
+		reply.ReadHeaders(header.Get, time.Now())
+	}
+	return tally.AnswerOf(&reply)
+}
+
+// providerAnswer returns what the client got from the provider itself.
+func providerAnswer(res *fakeprovider.Response) results.Answer {
+	answer := results.Answer{Status: res.Status, RetryAfter: res.RetryAfter.Wait, Hinted: res.RetryAfter.Valid}
+	switch res.Failure {
+	case fakeprovider.Intact:
+	case fakeprovider.ConnRefused, fakeprovider.ConnTimeout:
+		answer.Failure = results.Refused
+	default:
+		answer.Failure = results.Broken
+	}
+	return answer
+}
