@@ -4,23 +4,15 @@ import (
 	"math"
 	"strings"
 	"time"
+
+	"github.com/herdlab/herdlab/internal/settings"
 )
 
 // pause is a wait before a retry, in the parts that explain it.
 type pause struct{ hint, backoff, jitter time.Duration }
 
-func (p pause) total() time.Duration { return later(later(p.hint, p.backoff), p.jitter) }
-
-// scale multiplies d by a factor that is not negative, and stops at Never.
-func scale(d time.Duration, factor float64) time.Duration {
-	switch x := float64(d) * factor; {
-	case d == 0:
-		return 0
-	case x >= float64(Never):
-		return Never
-	default:
-		return time.Duration(x)
-	}
+func (p pause) total() time.Duration {
+	return saturatingAdd(saturatingAdd(p.hint, p.backoff), p.jitter)
 }
 
 // nominal returns the wait before retry n, without jitter.
@@ -38,8 +30,8 @@ func (c *Retry) nominal(n int, base time.Duration) time.Duration {
 	return min(c.Cap, scale(base, math.Pow(c.Multiplier, float64(n-1))))
 }
 
-// pauseBefore returns the layer's own wait before the retry that f is due.
-func (c *Retry) pauseBefore(f *Frame, r *Reply) pause {
+// pauseBefore returns the layer's own wait before the next retry.
+func (c *Retry) pauseBefore(f *Frame, call *retryCall, r *Reply) pause {
 	base := c.Base
 	if r.Status == 429 && c.ThrottledBase > 0 {
 		base = c.ThrottledBase
@@ -47,11 +39,11 @@ func (c *Retry) pauseBefore(f *Frame, r *Reply) pause {
 	var p pause
 	switch c.Jitter {
 	case "decorrelated":
-		p = c.decorrelated(f, base)
+		p = c.decorrelated(f, call, base)
 	case "polly":
-		p = c.polly(f, base)
+		p = c.polly(f, call, base)
 	default:
-		p = c.jittered(f, c.nominal(f.N, base))
+		p = c.jittered(f, c.nominal(call.tries, base))
 	}
 	if total := p.total(); total < c.MinWait {
 		p.backoff += c.MinWait - total
@@ -61,7 +53,7 @@ func (c *Retry) pauseBefore(f *Frame, r *Reply) pause {
 
 // jittered splits the wait b into the part that is certain and a random part.
 func (c *Retry) jittered(f *Frame, b time.Duration) pause {
-	var fixed, width time.Duration
+	var fixed, width time.Duration // the wait is uniform in [fixed, fixed+width)
 	switch c.Jitter {
 	case "none":
 		return pause{backoff: b}
@@ -79,28 +71,28 @@ func (c *Retry) jittered(f *Frame, b time.Duration) pause {
 	return pause{backoff: fixed, jitter: scale(width, f.Rand())}
 }
 
-// decorrelated draws between base and three times the last wait, kept in f.T.
-func (c *Retry) decorrelated(f *Frame, base time.Duration) pause {
+// decorrelated draws between base and three times the last wait.
+func (c *Retry) decorrelated(f *Frame, call *retryCall, base time.Duration) pause {
 	base = min(base, c.Cap)
-	width := scale(max(f.T, base), 3) - base
-	f.T = min(c.Cap, later(base, scale(width, f.Rand())))
-	return pause{backoff: base, jitter: f.T - base}
+	width := scale(max(call.lastWait, base), 3) - base
+	call.lastWait = min(c.Cap, saturatingAdd(base, scale(width, f.Rand())))
+	return pause{backoff: base, jitter: call.lastWait - base}
 }
 
 // polly draws a point in each unit step along a smooth exponential curve, and
-// waits the distance from the last point, kept in f.T.
-func (c *Retry) polly(f *Frame, base time.Duration) pause {
-	t := float64(f.N-1) + f.Rand()
+// waits the distance from the last point.
+func (c *Retry) polly(f *Frame, call *retryCall, base time.Duration) pause {
+	t := float64(call.tries-1) + f.Rand()
 	point := scale(base, math.Exp2(t)*math.Tanh(math.Sqrt(4*t))/1.4)
 	if point == Never {
 		return pause{backoff: c.Cap}
 	}
-	wait := min(c.Cap, max(point-f.T, 0))
-	f.T = point
+	wait := min(c.Cap, max(point-call.lastPoint, 0))
+	call.lastPoint = point
 	return pause{jitter: wait}
 }
 
-// fixedWaits reports whether the waits do not grow, so that the cap has no say.
+// fixedWaits reports whether the waits do not grow, so that the cap does not apply.
 func (c *Retry) fixedWaits() bool { return len(c.Waits) > 0 || c.Backoff == "constant" }
 
 func (c *Retry) describeWaits(text *phrases) {
@@ -123,11 +115,8 @@ func (c *Retry) describeWaits(text *phrases) {
 	default:
 		text.add("growing ×%g from %v", c.Multiplier, c.Base)
 	}
-	last := &(*text)[len(*text)-1]
 	if !c.fixedWaits() && c.Cap != Never {
-		var limit phrases
-		limit.add(" up to %v", c.Cap)
-		*last += limit.String()
+		(*text)[len(*text)-1] += " up to " + settings.FormatDuration(c.Cap)
 	}
 	switch c.Jitter {
 	case "none":

@@ -65,18 +65,21 @@ const (
 	halfOpen
 )
 
-// breaker keeps in a frame's N the generation that admitted it, so that a reply
-// from before the last change of state is not counted. The frame's note is 1
-// while it holds a probe's place.
 type breaker struct {
 	*Breaker
 	on         *conditions
 	state      breakerState
-	generation int
-	until      time.Duration // when open
+	generation int           // counts the changes of state
+	until      time.Duration // the end of the open state
 	streak     int           // failures when closed, successes when half-open
-	probing    int
-	recent     *window // nil unless it goes by share
+	probing    int           // probes in progress
+	recent     *window       // nil unless it goes by share
+}
+
+// breakerCall is the state of one call that a breaker has admitted.
+type breakerCall struct {
+	generation int  // at admission; a reply from an earlier generation is not counted
+	probe      bool // it counts towards the limit on probes
 }
 
 func (b *breaker) Start(f *Frame) {
@@ -85,26 +88,27 @@ func (b *breaker) Start(f *Frame) {
 			f.Reject("it is open")
 			return
 		}
-		b.become(f, halfOpen, Event{Kind: EventBreakerHalfOpen})
+		b.changeState(f, halfOpen, Event{Kind: EventBreakerHalfOpen})
 	}
+	call := newState[breakerCall](f)
+	call.generation = b.generation
 	if b.state == halfOpen {
 		if b.probing+b.streak >= b.Probes {
 			f.Reject("it is half-open, and waiting for a probe")
 			return
 		}
 		b.probing++
-		f.note = 1
+		call.probe = true
 		f.After(b.ProbeTimeout)
 	}
-	f.N = b.generation
 	f.Call()
 }
 
 func (b *breaker) Reply(f *Frame, r Reply) {
 	b.Cancel(f)
-	if f.N == b.generation {
+	if f.State.(*breakerCall).generation == b.generation {
 		switch {
-		case r.Status == 429 && !b.Count429:
+		case r.Status == 429 && !b.Count429: // neither a failure nor a success
 		case b.on.match(&r):
 			b.failed(f)
 		case r.Failure != Rejected && !r.Degraded: // those say nothing of the provider
@@ -118,20 +122,22 @@ func (b *breaker) Reply(f *Frame, r Reply) {
 func (b *breaker) Wake(f *Frame) { b.Cancel(f) }
 
 func (b *breaker) Cancel(f *Frame) {
-	if f.note == 1 && f.N == b.generation {
+	call := f.State.(*breakerCall)
+	if call.probe && call.generation == b.generation {
 		b.probing--
 	}
-	f.note = 0
+	call.probe = false
 }
 
 func (b *breaker) succeeded(f *Frame) {
 	switch {
 	case b.state == halfOpen:
-		if b.streak++; b.streak >= b.Probes {
-			b.become(f, closed, Event{Kind: EventBreakerClose})
+		b.streak++
+		if b.streak >= b.Probes {
+			b.changeState(f, closed, Event{Kind: EventBreakerClose})
 		}
 	case b.recent != nil:
-		b.recent.add(f.Now(), b.Window, tally{all: 1})
+		b.recent.add(f.Now(), b.Window, false)
 	default:
 		b.streak = 0
 	}
@@ -142,24 +148,26 @@ func (b *breaker) failed(f *Frame) {
 	case b.state == halfOpen:
 		b.trip(f, "a probe failed")
 	case b.recent != nil:
-		b.recent.add(f.Now(), b.Window, tally{all: 1, bad: 1})
-		if sum := b.recent.sum; int(sum.all) >= b.MinCalls && float64(sum.bad)/float64(sum.all) >= b.Share {
+		b.recent.add(f.Now(), b.Window, true)
+		if sum := b.recent.sum; int(sum.total) >= b.MinCalls && float64(sum.failed)/float64(sum.total) >= b.Share {
 			b.trip(f, "too large a share of replies failed")
 		}
 	default:
-		if b.streak++; b.streak >= b.Failures {
+		b.streak++
+		if b.streak >= b.Failures {
 			b.trip(f, "too many failures in a row")
 		}
 	}
 }
 
 func (b *breaker) trip(f *Frame, reason string) {
-	b.until = later(f.Now(), b.Open)
-	b.become(f, open, Event{Kind: EventBreakerOpen, Reason: reason, Wait: b.Open})
+	b.until = saturatingAdd(f.Now(), b.Open)
+	b.changeState(f, open, Event{Kind: EventBreakerOpen, Reason: reason, Wait: b.Open})
 }
 
-func (b *breaker) become(f *Frame, state breakerState, e Event) {
-	b.state, b.streak, b.probing = state, 0, 0
+func (b *breaker) changeState(f *Frame, state breakerState, e Event) {
+	b.state = state
+	b.streak, b.probing = 0, 0
 	b.generation++
 	if b.recent != nil {
 		*b.recent = window{}

@@ -16,7 +16,7 @@ type Budget struct {
 	Rule    string  `yaml:"rule" enum:"calls,successes,grpc,aws,concurrent" doc:"How tokens are earned and spent: by calls, by successes, as gRPC's throttle, as the AWS SDK's quota, or as Envoy's limit on retries in progress."`
 }
 
-// SetDefaults allows one retry for ten calls, with ten tokens in hand.
+// SetDefaults allows one retry for ten calls, and starts with ten tokens.
 func (c *Budget) SetDefaults() { *c = Budget{Ratio: 0.1, Burst: 10, Rule: "calls"} }
 
 // Validate refuses a bucket too small ever to allow a retry.
@@ -47,18 +47,17 @@ const (
 	awsThrottledCost = 5
 )
 
-// budget is one instance's balance. A frame's note holds what its retry in
-// progress has taken.
+// budget is one instance's balance.
 type budget struct {
 	*Budget
 	tokens         float64
-	topped         time.Duration // when the reserve was last added
+	refilled       time.Duration // when the reserve was last added
 	calls, retries int           // in progress
 }
 
 func (b *budget) earn(tokens float64) { b.tokens = min(b.Burst, b.tokens+tokens) }
 
-func (b *budget) begin() {
+func (b *budget) startCall() {
 	b.calls++
 	if b.Rule == "calls" {
 		b.earn(b.Ratio)
@@ -66,31 +65,33 @@ func (b *budget) begin() {
 }
 
 // observe accounts for the reply to a try.
-func (b *budget) observe(f *Frame, r *Reply, retryable bool) {
+func (b *budget) observe(call *retryCall, r *Reply, retryable bool) {
 	switch {
 	case b.Rule == "grpc" && retryable:
 		b.tokens = max(0, b.tokens-1)
-	case !r.OK():
+	case !r.OK(): // only a success earns tokens
 	case b.Rule == "aws":
-		b.earn(max(1, float64(f.note)))
+		b.earn(max(1, call.budgetCost))
 	case b.Rule == "grpc", b.Rule == "successes":
 		b.earn(b.Ratio)
 	}
-	b.endRetry(f)
+	b.endRetry(call)
 }
 
 // spend pays for a retry after r, if it can.
-func (b *budget) spend(f *Frame, r *Reply) bool {
-	b.earn(b.Reserve * (f.Now() - b.topped).Seconds())
-	b.topped = f.Now()
-	cost, allowed := 1.0, b.tokens > 1
+func (b *budget) spend(now time.Duration, call *retryCall, r *Reply) bool {
+	b.earn(b.Reserve * (now - b.refilled).Seconds())
+	b.refilled = now
+	cost := 1.0
+	allowed := b.tokens > 1
 	switch b.Rule {
 	case "grpc":
 		return b.tokens > b.Burst/2
 	case "concurrent":
 		allowed = float64(b.retries+1) <= max(b.Burst, b.Ratio*float64(b.calls))
 	case "aws":
-		if cost = awsRetryCost; r.Status == 429 {
+		cost = awsRetryCost
+		if r.Status == 429 {
 			cost = awsThrottledCost
 		}
 		allowed = b.tokens >= cost
@@ -98,19 +99,19 @@ func (b *budget) spend(f *Frame, r *Reply) bool {
 	if allowed {
 		b.tokens -= cost
 		b.retries++
-		f.note = uint8(cost)
+		call.budgetCost = cost
 	}
 	return allowed
 }
 
-func (b *budget) endRetry(f *Frame) {
-	if f.note > 0 {
+func (b *budget) endRetry(call *retryCall) {
+	if call.budgetCost > 0 {
 		b.retries--
-		f.note = 0
+		call.budgetCost = 0
 	}
 }
 
-func (b *budget) end(f *Frame) {
-	b.endRetry(f)
+func (b *budget) endCall(call *retryCall) {
+	b.endRetry(call)
 	b.calls--
 }

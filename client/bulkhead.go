@@ -28,11 +28,12 @@ func (c *Bulkhead) describe() string {
 	return text.String()
 }
 
-// bulkhead counts permits. A frame holds one unless it is in the line.
+// bulkhead counts permits. A frame holds one unless it is in the queue. The state of
+// a call that has had to wait is its queueEntry.
 type bulkhead struct {
 	*Bulkhead
 	inside  int
-	waiting line
+	waiting queue
 }
 
 func (b *bulkhead) Start(f *Frame) {
@@ -43,7 +44,7 @@ func (b *bulkhead) Start(f *Frame) {
 	case b.Queue != Unlimited && b.waiting.len >= b.Queue:
 		f.Reject("it is full")
 	default:
-		b.waiting.join(f)
+		b.waiting.push(f, newState[queueEntry](f))
 		f.Emit(Event{Kind: EventQueue, Reason: "too many calls are in progress"})
 		if b.MaxWait != Never {
 			f.After(b.MaxWait)
@@ -52,7 +53,7 @@ func (b *bulkhead) Start(f *Frame) {
 }
 
 func (b *bulkhead) Wake(f *Frame) {
-	if f.leaveLine() {
+	if b.dequeue(f) {
 		f.Reject("the call waited too long for its turn")
 	} else {
 		f.Call()
@@ -65,16 +66,20 @@ func (b *bulkhead) Reply(f *Frame, r Reply) {
 }
 
 func (b *bulkhead) Cancel(f *Frame) {
-	if f.leaveLine() {
+	if b.dequeue(f) {
 		return
 	}
-	next := b.waiting.first()
-	if next == nil {
+	if b.waiting.len == 0 {
 		b.inside--
 		return
 	}
 	// The permit passes on through a timer, so that a call that is about to be
 	// cancelled at this same instant sends nothing.
-	next.leaveLine()
-	next.After(0)
+	b.waiting.pop().After(0)
+}
+
+// dequeue takes f out of the queue, and reports whether it was in it.
+func (b *bulkhead) dequeue(f *Frame) bool {
+	entry, ok := f.State.(*queueEntry)
+	return ok && b.waiting.remove(entry)
 }

@@ -24,7 +24,9 @@ func (c *Cache) traits() Traits {
 	return Traits{KeepsState: true, Shares: true, Normalise: c.Normalise}
 }
 
-func (c *Cache) factory() func() Layer { return func() Layer { return &cache{Cache: c} } }
+func (c *Cache) factory() func() Layer {
+	return func() Layer { return &cache{Cache: c, byShare: map[string]*list.Element{}} }
+}
 
 func (c *Cache) describe() string {
 	var text phrases
@@ -33,7 +35,7 @@ func (c *Cache) describe() string {
 	return text.String()
 }
 
-type cached struct {
+type cacheEntry struct {
 	share   string
 	expires time.Duration
 	status  int
@@ -44,7 +46,7 @@ type cache struct {
 	Passthrough
 	*Cache
 	byShare map[string]*list.Element
-	byUse   list.List // of *cached, most recent first
+	byUse   list.List // of *cacheEntry, most recent first
 }
 
 // find returns the answer for f, if it expired less than grace ago.
@@ -53,8 +55,8 @@ func (c *cache) find(f *Frame, grace time.Duration) (Reply, bool) {
 	if element == nil {
 		return Reply{}, false
 	}
-	entry := element.Value.(*cached)
-	if f.Now() >= later(entry.expires, grace) {
+	entry := element.Value.(*cacheEntry)
+	if f.Now() >= saturatingAdd(entry.expires, grace) {
 		return Reply{}, false
 	}
 	c.byUse.MoveToFront(element)
@@ -76,7 +78,7 @@ func (c *cache) Reply(f *Frame, r Reply) {
 	// A 202 is not yet the answer, and a 206 is only part of it.
 	whole := r.OK() && r.Status < 300 && r.Status != 202 && r.Status != 206
 	if whole && !r.Unknown && !r.Private {
-		c.keep(f.Now(), cached{f.call.Share, later(f.Now(), c.TTL), r.Status, r.Data})
+		c.store(f.Now(), cacheEntry{share: f.call.Share, expires: saturatingAdd(f.Now(), c.TTL), status: r.Status, data: r.Data})
 	} else if c.Stale > 0 && r.unavailable() {
 		if stale, ok := c.find(f, c.Stale); ok {
 			stale.Degraded = true
@@ -87,22 +89,19 @@ func (c *cache) Reply(f *Frame, r Reply) {
 	f.Return(r)
 }
 
-// keep stores an answer, in the room of the oldest if that has expired or the
-// cache is full.
-func (c *cache) keep(now time.Duration, entry cached) {
+// store keeps an answer. It replaces the least recently used one if that has expired
+// or the cache is full.
+func (c *cache) store(now time.Duration, entry cacheEntry) {
 	element := c.byShare[entry.share]
 	if element == nil {
 		element = c.byUse.Back()
-		if element != nil && (c.byUse.Len() >= c.Entries || now >= later(element.Value.(*cached).expires, c.Stale)) {
-			delete(c.byShare, element.Value.(*cached).share)
+		if element != nil && (c.byUse.Len() >= c.Entries || now >= saturatingAdd(element.Value.(*cacheEntry).expires, c.Stale)) {
+			delete(c.byShare, element.Value.(*cacheEntry).share)
 		} else {
-			element = c.byUse.PushFront(new(cached))
-		}
-		if c.byShare == nil {
-			c.byShare = make(map[string]*list.Element)
+			element = c.byUse.PushFront(new(cacheEntry))
 		}
 		c.byShare[entry.share] = element
 	}
-	*element.Value.(*cached) = entry
+	*element.Value.(*cacheEntry) = entry
 	c.byUse.MoveToFront(element)
 }

@@ -26,14 +26,14 @@ type Call struct {
 	// OneShot marks a call that cannot be sent twice, as its body is used up.
 	OneShot bool
 
-	doubt    bool // an attempt may have taken effect
-	frames   int32
-	attempts uint32
-	draws    uint32
-	serial   int // tells this submission from a later one of the same Call
-	engine   *Engine
-	stack    *stack
-	root     *Frame // nil once the call has finished
+	mayHaveCommitted bool  // by one of its attempts
+	refs             int32 // its frames; it is released at zero
+	attempts         uint32
+	draws            uint32 // of random numbers
+	serial           int    // tells this submission from a later one of the same Call
+	engine           *Engine
+	stack            *stack
+	root             *Frame // nil once the call has finished
 }
 
 // Attempts returns how many attempts have been sent for the call.

@@ -27,40 +27,41 @@ func readConditions(on, except []string) (*conditions, error) {
 		on = []string{"transient"}
 	}
 	c := new(conditions)
-	for i, word := range slices.Concat(on, except) {
-		key, wanted := "on."+strconv.Itoa(i), true
-		if i >= len(on) {
-			key, wanted = "except."+strconv.Itoa(i-len(on)), false
-		}
+	if err := c.setAll("on", on, true); err != nil {
+		return nil, err
+	}
+	return c, c.setAll("except", except, false)
+}
+
+func (c *conditions) setAll(key string, words []string, wanted bool) error {
+	for i, word := range words {
 		if !c.set(strings.ToLower(strings.ReplaceAll(word, "_", "-")), wanted) {
-			return nil, settings.Errorf(key, "%q is neither a status from 400 to 599 nor a kind of failure; %s",
+			return settings.Errorf(key+"."+strconv.Itoa(i), "%q is neither a status from 400 to 599 nor a kind of failure; %s",
 				word, settings.Suggest(word, conditionWords))
 		}
 	}
-	return c, nil
+	return nil
 }
 
 func (c *conditions) set(word string, wanted bool) (known bool) {
-	statuses := func(from, to int, only func(int) bool) {
-		for s := from; s <= to; s++ {
-			if only == nil || only(s) {
-				c.statuses[s] = wanted
-			}
-		}
-	}
 	switch word {
 	case "any":
 		for _, part := range []string{"transient", "4xx", "5xx", "permanent"} {
 			c.set(part, wanted)
 		}
 	case "transient":
-		statuses(400, 599, transientStatus)
-		c.failures[TimedOut], c.failures[ConnectFailed], c.failures[Broken] = wanted, wanted, wanted
-		c.inProgress = wanted
+		for s := 400; s <= 599; s++ {
+			if transientStatus(s) {
+				c.statuses[s] = wanted
+			}
+		}
+		for _, part := range []string{"timeout", "connect", "broken", "in-progress"} {
+			c.set(part, wanted)
+		}
 	case "4xx":
-		statuses(400, 499, nil)
+		copy(c.statuses[400:], slices.Repeat([]bool{wanted}, 100))
 	case "5xx":
-		statuses(500, 599, nil)
+		copy(c.statuses[500:], slices.Repeat([]bool{wanted}, 100))
 	case "timeout":
 		c.failures[TimedOut] = wanted
 	case "connect":
@@ -81,7 +82,9 @@ func (c *conditions) set(word string, wanted bool) (known bool) {
 			return false
 		}
 		c.statuses[s] = wanted
-		c.inProgress = c.inProgress && (wanted || s != 409)
+		if s == 409 && !wanted {
+			c.inProgress = false
+		}
 	}
 	return true
 }

@@ -13,19 +13,35 @@ func (c *Dedupe) traits() Traits {
 	return Traits{KeepsState: true, Shares: true, Detaches: true, Normalise: c.Normalise}
 }
 
-func (c *Dedupe) factory() func() Layer { return func() Layer { return new(dedupe) } }
+func (c *Dedupe) factory() func() Layer {
+	spare := new(pool[flight])
+	return func() Layer { return &dedupe{flights: map[string]*flight{}, spare: spare} }
+}
 
 func (c *Dedupe) describe() string { return "share equal reads in flight" }
 
-// flight is one piece of shared work, kept in the State of its detached frame.
-type flight struct {
-	work    *Frame
-	waiting line
-}
-
 type dedupe struct {
 	Passthrough
-	flights map[string]*flight
+	flights map[string]*flight // by Call.Share
+	spare   *pool[flight]      // of all the engine's instances
+}
+
+// flight is one read in progress, and the state of the detached frame that makes it.
+type flight struct {
+	work    *Frame
+	waiting queue
+}
+
+// dedupeCall is the state of one call that waits for a flight.
+type dedupeCall struct {
+	queueEntry
+	flight *flight
+}
+
+func (fl *flight) join(f *Frame) {
+	call := newState[dedupeCall](f)
+	call.flight = fl
+	fl.waiting.push(f, &call.queueEntry)
 }
 
 func (d *dedupe) Start(f *Frame) {
@@ -34,60 +50,56 @@ func (d *dedupe) Start(f *Frame) {
 		return
 	}
 	if fl := d.flights[f.call.Share]; fl != nil {
-		fl.waiting.join(f).flight = fl
+		fl.join(f)
 		fl.work.deadline = max(fl.work.deadline, f.Deadline())
 		f.Emit(Event{Kind: EventDedupeHit})
 		return
 	}
-	if d.flights == nil {
-		d.flights = make(map[string]*flight)
-	}
-	fl := f.call.engine.flights.get()
+	fl := d.spare.get()
 	fl.work = f.Detach()
-	fl.work.State, fl.work.deadline = fl, f.Deadline()
-	fl.waiting.join(f).flight = fl
+	fl.work.State = fl
+	fl.work.deadline = f.Deadline()
+	fl.join(f)
 	d.flights[f.call.Share] = fl
 	fl.work.Call()
 }
 
 func (d *dedupe) Reply(work *Frame, r Reply) {
 	fl := work.State.(*flight)
-	for f := fl.waiting.first(); f != nil; f = fl.waiting.first() {
-		f.leaveLine()
+	for fl.waiting.len > 0 {
+		f := fl.waiting.pop()
 		if r.Private && f.call != work.call {
 			f.Pass()
 		} else {
 			f.Return(r)
 		}
 	}
-	d.land(fl)
 	work.Return(r)
+	d.remove(fl)
 }
 
 func (d *dedupe) Cancel(f *Frame) {
 	switch state := f.State.(type) {
-	case *place:
+	case *dedupeCall:
 		fl := state.flight
-		f.leaveLine()
+		fl.waiting.remove(&state.queueEntry)
 		if fl.waiting.len == 0 {
-			work, why := fl.work, Aborted
-			if f.call.engine.timedOut {
+			why := Aborted
+			if f.call.engine.cancelIsTimeout {
 				why = TimedOut
 			}
-			d.land(fl)
-			work.Return(Reply{Failure: why})
+			fl.work.Return(Reply{Failure: why})
+			d.remove(fl)
 		}
 	case *flight: // the engine is closing
-		for waiter := state.waiting.first(); waiter != nil; waiter = state.waiting.first() {
-			waiter.leaveLine()
-			waiter.Return(Reply{Failure: Aborted})
+		for state.waiting.len > 0 {
+			state.waiting.pop().Return(Reply{Failure: Aborted})
 		}
-		d.land(state)
+		d.remove(state)
 	}
 }
 
-func (d *dedupe) land(fl *flight) {
-	c := fl.work.call
-	delete(d.flights, c.Share)
-	c.engine.flights.put(fl)
+func (d *dedupe) remove(fl *flight) {
+	delete(d.flights, fl.work.call.Share)
+	d.spare.put(fl)
 }

@@ -7,6 +7,6 @@
 // programs want package client/transport, which wraps an Engine as an
 // http.RoundTripper.
 //
-// A [Strategy] comes from a name ([Named]), from YAML ([Load], [Parse]) or from
+// A [Strategy] comes from a name ([Names]), from YAML ([Load], [Parse]) or from
 // Go, where it may hold a [Layer] of your own.
 package client

@@ -7,9 +7,6 @@ import (
 	"github.com/herdlab/herdlab/internal/timers"
 )
 
-// Never is the time of something that will not happen.
-const Never = timers.Never
-
 // Engine runs one strategy for any number of instances. Time is a Duration since
 // a start of the driver's choosing; a time earlier than the last counts as the last.
 //
@@ -27,35 +24,43 @@ type Engine struct {
 	top    Frame // the parent of every call's first frame, and of detached ones
 	timers timers.Queue[*Frame]
 	tasks  []task
-	busy   bool
-	calls  int // submitted and not released
-	serial int
+	busy   bool // a method is running, and will run any task that is added
+	calls  int  // submitted and not released
+	serial int  // of the latest submission
 
-	timedOut bool // why the frame now in Cancel is cancelled
+	cancelIsTimeout bool // the frame now in Cancel is cancelled because a timeout passed
 
 	frames   pool[Frame]
 	attempts pool[Attempt]
-	places   pool[place]
-	flights  pool[flight]
 }
 
-// stack is the layers of one instance, ending with the wire.
+// stack is the layers of one instance, ending with the sender.
 type stack struct{ layers []Layer }
 
 // plan is one layer's settings, made ready to use.
 type plan struct {
 	name     string
-	newLayer func() Layer // for one instance
+	newLayer func() Layer             // for one instance
+	states   interface{ putAny(any) } // the pool of newState, made on first use
 }
 
 // task is a step put off until the running layer method has returned, so that no
 // layer is re-entered and a long chain of replies needs no deep recursion.
 type task struct {
-	frame  *Frame // has returned reply; or else
-	call   *Call  // is to be started, or aborted if serial is set
-	serial int
+	kind   taskKind
+	frame  *Frame
 	reply  Reply
+	call   *Call
+	serial int // the submission of call that is to be aborted
 }
+
+type taskKind uint8
+
+const (
+	startCall taskKind = iota
+	abortCall
+	returnReply // of frame, to the layer outside
+)
 
 // NewEngine returns an engine for s. A strategy that is only a name is resolved
 // with the default [Shared]. The strategy must not be changed afterwards.
@@ -88,10 +93,13 @@ func (e *Engine) Submit(now time.Duration, c *Call) {
 	}
 	e.calls++
 	e.serial++
-	c.engine, c.stack, c.serial = e, e.stackOf(c.Instance), e.serial
-	c.doubt, c.attempts, c.draws = false, 0, 0
-	e.push().call = c
-	e.settle(now)
+	c.engine = e
+	c.stack = e.stackOf(c.Instance)
+	c.serial = e.serial
+	c.mayHaveCommitted = false
+	c.attempts, c.draws = 0, 0
+	e.tasks = append(e.tasks, task{kind: startCall, call: c})
+	e.runTasks(now)
 }
 
 // Deliver ends an attempt with the wire's reply. The attempt must not be used
@@ -103,20 +111,19 @@ func (e *Engine) Deliver(now time.Duration, a *Attempt, r Reply) {
 	}
 	e.attempts.put(a)
 	if f.call.Write && r.mayHaveCommitted() {
-		f.call.doubt = true
+		f.call.mayHaveCommitted = true
 	}
 	f.Return(r)
-	e.settle(now)
+	e.runTasks(now)
 }
 
 // Abort says that a call's caller has given up. The call finishes at once, as
 // [Aborted]. It does nothing if the call has already finished.
 func (e *Engine) Abort(now time.Duration, c *Call) {
 	if c.engine == e {
-		t := e.push()
-		t.call, t.serial = c, c.serial
+		e.tasks = append(e.tasks, task{kind: abortCall, call: c, serial: c.serial})
 	}
-	e.settle(now)
+	e.runTasks(now)
 }
 
 // Advance fires every timer that is due by now, in order.
@@ -154,11 +161,12 @@ func (e *Engine) enter(now time.Duration) {
 	if e.busy {
 		panic("client: Advance or Close was called from inside the driver")
 	}
-	e.now, e.busy = max(e.now, now), true
+	e.now = max(e.now, now)
+	e.busy = true
 }
 
-// settle runs the queued tasks, unless an outer method will.
-func (e *Engine) settle(now time.Duration) {
+// runTasks runs the queued tasks, unless an outer method will.
+func (e *Engine) runTasks(now time.Duration) {
 	if !e.busy {
 		e.enter(now)
 		e.drain()
@@ -166,31 +174,25 @@ func (e *Engine) settle(now time.Duration) {
 	}
 }
 
-// push adds an empty task. Tasks are zeroed as they are taken.
-func (e *Engine) push() *task {
-	n := len(e.tasks)
-	if n < cap(e.tasks) {
-		e.tasks = e.tasks[:n+1]
-	} else {
-		e.tasks = append(e.tasks, task{})
-	}
-	return &e.tasks[n]
-}
-
+// drain runs tasks in order until there are none. A task may add others.
 func (e *Engine) drain() {
 	for next := 0; next < len(e.tasks); {
 		t := e.tasks[next]
 		e.tasks[next] = task{}
-		if next++; next == len(e.tasks) {
-			e.tasks, next = e.tasks[:0], 0
+		next++
+		if next == len(e.tasks) { // a chain of single tasks then reuses one slot
+			e.tasks = e.tasks[:0]
+			next = 0
 		}
-		switch {
-		case t.frame != nil:
-			e.passOutwards(t.frame, &t.reply)
-		case t.serial == 0:
+		switch t.kind {
+		case startCall:
 			e.start(t.call)
-		case t.serial == t.call.serial && t.call.root != nil:
-			e.abort(t.call)
+		case abortCall:
+			if t.serial == t.call.serial && t.call.root != nil {
+				e.abort(t.call)
+			}
+		case returnReply:
+			e.passOutwards(t.frame, &t.reply)
 		}
 	}
 }
@@ -211,10 +213,11 @@ func (e *Engine) passOutwards(f *Frame, r *Reply) {
 		return
 	}
 	f.unlink()
-	c, outer := f.call, f.parent
+	c := f.call
+	outer := f.parent
 	// With nothing else queued, a frame that would only return the reply need not
 	// take its turn in the queue.
-	for outer.relays && outer.child == nil && len(e.tasks) == 0 {
+	for outer.passesReplies && outer.child == nil && len(e.tasks) == 0 {
 		e.free(f)
 		f, outer = outer, outer.parent
 		f.phase = returned
@@ -234,10 +237,10 @@ func (e *Engine) passOutwards(f *Frame, r *Reply) {
 func (e *Engine) abort(c *Call) {
 	root := c.root
 	c.root = nil
-	c.frames++ // Release must wait for Finish
+	c.refs++ // Release must wait for Finish
 	e.cancel(root, false)
 	e.driver.Finish(c, Reply{Failure: Aborted})
-	e.letGo(c)
+	e.unref(c)
 }
 
 // cancel ends f and the frames inside it, innermost first, so that an attempt is
@@ -253,30 +256,35 @@ func (e *Engine) cancel(f *Frame, timedOut bool) {
 	for f.child != nil {
 		e.cancel(f.child, timedOut)
 	}
-	e.timedOut = timedOut
+	e.cancelIsTimeout = timedOut
 	f.layer().Cancel(f)
 	e.free(f)
 }
 
 func (e *Engine) newFrame(c *Call, parent *Frame) *Frame {
 	f := e.frames.get()
-	f.call, f.parent, f.next, f.deadline, f.phase = c, parent, parent.child, Never, running
+	f.call = c
+	f.parent, f.next = parent, parent.child
+	f.deadline = Never
+	f.phase = running
 	if f.next != nil {
 		f.next.prev = f
 	}
 	parent.child = f
-	c.frames++
+	c.refs++
 	return f
 }
 
 func (e *Engine) free(f *Frame) {
 	c := f.call
+	f.clearState()
 	e.frames.put(f)
-	e.letGo(c)
+	e.unref(c)
 }
 
-func (e *Engine) letGo(c *Call) {
-	if c.frames--; c.frames == 0 {
+func (e *Engine) unref(c *Call) {
+	c.refs--
+	if c.refs == 0 {
 		c.engine, c.stack = nil, nil
 		e.calls--
 		e.driver.Release(c)
@@ -301,5 +309,5 @@ func (e *Engine) newStack() *stack {
 	for _, p := range e.plans {
 		layers = append(layers, p.newLayer())
 	}
-	return &stack{append(layers, wire{})}
+	return &stack{append(layers, sender{})}
 }

@@ -85,12 +85,12 @@ type Event struct {
 	Hint, Backoff, Jitter time.Duration
 }
 
-// String tells the event as a step in a call's story, such as
+// String describes the event as a step in a call's trace, such as
 // "waited 1.42 s: Retry-After 1 s + jitter 0.42 s".
 func (e Event) String() string {
 	switch e.Kind {
 	case EventWait:
-		return e.tellWait()
+		return e.describeWait()
 	case EventGiveUp:
 		return "gave up: " + e.Reason
 	case EventTimeout:
@@ -123,7 +123,7 @@ func (e Event) String() string {
 	return e.Layer + ": " + e.Reason
 }
 
-func (e Event) tellWait() string {
+func (e Event) describeWait() string {
 	if e.Wait == 0 {
 		return "retried at once"
 	}

@@ -36,7 +36,7 @@ func (c *Fallback) Validate() error {
 }
 
 func (c *Fallback) traits() Traits {
-	t := Traits{Detaches: true}
+	t := Traits{Detaches: true} // the stand-in answer does not wait for a slow attempt to stop
 	if c.Recheck != nil {
 		t.KeepsState = true
 		t.MostAttempts = c.Recheck.Attempts
@@ -58,21 +58,20 @@ func (c *Fallback) describe() string {
 	return text.String()
 }
 
-// A fallback frame's note says what it is.
-const (
-	foreground     = iota
-	recheckResting // until its wait is over
-	recheckBooked  // for its turn at the rate, and then for its reply
-)
-
 // longestRecheckHint is the longest Retry-After for which a re-check is kept.
 const longestRecheckHint = time.Hour
 
-// fallback keeps in a re-check's T when it was queued, and counts its tries in N.
 type fallback struct {
 	*Fallback
 	backlog  int
-	nextTurn time.Duration
+	nextSlot time.Duration // the earliest start that the rate allows a further re-check
+}
+
+// recheckCall is the state of a re-check's detached frame. A caller's own frame has none.
+type recheckCall struct {
+	queuedAt time.Duration
+	tries    int
+	hasSlot  bool // its next try has been counted against the rate
 }
 
 func (l *fallback) Start(f *Frame) {
@@ -85,12 +84,12 @@ func (l *fallback) Start(f *Frame) {
 
 func (l *fallback) Reply(f *Frame, r Reply) {
 	switch {
-	case f.note != foreground:
+	case f.State != nil:
 		l.rechecked(f, &r)
 	case r.unavailable():
 		f.Emit(Event{Kind: EventFallback, Reason: "gave the fallback answer"})
-		if l.Recheck != nil && !f.call.Write && !f.usedUp() {
-			l.queue(f, &r)
+		if l.Recheck != nil && !f.call.Write && !f.bodyConsumed() {
+			l.enqueue(f, &r)
 		}
 		f.Return(Reply{Status: l.Status, Degraded: true, By: f.name(), Data: l.Fallback})
 	default:
@@ -98,7 +97,7 @@ func (l *fallback) Reply(f *Frame, r Reply) {
 	}
 }
 
-func (l *fallback) queue(f *Frame, r *Reply) {
+func (l *fallback) enqueue(f *Frame, r *Reply) {
 	f.Emit(Event{Kind: EventRecheckQueued})
 	if l.backlog >= l.Recheck.Queue {
 		f.Emit(Event{Kind: EventRecheckDropped, Reason: "the queue is full"})
@@ -106,45 +105,51 @@ func (l *fallback) queue(f *Frame, r *Reply) {
 	}
 	l.backlog++
 	recheck := f.Detach()
-	recheck.traits, recheck.T = background, f.Now()
-	l.rest(recheck, r)
+	recheck.hedge, recheck.background = false, true
+	newState[recheckCall](recheck).queuedAt = f.Now()
+	l.backOff(recheck, r)
 }
 
-func (l *fallback) rest(f *Frame, r *Reply) {
+// backOff starts the wait before the next try of a re-check.
+func (l *fallback) backOff(f *Frame, r *Reply) {
 	if r.RetryAfter > longestRecheckHint {
 		l.drop(f, "Retry-After is too long")
 		return
 	}
-	own := max(scale(l.Recheck.After, float64(int(1)<<min(f.N, 3))), spinPause)
-	f.note = recheckResting
-	f.After(later(max(own, r.RetryAfter), scale(own, f.Rand())))
+	call := f.State.(*recheckCall)
+	call.hasSlot = false
+	own := max(scale(l.Recheck.After, float64(int(1)<<min(call.tries, 3))), minPause)
+	f.After(saturatingAdd(max(own, r.RetryAfter), scale(own, f.Rand())))
 }
 
 func (l *fallback) Wake(f *Frame) {
-	if now := f.Now(); f.note == recheckResting && l.Recheck.Rate > 0 {
-		turn := max(now, l.nextTurn)
-		l.nextTurn = later(turn, scale(time.Second, 1/l.Recheck.Rate))
-		if f.note = recheckBooked; turn > now {
-			f.After(turn - now)
+	call := f.State.(*recheckCall)
+	if !call.hasSlot && l.Recheck.Rate > 0 {
+		call.hasSlot = true
+		slot := max(f.Now(), l.nextSlot)
+		l.nextSlot = saturatingAdd(slot, scale(time.Second, 1/l.Recheck.Rate))
+		if slot > f.Now() {
+			f.After(slot - f.Now())
 			return
 		}
 	}
-	f.N++
+	call.tries++
 	f.Call()
 }
 
 func (l *fallback) rechecked(f *Frame, r *Reply) {
+	call := f.State.(*recheckCall)
 	switch {
 	case r.OK():
 		l.backlog--
-		f.Emit(Event{Kind: EventRecheckDone, Wait: f.Now() - f.T})
+		f.Emit(Event{Kind: EventRecheckDone, Wait: f.Now() - call.queuedAt})
 		f.Return(*r)
 	case !r.unavailable() && !r.Degraded:
 		l.drop(f, "it failed for good")
-	case f.N == l.Recheck.Attempts || f.usedUp():
+	case call.tries == l.Recheck.Attempts || f.bodyConsumed():
 		l.drop(f, "no attempts are left")
 	default:
-		l.rest(f, r)
+		l.backOff(f, r)
 	}
 }
 
@@ -155,7 +160,7 @@ func (l *fallback) drop(f *Frame, reason string) {
 }
 
 func (l *fallback) Cancel(f *Frame) {
-	if f.note != foreground {
+	if f.State != nil {
 		l.backlog--
 		f.Emit(Event{Kind: EventRecheckDropped, Reason: "the client stopped"})
 	}

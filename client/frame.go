@@ -41,26 +41,25 @@ func (Passthrough) Wake(f *Frame) { f.Call() }
 // Cancel does nothing.
 func (Passthrough) Cancel(*Frame) {}
 
-// Frame is one call's stay in one layer. Frames are pooled: a layer must forget
+// Frame is one call's passage through one layer. Frames are pooled: a layer must forget
 // one as soon as it has ended.
 type Frame struct {
-	// N, T and State are the layer's own notes on this frame, and start at zero.
-	N     int
-	T     time.Duration
+	// State is the layer's own data about this call, and starts as nil.
 	State any
 
 	call                      *Call
-	parent, child, prev, next *Frame
+	parent, child, prev, next *Frame // child is the newest; prev and next are siblings
 	timer                     timers.Handle
-	mark                      time.Duration // a further note, for built-in layers
-	deadline                  time.Duration // set by this frame alone; Deadline has the rest
-	connect                   time.Duration
-	key                       uint64
-	depth                     int32
+	deadline                  time.Duration // set by this frame alone; Deadline adds the outer ones
+	depth                     int16         // the index of the frame's layer
 	phase                     phase
-	traits                    traits
-	relays                    bool  // its layer returns any reply as it is
-	note                      uint8 // a further note, for built-in layers
+	pooledState               bool // State came from newState
+	passesReplies             bool // its layer's Reply only returns the reply, and may be skipped
+
+	// The frames that this one starts inherit these, and so do their attempts.
+	hedge, background bool
+	connect           time.Duration
+	key               uint64
 }
 
 type phase uint8
@@ -73,13 +72,26 @@ const (
 	cancelling
 )
 
-// traits pass from a frame to those that it starts.
-type traits uint8
+// newState sets f.State to a zeroed *T and returns it. The engine reuses the value
+// once the frame has ended. A layer must always ask for the same T.
+func newState[T any](f *Frame) *T {
+	plan := &f.call.engine.plans[f.depth]
+	if plan.states == nil {
+		plan.states = new(pool[T])
+	}
+	state := plan.states.(*pool[T]).get()
+	f.State = state
+	f.pooledState = true
+	return state
+}
 
-const (
-	hedged traits = 1 << iota
-	background
-)
+func (f *Frame) clearState() {
+	if f.pooledState {
+		f.call.engine.plans[f.depth].states.putAny(f.State)
+		f.pooledState = false
+	}
+	f.State = nil
+}
 
 // Now returns the time since the driver's start.
 func (f *Frame) Now() time.Duration { return f.call.engine.now }
@@ -112,16 +124,17 @@ func (f *Frame) Deadline() time.Duration {
 }
 
 // Fits reports whether a wait of d would end before the frame's deadline.
-func (f *Frame) Fits(d time.Duration) bool { return later(f.Now(), d) < f.Deadline() }
+func (f *Frame) Fits(d time.Duration) bool { return saturatingAdd(f.Now(), d) < f.Deadline() }
 
 // SafeToResend reports whether the call can be sent again without harm: its body
 // is not used up, and it is a read, or keyed, or no attempt can have committed.
 func (f *Frame) SafeToResend() bool {
 	c := f.call
-	return !f.usedUp() && (!c.Write || !c.doubt || f.keyed())
+	return !f.bodyConsumed() && (!c.Write || !c.mayHaveCommitted || f.keyed())
 }
 
-func (f *Frame) usedUp() bool { return f.call.OneShot && f.call.attempts > 0 }
+// bodyConsumed reports whether the call's body can be sent only once, and has been.
+func (f *Frame) bodyConsumed() bool { return f.call.OneShot && f.call.attempts > 0 }
 
 func (f *Frame) keyed() bool { return f.call.Keyed || f.key != 0 }
 
@@ -134,7 +147,7 @@ func (f *Frame) Call() {
 	f.mustRun()
 	inner := f.spawn(f, f.depth+1)
 	if inner.next != nil {
-		inner.traits |= hedged
+		inner.hedge = true
 	}
 	inner.layer().Start(inner)
 }
@@ -148,7 +161,7 @@ func (f *Frame) Pass() {
 		panic("client: Pass on a frame that is waiting for a reply")
 	}
 	f.Stop()
-	f.N, f.T, f.State, f.mark, f.note = 0, 0, nil, 0, 0
+	f.clearState()
 	f.depth++
 	f.layer().Start(f)
 }
@@ -158,7 +171,7 @@ func (f *Frame) Pass() {
 func (f *Frame) After(d time.Duration) {
 	f.mustRun()
 	e := f.call.engine
-	e.timers.Set(&f.timer, later(e.now, max(d, 0)), f)
+	e.timers.Set(&f.timer, saturatingAdd(e.now, max(d, 0)), f)
 }
 
 // Stop cancels the frame's timer, if it is set.
@@ -178,8 +191,7 @@ func (f *Frame) Return(r Reply) {
 	for f.child != nil {
 		e.cancel(f.child, r.Failure == TimedOut)
 	}
-	t := e.push()
-	t.frame, t.reply = f, r
+	e.tasks = append(e.tasks, task{kind: returnReply, frame: f, reply: r})
 }
 
 // Reject ends the frame by refusing the call, and reports the reason.
@@ -200,8 +212,10 @@ func (f *Frame) Detach() *Frame {
 // Emit reports a decision to the driver, after filling in who made it and when.
 func (f *Frame) Emit(e Event) {
 	c := f.call
-	e.At, e.Call, e.Instance = c.engine.now, c, c.Instance
-	e.Layer, e.Depth, e.Background = f.name(), int(f.depth), f.traits&background != 0
+	e.At = c.engine.now
+	e.Call, e.Instance = c, c.Instance
+	e.Layer, e.Depth = f.name(), int(f.depth)
+	e.Background = f.background
 	c.engine.driver.Event(e)
 }
 
@@ -216,9 +230,12 @@ func (f *Frame) mustRun() {
 }
 
 // spawn makes a frame under parent that inherits from f.
-func (f *Frame) spawn(parent *Frame, depth int32) *Frame {
+func (f *Frame) spawn(parent *Frame, depth int16) *Frame {
 	g := f.call.engine.newFrame(f.call, parent)
-	g.depth, g.connect, g.key, g.traits = depth, f.connect, f.key, f.traits
+	g.depth = depth
+	g.hedge, g.background = f.hedge, f.background
+	g.connect = f.connect
+	g.key = f.key
 	return g
 }
 
@@ -231,12 +248,4 @@ func (f *Frame) unlink() {
 	if f.next != nil {
 		f.next.prev = f.prev
 	}
-}
-
-// later adds two times that are not negative, and stops at Never.
-func later(t, d time.Duration) time.Duration {
-	if d > Never-t {
-		return Never
-	}
-	return t + d
 }

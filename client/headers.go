@@ -8,9 +8,9 @@ import (
 	"time"
 )
 
-// ReadHeaders fills in RetryAfter, Hint, Advice, HasQuota, Remaining and Reset
-// from a response's headers. Set Status first. get returns a header's value, or
-// "", as [net/http.Header.Get] does, and is given names in their canonical form.
+// ReadHeaders fills in RetryAfter, Hint, HasQuota, Remaining and Reset from a
+// response's headers, and notes an X-Should-Retry. Set Status first. get returns a
+// header's value, or "", as [net/http.Header.Get] does, and is given canonical names.
 // now is the wall time at which the response came.
 //
 // It reads Retry-After as seconds, a fraction or a date, and Retry-After-Ms in
@@ -23,13 +23,13 @@ func (r *Reply) ReadHeaders(get func(name string) string, now time.Time) {
 	h := headers{get, now}
 	r.RetryAfter, r.Hint = h.retryAfter()
 	r.Remaining, r.Reset, r.HasQuota = h.quota()
-	r.Advice = 0
+	r.advice = noAdvice
 	if r.Status == 0 || r.Status >= 400 {
 		switch cmp.Or(get("X-Should-Retry"), get("Stripe-Should-Retry")) {
 		case "true":
-			r.Advice = ShouldRetry
+			r.advice = adviseRetry
 		case "false":
-			r.Advice = ShouldNotRetry
+			r.advice = adviseNoRetry
 		}
 	}
 }
@@ -71,21 +71,26 @@ func (h headers) until(t time.Time) time.Duration {
 	return max(t.Sub(now), 0)
 }
 
+var dateFormats = [...]struct {
+	layout string
+	form   HintForm
+}{
+	{"Mon, 02 Jan 2006 15:04:05 GMT", HintDate}, {time.RFC1123Z, HintDate}, {time.RFC1123, HintDate},
+	{time.RFC850, HintOldDate}, {time.ANSIC, HintOldDate},
+}
+
 func httpDate(value string) (time.Time, HintForm) {
-	const imfFixdate = "Mon, 02 Jan 2006 15:04:05 GMT"
 	if value == "" {
 		return time.Time{}, NoHint
 	}
 	var leap time.Duration
 	if strings.Contains(value, ":59:60 ") { // HTTP allows a leap second, and package time does not
-		value, leap = strings.Replace(value, ":59:60 ", ":59:59 ", 1), time.Second
+		value = strings.Replace(value, ":59:60 ", ":59:59 ", 1)
+		leap = time.Second
 	}
-	for i, layout := range [...]string{imfFixdate, time.RFC1123Z, time.RFC1123, time.RFC850, time.ANSIC} {
-		if t, err := time.ParseInLocation(layout, value, time.UTC); err == nil {
-			if i < 3 {
-				return t.Add(leap), HintDate
-			}
-			return t.Add(leap), HintOldDate
+	for _, format := range dateFormats {
+		if t, err := time.ParseInLocation(format.layout, value, time.UTC); err == nil {
+			return t.Add(leap), format.form
 		}
 	}
 	return time.Time{}, NoHint
@@ -114,7 +119,7 @@ var quotaHeaders = [...]struct{ remaining, reset string }{
 
 func (h headers) quota() (remaining int, reset time.Duration, ok bool) {
 	for _, names := range quotaHeaders {
-		if remaining, ok = amount(h.get(names.remaining)); ok {
+		if remaining, ok := amount(h.get(names.remaining)); ok {
 			return remaining, h.reset(strings.TrimSpace(h.get(names.reset))), true
 		}
 	}
@@ -156,31 +161,38 @@ func (h headers) reset(value string) time.Duration {
 
 // ietfQuota reads the RateLimit field: `limit=200, remaining=37, reset=12` in
 // draft 7, and later a list of items such as `"api";r=37;t=12` or `"api";a=37;w=12`.
-// Of several items it returns the one that binds.
+// Of several items it returns the one with the least remaining, and of those the longest reset.
 func ietfQuota(field string) (remaining int, reset time.Duration, ok bool) {
-	itemRemaining, itemReset, itemOK := 0, time.Duration(0), false
+	type item struct {
+		remaining int
+		reset     time.Duration
+		ok        bool
+	}
+	var tightest, current item
 	endItem := func() {
-		if itemOK && (!ok || itemRemaining < remaining || itemRemaining == remaining && itemReset > reset) {
-			remaining, reset, ok = itemRemaining, itemReset, true
+		tighter := current.remaining < tightest.remaining || current.remaining == tightest.remaining && current.reset > tightest.reset
+		if current.ok && (!tightest.ok || tighter) {
+			tightest = current
 		}
-		itemRemaining, itemReset, itemOK = 0, 0, false
+		current = item{}
 	}
 	for field != "" {
 		var part string
 		part, field = cutUnquoted(field)
 		key, value, isParameter := strings.Cut(part, "=")
-		switch key = strings.TrimSpace(key); {
+		key = strings.TrimSpace(key)
+		switch {
 		case !isParameter || strings.HasPrefix(key, `"`):
 			endItem()
 		case key == "r" || key == "a" || key == "remaining":
-			itemRemaining, itemOK = amount(value)
+			current.remaining, current.ok = amount(value)
 		case key == "t" || key == "w" || key == "reset":
 			n, _ := number(value)
-			itemReset = scale(time.Second, n)
+			current.reset = scale(time.Second, n)
 		}
 	}
 	endItem()
-	return remaining, reset, ok
+	return tightest.remaining, tightest.reset, tightest.ok
 }
 
 // cutUnquoted cuts s at the first comma or semicolon outside a quoted string.

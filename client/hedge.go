@@ -13,7 +13,8 @@ type Hedge struct {
 // SetDefaults sends one more attempt after 100 ms.
 func (c *Hedge) SetDefaults() { *c = Hedge{After: 100 * time.Millisecond, Attempts: 2} }
 
-const hedgesInHand = 10
+// maxHedgeTokens is how many hedges a budget starts with, and can save up.
+const maxHedgeTokens = 10
 
 // Validate refuses settings that were built in Go without their defaults.
 func (c *Hedge) Validate() error { return needDefaults(c.Attempts == 0) }
@@ -23,7 +24,7 @@ func (c *Hedge) traits() Traits {
 }
 
 func (c *Hedge) factory() func() Layer {
-	return func() Layer { return &hedge{Hedge: c, tokens: hedgesInHand} }
+	return func() Layer { return &hedge{Hedge: c, tokens: maxHedgeTokens} }
 }
 
 func (c *Hedge) describe() string {
@@ -34,12 +35,16 @@ func (c *Hedge) describe() string {
 	return text.String()
 }
 
-// hedge counts in N the attempts that a frame has started. It keeps in T the
-// time until which a failed one was told to stay away.
 type hedge struct {
 	Passthrough
 	*Hedge
 	tokens float64
+}
+
+// hedgeCall is the state of one call in a hedge layer.
+type hedgeCall struct {
+	started int           // attempts
+	retryAt time.Duration // the latest end of a Retry-After among the failed ones
 }
 
 func (h *hedge) Start(f *Frame) {
@@ -47,7 +52,8 @@ func (h *hedge) Start(f *Frame) {
 		f.Pass()
 		return
 	}
-	h.tokens = min(hedgesInHand, h.tokens+h.Budget)
+	h.tokens = min(maxHedgeTokens, h.tokens+h.Budget)
+	newState[hedgeCall](f)
 	h.send(f)
 }
 
@@ -63,7 +69,9 @@ func (h *hedge) Wake(f *Frame) {
 }
 
 func (h *hedge) send(f *Frame) {
-	if f.N++; f.N < h.Attempts {
+	call := f.State.(*hedgeCall)
+	call.started++
+	if call.started < h.Attempts {
 		f.After(h.After)
 	}
 	f.Call()
@@ -74,13 +82,14 @@ func (h *hedge) Reply(f *Frame, r Reply) {
 		f.Return(r)
 		return
 	}
-	f.T = max(f.T, later(f.Now(), max(r.RetryAfter, 0)))
+	call := f.State.(*hedgeCall)
+	call.retryAt = max(call.retryAt, saturatingAdd(f.Now(), max(r.RetryAfter, 0)))
 	if f.Waiting() {
 		f.Stop() // the provider is failing, not slow: hedge no further
 		return
 	}
-	if owed := f.T - f.Now(); owed > r.RetryAfter {
-		r.RetryAfter, r.Hint = owed, HintSeconds // a retry outside must still honour it
+	if left := call.retryAt - f.Now(); left > r.RetryAfter {
+		r.RetryAfter, r.Hint = left, HintSeconds // a retry outside must still honour it
 	}
 	f.Return(r)
 }

@@ -47,7 +47,7 @@ func Parse(filename string, data []byte) (Strategy, error) {
 	return s, nil
 }
 
-// isList leaves every error for the strict reader to report.
+// isList reports whether data is a YAML list. It leaves errors for Decode to report.
 func isList(data []byte) bool {
 	var document yaml.Node
 	return len(data) <= settings.MaxFileSize && yaml.Unmarshal(data, &document) == nil &&

@@ -14,61 +14,70 @@ type named struct {
 // basics are the named strategies built from a scenario's client block.
 var basics = []named{
 	{"none", "One attempt: the baseline that every other has to beat.", func(s Shared) []LayerConfig {
-		return []LayerConfig{within(s.Timeout)}
+		return []LayerConfig{timeoutAfter(s.Timeout)}
 	}},
 	{"naive", "Retries any failure at once, and ignores Retry-After.", func(s Shared) []LayerConfig {
 		r := s.retry()
-		r.Base, r.Jitter, r.On, r.Writes, r.RetryAfter.Mode = 0, "none", []string{"any"}, "always", "ignore"
-		return []LayerConfig{{Retry: r}, within(s.Timeout)}
+		r.Base = 0
+		r.Jitter = "none"
+		r.On = []string{"any"}
+		r.Writes = "always"
+		r.RetryAfter.Mode = "ignore"
+		return []LayerConfig{{Retry: r}, timeoutAfter(s.Timeout)}
 	}},
 	{"backoff", "Doubles its wait, or waits for Retry-After if that is longer. No jitter.", func(s Shared) []LayerConfig {
 		r := s.retry()
 		r.Jitter = "none"
-		return []LayerConfig{{Retry: r}, within(s.Timeout)}
+		return []LayerConfig{{Retry: r}, timeoutAfter(s.Timeout)}
 	}},
 	{"backoff+jitter", "Waits for Retry-After, plus a random part of a doubling wait.", func(s Shared) []LayerConfig {
-		return []LayerConfig{{Retry: s.retry()}, within(s.Timeout)}
+		return []LayerConfig{{Retry: s.retry()}, timeoutAfter(s.Timeout)}
 	}},
 	{"breaker", "backoff+jitter around a breaker that opens for 2 s on 5 failures in a row.", func(s Shared) []LayerConfig {
-		return []LayerConfig{{Retry: s.retry()}, {Breaker: Default[Breaker]()}, within(s.Timeout)}
+		return []LayerConfig{{Retry: s.retry()}, {Breaker: Default[Breaker]()}, timeoutAfter(s.Timeout)}
 	}},
 	{"budget", "backoff+jitter with retries limited to 10% of calls.", func(s Shared) []LayerConfig {
 		r := s.retry()
 		r.Budget = Default[Budget]()
-		return []LayerConfig{{Retry: r}, within(s.Timeout)}
+		return []LayerConfig{{Retry: r}, timeoutAfter(s.Timeout)}
 	}},
 	{"resilient", "For a sign-up form: cache, dedupe, keyed writes, budgeted retries, breaker and fallback.", resilient},
 }
 
-// resilient sends less before it retries, and always has something to tell the user.
+// resilient avoids attempts with a cache and dedupe, and answers a read that fails
+// with a fallback.
 func resilient(s Shared) []LayerConfig {
 	fallback := Default[Fallback]()
-	fallback.Body, fallback.Recheck = `{"result":"unknown"}`, Default[Recheck]()
+	fallback.Body = `{"result":"unknown"}`
+	fallback.Recheck = Default[Recheck]()
 	cache := Default[Cache]()
-	cache.TTL, cache.Normalise = 10*time.Minute, []string{"email"}
+	cache.TTL = 10 * time.Minute
+	cache.Normalise = []string{"email"}
 	retry := s.retry()
 	retry.Budget = Default[Budget]()
-	retry.Budget.Ratio, retry.Budget.Burst = 0.2, 500
-	// Only silence opens the breaker. A provider that says no is cheap to ask, and
-	// Retry-After and the budget already pace the asking.
+	retry.Budget.Ratio = 0.2
+	retry.Budget.Burst = 500
+	// Only timeouts and failed connections open the breaker. An error response comes
+	// quickly, and Retry-After and the budget already pace the retries after one.
 	breaker := Default[Breaker]()
-	breaker.Share, breaker.Window, breaker.On = 0.5, 2*time.Second, []string{"timeout", "connect"}
+	breaker.Share = 0.5
+	breaker.Window = 2 * time.Second
+	breaker.On = []string{"timeout", "connect"}
 	return []LayerConfig{
 		{Fallback: fallback}, {Cache: cache}, {Dedupe: &Dedupe{Normalise: []string{"email"}}}, {Idempotency: &Idempotency{}},
-		within(s.total()), {Retry: retry}, {Breaker: breaker}, within(s.Timeout),
+		timeoutAfter(scale(s.Timeout, 10)), {Retry: retry}, {Breaker: breaker}, timeoutAfter(s.Timeout),
 	}
 }
 
-// total is a total timeout that leaves room for a few attempts.
-func (s Shared) total() time.Duration { return scale(s.Timeout, 10) }
-
 func (s Shared) retry() *Retry {
 	r := Default[Retry]()
-	r.Attempts, r.Base, r.Cap = s.Attempts, min(s.Base, s.Cap), s.Cap
+	r.Attempts = s.Attempts
+	r.Base = min(s.Base, s.Cap)
+	r.Cap = s.Cap
 	return r
 }
 
-func within(d time.Duration) LayerConfig { return LayerConfig{Timeout: &Timeout{After: d}} }
+func timeoutAfter(d time.Duration) LayerConfig { return LayerConfig{Timeout: &Timeout{After: d}} }
 
 // catalogue is every named strategy.
 var catalogue = slices.Concat(basics, imitations)

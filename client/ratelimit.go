@@ -48,41 +48,49 @@ func (c *RateLimit) describe() string {
 }
 
 const (
-	// longestHold is how long a used-up quota is believed before one call goes to
-	// ask again, so that one absurd header cannot silence an instance for good.
+	// longestHold is how long a used-up quota is trusted before one call goes to
+	// ask again, so that one absurd header cannot block an instance for good.
 	longestHold = time.Minute
 	// guessedWindow stands in for a reset time that the provider has not stated.
 	guessedWindow = time.Second
 )
 
-// quota is what an instance believes that it may still send.
+// quota is an instance's estimate of what the provider will still admit.
 type quota struct {
-	known  bool
-	left   int
-	until  time.Duration // when left is renewed
-	refill int           // what left then becomes
-	most   int           // the largest quota seen
-	held   time.Duration // the end of a Retry-After, which no other reply undoes
+	known     bool
+	left      int
+	until     time.Duration // when left is renewed
+	refill    int           // what left then becomes
+	most      int           // the largest quota seen
+	heldUntil time.Duration // the end of a Retry-After, which no other reply undoes
 }
 
 // rateLimit is a token bucket kept as the time at which it will next be full. Only
-// the first frame in the line has a timer; each keeps in T when it stops waiting.
+// the first frame in the queue has a timer.
 type rateLimit struct {
 	*RateLimit
-	gap, slack time.Duration
-	full       time.Duration
-	quota      quota
-	inFlight   int
-	waiting    line
+	gap      time.Duration // between two calls at the rate
+	slack    time.Duration // how far ahead of the rate a burst may run
+	fullAt   time.Duration
+	quota    quota
+	inFlight int
+	waiting  queue
+}
+
+// rateLimitCall is the state of one call that has had to wait.
+type rateLimitCall struct {
+	queueEntry
+	latest time.Duration // the last time at which it may go
 }
 
 // ready returns the earliest time at which one more call may go.
 func (l *rateLimit) ready(now time.Duration) time.Duration {
 	q := &l.quota
 	if q.known && now >= q.until {
-		q.left, q.until = q.refill, now+guessedWindow
+		q.left = q.refill
+		q.until = now + guessedWindow
 	}
-	at := max(now, l.full-l.slack)
+	at := max(now, l.fullAt-l.slack)
 	if q.known && q.left <= 0 {
 		at = max(at, q.until)
 	}
@@ -96,13 +104,15 @@ func (l *rateLimit) Start(f *Frame) {
 		l.send(f)
 		return
 	}
-	f.T = min(later(now, l.MaxWait), f.Deadline()-1)
-	byRate := later(max(l.full, now), scale(l.gap, float64(l.waiting.len))) - l.slack
-	if max(at, byRate) > f.T {
+	latest := min(saturatingAdd(now, l.MaxWait), f.Deadline()-1)
+	byRate := saturatingAdd(max(l.fullAt, now), scale(l.gap, float64(l.waiting.len))) - l.slack
+	if max(at, byRate) > latest {
 		f.Reject("its turn would come too late")
 		return
 	}
-	l.waiting.join(f)
+	call := newState[rateLimitCall](f)
+	call.latest = latest
+	l.waiting.push(f, &call.queueEntry)
 	f.Emit(Event{Kind: EventQueue, Reason: "the limit allows no more yet", Wait: max(at, byRate) - now})
 	if l.waiting.len == 1 {
 		f.After(at - now)
@@ -110,30 +120,31 @@ func (l *rateLimit) Start(f *Frame) {
 }
 
 func (l *rateLimit) Wake(f *Frame) {
+	call := f.State.(*rateLimitCall)
 	now := f.Now()
 	switch at := l.ready(now); {
 	case at == now:
-		f.leaveLine()
+		l.waiting.remove(&call.queueEntry)
 		l.send(f)
-	case at > f.T:
-		f.leaveLine()
+	case at > call.latest:
+		l.waiting.remove(&call.queueEntry)
 		f.Reject("its turn would come too late")
 	default:
 		f.After(at - now)
 		return
 	}
-	l.nudge()
+	l.wakeFirst()
 }
 
-// nudge has the first in line look again at when it may go.
-func (l *rateLimit) nudge() {
+// wakeFirst has the first waiting call check again when it may go.
+func (l *rateLimit) wakeFirst() {
 	if first := l.waiting.first(); first != nil {
 		first.After(0)
 	}
 }
 
 func (l *rateLimit) send(f *Frame) {
-	l.full = later(max(l.full, f.Now()), l.gap)
+	l.fullAt = saturatingAdd(max(l.fullAt, f.Now()), l.gap)
 	if !l.Follow {
 		f.Pass()
 		return
@@ -145,40 +156,45 @@ func (l *rateLimit) send(f *Frame) {
 
 func (l *rateLimit) Reply(f *Frame, r Reply) {
 	l.inFlight--
-	now, q := f.Now(), &l.quota
+	now := f.Now()
+	q := &l.quota
 	switch {
 	case r.Status == 429 && r.RetryAfter > 0:
-		l.believe(now, 0, max(r.RetryAfter, q.held-now))
-		q.held = q.until
-	case now < q.held:
+		l.setQuota(now, 0, max(r.RetryAfter, q.heldUntil-now))
+		q.heldUntil = q.until
+	case now < q.heldUntil: // a Retry-After is in force
 	case r.HasQuota:
 		q.most = max(q.most, r.Remaining)
-		l.believe(now, r.Remaining-l.inFlight, r.Reset)
+		l.setQuota(now, r.Remaining-l.inFlight, r.Reset)
 	case r.OK() && q.known && q.most == 0:
 		// This provider states no quota, and has stopped asking us to wait.
 		q.known = false
-		l.nudge()
+		l.wakeFirst()
 	}
 	f.Return(r)
 }
 
-func (l *rateLimit) believe(now time.Duration, left int, reset time.Duration) {
+func (l *rateLimit) setQuota(now time.Duration, left int, reset time.Duration) {
 	q := &l.quota
-	q.known, q.left, q.refill = true, left, q.most+1
+	q.known = true
+	q.left = left
+	q.refill = q.most + 1
 	if reset == 0 {
 		reset = guessedWindow
 	} else if reset > longestHold {
-		reset, q.refill = longestHold, 1
+		reset = longestHold
+		q.refill = 1
 	}
 	q.until = now + reset
-	l.nudge()
+	l.wakeFirst()
 }
 
 func (l *rateLimit) Cancel(f *Frame) {
 	wasFirst := l.waiting.first() == f
-	if !f.leaveLine() {
+	call, waited := f.State.(*rateLimitCall)
+	if !waited || !l.waiting.remove(&call.queueEntry) {
 		l.inFlight--
 	} else if wasFirst {
-		l.nudge()
+		l.wakeFirst()
 	}
 }

@@ -58,14 +58,13 @@ const (
 	HintUnreadable
 )
 
-// Advice is a provider's word on whether to retry, from X-Should-Retry or
-// Stripe-Should-Retry. The zero value means that it gave none.
-type Advice uint8
+// advice is what X-Should-Retry or Stripe-Should-Retry says.
+type advice uint8
 
-// What a provider can advise.
 const (
-	ShouldRetry Advice = iota + 1
-	ShouldNotRetry
+	noAdvice advice = iota
+	adviseRetry
+	adviseNoRetry
 )
 
 // Reply is how an attempt, a frame or a call ended: with a Status or a Failure.
@@ -84,10 +83,9 @@ type Reply struct {
 	Private bool
 	// Hint is the form in which RetryAfter came.
 	Hint HintForm
-	// Advice is the provider's word on whether to retry.
-	Advice Advice
 	// HasQuota reports whether Remaining and Reset are known.
 	HasQuota bool
+	advice   advice
 	// RetryAfter is how long the provider asked the client to wait, from now.
 	RetryAfter time.Duration
 	// Remaining is how many more requests the provider's limit will admit.
@@ -120,7 +118,7 @@ func (r *Reply) transient() bool {
 	return transientStatus(r.Status)
 }
 
-// unavailable reports whether the provider could not be had, for now.
+// unavailable reports whether the provider is unreachable or refusing, for now.
 func (r *Reply) unavailable() bool { return r.Failure == Rejected || r.transient() }
 
 func transientStatus(s int) bool { return s == 408 || s == 429 || s >= 500 && s != 501 }

@@ -95,46 +95,58 @@ func (c *Retry) describe() string {
 	return text.String()
 }
 
-// A retry that was refused locally, or that keeps failing in no time at all,
-// waits a little whatever its settings. Otherwise time could never move on.
+// A retry of a call that was refused locally, or that has failed maxInstantTries
+// times and takes no time to fail, waits minPause whatever its settings. Otherwise
+// virtual time could never advance.
 const (
-	spinTries = 16
-	spinPause = time.Millisecond
+	maxInstantTries = 16
+	minPause        = time.Millisecond
 )
 
-// retry counts a frame's tries in N, and keeps the start of the last in mark.
 type retry struct {
 	*Retry
 	on     *conditions
 	budget *budget // nil if there is none
 }
 
+// retryCall is the state of one call in a retry layer.
+type retryCall struct {
+	tries      int           // started so far
+	lastStart  time.Duration // of the latest try
+	lastWait   time.Duration // under decorrelated jitter
+	lastPoint  time.Duration // on the curve of polly jitter
+	budgetCost float64       // tokens that the retry in progress took, or 0
+}
+
 func (l *retry) Start(f *Frame) {
 	if l.budget != nil {
-		l.budget.begin()
+		l.budget.startCall()
 	}
+	newState[retryCall](f)
 	l.Wake(f)
 }
 
 func (l *retry) Wake(f *Frame) {
-	f.N++
-	f.mark = f.Now()
+	call := f.State.(*retryCall)
+	call.tries++
+	call.lastStart = f.Now()
 	f.Call()
 }
 
 func (l *retry) Reply(f *Frame, r Reply) {
+	call := f.State.(*retryCall)
 	failed := !r.answered()
 	retryable := failed && l.retryable(f, &r)
 	if l.budget != nil {
-		l.budget.observe(f, &r, retryable)
+		l.budget.observe(call, &r, retryable)
 	}
 	if failed {
-		p, giveUp := l.decide(f, &r, retryable)
+		p, giveUp := l.decide(f, call, &r, retryable)
 		if giveUp == "" {
 			l.wait(f, p)
 			return
 		}
-		if retryable || r.Failure != Rejected { // a refusal has told its own story
+		if retryable || r.Failure != Rejected { // the refusing layer has already emitted an event
 			f.Emit(Event{Kind: EventGiveUp, Reason: giveUp})
 		}
 	}
@@ -144,42 +156,44 @@ func (l *retry) Reply(f *Frame, r Reply) {
 
 func (l *retry) Cancel(f *Frame) {
 	if l.budget != nil {
-		l.budget.end(f)
+		l.budget.endCall(f.State.(*retryCall))
 	}
 }
 
 func (l *retry) retryable(f *Frame, r *Reply) bool {
-	if l.ShouldRetry && r.Advice != 0 {
-		return r.Advice == ShouldRetry
+	if l.ShouldRetry && r.advice != noAdvice {
+		return r.advice == adviseRetry
 	}
-	return l.on.match(r) || l.on.inProgress && r.Status == 409 && f.call.doubt && f.keyed()
+	inProgress := r.Status == 409 && f.call.mayHaveCommitted && f.keyed()
+	return l.on.match(r) || l.on.inProgress && inProgress
 }
 
 // decide returns the wait before the next try, or why there will be none.
-func (l *retry) decide(f *Frame, r *Reply, retryable bool) (p pause, giveUp string) {
+func (l *retry) decide(f *Frame, call *retryCall, r *Reply, retryable bool) (p pause, giveUp string) {
 	unsent := r.Failure == ConnectFailed || r.Failure == Rejected
 	switch {
 	case !retryable:
 		return p, "this failure is not one to retry"
-	case f.N == l.Attempts:
+	case call.tries == l.Attempts:
 		return p, "no attempts are left"
-	case f.usedUp():
+	case f.bodyConsumed():
 		return p, "the body cannot be sent again"
 	case l.Writes != "always" && !f.SafeToResend():
 		return p, "the write may have committed, and has no idempotency key"
 	case l.Writes == "unsent" && f.call.Write && !unsent:
 		return p, "the write has been sent"
 	}
-	if p, giveUp = l.withHint(f, l.pauseBefore(f, r), r); giveUp != "" {
+	p, giveUp = l.withHint(f, l.pauseBefore(f, call, r), r)
+	if giveUp != "" {
 		return p, giveUp
 	}
-	if p.total() < spinPause && f.Now() == f.mark && (r.Failure == Rejected || f.N >= spinTries) {
-		p = pause{backoff: spinPause}
+	if p.total() < minPause && f.Now() == call.lastStart && (r.Failure == Rejected || call.tries >= maxInstantTries) {
+		p = pause{backoff: minPause}
 	}
 	if !f.Fits(p.total()) {
 		return p, "the wait would outlast the time that is left"
 	}
-	if l.budget != nil && !l.budget.spend(f, r) {
+	if l.budget != nil && !l.budget.spend(f.Now(), call, r) {
 		return p, "the retry budget is spent"
 	}
 	return p, ""

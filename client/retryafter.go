@@ -90,7 +90,7 @@ func (c *Retry) withHint(f *Frame, own pause, r *Reply) (p pause, giveUp string)
 		}
 		return pause{hint: h}, ""
 	case "add":
-		return pause{h, own.backoff, own.jitter}, ""
+		return pause{hint: h, backoff: own.backoff, jitter: own.jitter}, ""
 	case "jittered":
 		p = c.jittered(f, h)
 		return pause{hint: p.backoff, jitter: p.jitter}, ""

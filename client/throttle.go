@@ -26,7 +26,7 @@ func (c *Throttle) describe() string {
 	return text.String()
 }
 
-// throttle counts a request once its fate is known. Counting it at the start
+// throttle counts a request when it ends. Counting it at the start
 // would refuse most of a burst before a healthy provider could answer.
 type throttle struct {
 	Passthrough
@@ -36,9 +36,11 @@ type throttle struct {
 
 func (t *throttle) Start(f *Frame) {
 	t.recent.slide(f.Now(), t.Window)
-	requests, accepts := float64(t.recent.sum.all), float64(t.recent.sum.all-t.recent.sum.bad)
-	if excess := requests - t.K*accepts; excess > 0 && requests >= float64(t.MinCalls) && f.Rand() < excess/(requests+1) {
-		t.recent.add(f.Now(), t.Window, tally{all: 1, bad: 1})
+	requests := float64(t.recent.sum.total)
+	accepts := requests - float64(t.recent.sum.failed)
+	excess := requests - t.K*accepts
+	if excess > 0 && requests >= float64(t.MinCalls) && f.Rand() < excess/(requests+1) {
+		t.recent.add(f.Now(), t.Window, true)
 		f.Reject("the provider has lately accepted too few")
 		return
 	}
@@ -48,9 +50,9 @@ func (t *throttle) Start(f *Frame) {
 func (t *throttle) Reply(f *Frame, r Reply) {
 	switch {
 	case r.transient():
-		t.recent.add(f.Now(), t.Window, tally{all: 1, bad: 1})
+		t.recent.add(f.Now(), t.Window, true)
 	case r.Failure != Rejected && !r.Degraded:
-		t.recent.add(f.Now(), t.Window, tally{all: 1})
+		t.recent.add(f.Now(), t.Window, false)
 	}
 	f.Return(r)
 }

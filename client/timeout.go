@@ -37,8 +37,8 @@ func (t *timeout) Start(f *Frame) {
 		f.Pass()
 		return
 	}
-	f.deadline = min(f.deadline, later(f.Now(), t.After))
-	f.relays = true
+	f.deadline = min(f.deadline, saturatingAdd(f.Now(), t.After))
+	f.passesReplies = true
 	f.After(t.After)
 	f.Call()
 }

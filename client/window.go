@@ -2,17 +2,15 @@ package client
 
 import "time"
 
-// tally counts replies, and the bad ones among them.
-type tally struct{ all, bad int32 }
-
-func (t *tally) add(o tally) { t.all, t.bad = t.all+o.all, t.bad+o.bad }
+// counts is a number of replies, and of the failures among them.
+type counts struct{ total, failed int32 }
 
 const windowSlices = 10
 
-// window is a tally of the recent past, which it forgets a tenth at a time.
+// window counts recent replies, and forgets them a tenth at a time.
 type window struct {
-	slices [windowSlices]tally
-	sum    tally
+	slices [windowSlices]counts
+	sum    counts
 	newest int64 // the number of the current slice since the start
 }
 
@@ -21,14 +19,20 @@ func (w *window) slide(now, span time.Duration) {
 	current := int64(now / max(span/windowSlices, 1))
 	for n := max(w.newest, current-windowSlices) + 1; n <= current; n++ {
 		old := &w.slices[n%windowSlices]
-		w.sum.add(tally{-old.all, -old.bad})
-		*old = tally{}
+		w.sum.total -= old.total
+		w.sum.failed -= old.failed
+		*old = counts{}
 	}
 	w.newest = current
 }
 
-func (w *window) add(now, span time.Duration, t tally) {
+func (w *window) add(now, span time.Duration, failed bool) {
 	w.slide(now, span)
-	w.slices[w.newest%windowSlices].add(t)
-	w.sum.add(t)
+	slice := &w.slices[w.newest%windowSlices]
+	slice.total++
+	w.sum.total++
+	if failed {
+		slice.failed++
+		w.sum.failed++
+	}
 }

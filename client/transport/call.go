@@ -9,12 +9,13 @@ import (
 
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/internal/harness"
+	"github.com/herdlab/herdlab/internal/request"
 )
 
 // call is one RoundTrip.
 type call struct {
 	client.Call
-	policy *policy
+	driver *driver
 	data   any
 	caller *http.Request
 	req    *http.Request // the caller's, or a copy that may outlive the RoundTrip
@@ -24,33 +25,31 @@ type call struct {
 
 	// These are guarded by the transport's lock.
 	wake     chan struct{} // nil until the caller has to wait
-	first    sending       // saves most calls an allocation
-	next     []*sending    // for the caller's goroutine to make
+	first    attempt       // saves most calls an allocation
+	next     []*attempt    // for the caller's goroutine to make
 	streams  []*response   // open, and not yet given to the caller
 	finished bool
 	reply    client.Reply
 	attempts int
 }
 
-func newCall(p *policy, req *http.Request, origin harness.Origin) (*call, error) {
-	c := &call{policy: p, data: origin.Data, caller: req, req: req}
-	c.Data, c.Luck, c.Instance = c, origin.Luck, origin.Instance
-	switch req.Method {
-	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
-	case http.MethodPut, http.MethodDelete:
-		c.Write, c.Keyed = true, true // safe to repeat, yet a fallback must not hide its failure
-	default:
-		c.Write, c.Keyed = true, req.Header.Get(keyHeader) != "" || req.Header.Get("X-"+keyHeader) != ""
-	}
+func newCall(d *driver, req *http.Request, origin harness.Origin) (*call, error) {
+	c := &call{driver: d, data: origin.Data, caller: req, req: req}
+	c.Data = c
+	c.Luck, c.Instance = origin.Luck, origin.Instance
+	c.Write = request.IsWrite(req.Method)
+	// A PUT or DELETE is safe to repeat, yet a fallback must not hide its failure.
+	c.Keyed = c.Write && (request.IsIdempotent(req.Method) || request.IdempotencyKey(req.Header) != "")
 	if deadline, ok := req.Context().Deadline(); ok {
-		c.Deadline = max(deadline.Sub(p.t.harness.Start), 1)
+		c.Deadline = max(deadline.Sub(d.t.harness.Start), 1)
 	}
-	if p.traits.Shares && shareable(req) {
-		if c.Share = origin.Share; c.Share == "" {
-			c.Share = shareKey(req, p.traits.Normalise)
+	if d.traits.Shares && shareable(req) {
+		c.Share = origin.Share
+		if c.Share == "" {
+			c.Share = shareKey(req, d.traits.Normalise)
 		}
 	}
-	if p.concurrent {
+	if d.concurrent {
 		c.req = req.Clone(context.WithoutCancel(req.Context()))
 		c.req.Cancel = nil //nolint:staticcheck // http.Client.Timeout sets it, and must not end shared work
 	}
@@ -68,9 +67,10 @@ func (c *call) takeBody() error {
 	}
 	// Work that outlives the caller needs a copy: GetBody may read a buffer that
 	// the caller is then free to reuse.
-	small := req.ContentLength > 0 && req.ContentLength <= c.policy.t.options.MaxBuffer
-	if !small || req.GetBody != nil && !c.policy.concurrent {
-		c.body, c.getBody, c.OneShot = req.Body, req.GetBody, req.GetBody == nil
+	small := req.ContentLength > 0 && req.ContentLength <= c.driver.t.options.MaxBuffer
+	if !small || req.GetBody != nil && !c.driver.concurrent {
+		c.body, c.getBody = req.Body, req.GetBody
+		c.OneShot = req.GetBody == nil
 		return nil
 	}
 	stop := context.AfterFunc(req.Context(), func() { req.Body.Close() })
@@ -96,13 +96,14 @@ func (c *call) signal() {
 	}
 }
 
-// run submits the call, makes its attempts unless they are detached, and waits
+// run submits the call, makes its attempts unless they run concurrently, and waits
 // for its ending.
 func (c *call) run() (*http.Response, error) {
-	p, ctx := c.policy, c.caller.Context()
-	now := p.lock()
-	if closed := p.t.closed; closed || ctx.Err() != nil {
-		p.unlock()
+	d := c.driver
+	ctx := c.caller.Context()
+	now := d.lock()
+	if closed := d.t.closed; closed || ctx.Err() != nil {
+		d.unlock()
 		if c.body != nil {
 			c.body.Close()
 		}
@@ -111,41 +112,41 @@ func (c *call) run() (*http.Response, error) {
 		}
 		return nil, cause(ctx)
 	}
-	if p.t.current.Load() != p {
-		p.t.policies[p] = struct{}{} // swapped out since the call was prepared
+	if d.t.current.Load() != d {
+		d.t.drivers[d] = struct{}{} // swapped out since the call was prepared
 	}
-	p.engine.Submit(now, &c.Call)
+	d.engine.Submit(now, &c.Call)
 
 	// Should the base or a hook panic, the call must not keep a permit or a probe slot.
 	returned := false
 	defer func() {
 		if !returned {
-			p.engine.Abort(p.lock(), &c.Call)
-			p.unlock()
+			d.engine.Abort(d.lock(), &c.Call)
+			d.unlock()
 		}
 	}()
 	for len(c.next) > 0 || !c.finished {
 		if len(c.next) > 0 {
-			s := c.next[0]
+			a := c.next[0]
 			c.next = append(c.next[:0], c.next[1:]...)
-			p.unlock()
-			s.run()
-			p.lock()
+			d.unlock()
+			a.run()
+			d.lock()
 			continue
 		}
 		if c.wake == nil {
 			c.wake = make(chan struct{}, 1)
 		}
-		p.unlock()
+		d.unlock()
 		select {
 		case <-c.wake:
-			p.lock()
+			d.lock()
 		case <-ctx.Done():
-			p.engine.Abort(p.lock(), &c.Call)
+			d.engine.Abort(d.lock(), &c.Call)
 		}
 	}
 	returned = true
-	p.unlock()
+	d.unlock()
 	return c.result()
 }
 
@@ -153,23 +154,24 @@ func (c *call) run() (*http.Response, error) {
 func (c *call) result() (*http.Response, error) {
 	r := c.reply
 	if r.Failure == 0 {
-		return respond(c.caller, r, c.policy.traits.Shares), nil
+		return respond(c.caller, r, c.driver.traits.Shares), nil
 	}
 	if r.Failure == client.Aborted && c.caller.Context().Err() != nil {
 		return nil, cause(c.caller.Context())
 	}
 	err := &Error{Failure: r.Failure, By: r.By, Attempts: c.attempts}
-	if err.Err, _ = r.Data.(error); r.Failure == client.Aborted {
+	err.Err, _ = r.Data.(error)
+	if r.Failure == client.Aborted {
 		err.Err = ErrClosed
 	}
 	return nil, err
 }
 
-// dropStreams lets go of the call's open responses, and closes all but kept.
+// dropStreams forgets the call's open responses, and closes all but kept.
 func (c *call) dropStreams(kept *response) {
 	for _, r := range c.streams {
 		if r != kept {
-			c.policy.t.cleanups = append(c.policy.t.cleanups, r.close)
+			c.driver.t.cleanups = append(c.driver.t.cleanups, r.close)
 		}
 	}
 	c.streams = nil

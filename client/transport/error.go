@@ -26,7 +26,7 @@ type Error struct {
 	// Err is the base's error or the context's cause, if there is one.
 	Err error
 
-	also error // a further error that this one matches
+	contextErr error // the Err of a context that ended, which this error matches too
 }
 
 func (e *Error) Error() string {
@@ -48,7 +48,7 @@ func (e *Error) Is(target error) bool {
 	case client.TimedOut:
 		return target == context.DeadlineExceeded
 	}
-	return e.also != nil && target == e.also
+	return e.contextErr != nil && target == e.contextErr
 }
 
 // Timeout reports whether time ran out, as net.Error does.

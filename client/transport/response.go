@@ -31,7 +31,8 @@ type response struct {
 // its attempt and can be retried, and so that the connection is free again.
 // Timed says that a timeout layer will end the wait for one.
 func readResponse(raw *http.Response, method string, limit int64, timed bool, cancel context.CancelCauseFunc) (*response, error) {
-	r, body := &response{head: raw}, raw.Body
+	r := &response{head: raw}
+	body := raw.Body
 	var err error
 	switch {
 	case body == nil:
@@ -113,10 +114,10 @@ func respond(req *http.Request, reply client.Reply, shared bool) *http.Response 
 	case *response:
 		resp = data.open(req, reply.Private || !shared)
 	case *client.Fallback:
-		resp = made(reply.Status, data.Body)
+		resp = newResponse(reply.Status, data.Body)
 		resp.Header.Set("Content-Type", data.ContentType)
 	default: // from a layer of the user's own
-		resp = made(reply.Status, "")
+		resp = newResponse(reply.Status, "")
 	}
 	if reply.Degraded {
 		resp.Header.Set(DegradedHeader, reply.By)
@@ -147,7 +148,7 @@ func (r *response) open(req *http.Request, own bool) *http.Response {
 	return &resp
 }
 
-func made(status int, body string) *http.Response {
+func newResponse(status int, body string) *http.Response {
 	status = cmp.Or(status, http.StatusOK)
 	return &http.Response{
 		Status: strconv.Itoa(status) + " " + http.StatusText(status), StatusCode: status,

@@ -1,8 +1,8 @@
 // Package transport turns a [client.Strategy] into an http.RoundTripper, so that
 // the policy that you tested is the policy that you ship.
 //
-// Most programs need only [New] and [Transport.Client]. The package imports
-// nothing of the harness.
+// Most programs need only [New] and [Transport.Client]. The package links
+// nothing of the simulator or the load generator.
 package transport
 
 import (
@@ -45,25 +45,25 @@ type Options struct {
 // Transport is an http.RoundTripper that applies a strategy. It stands for one
 // instance, so give each provider its own. It is safe for concurrent use.
 type Transport struct {
-	options  Options
-	harness  harness.Base
-	guarded  bool   // the base is an *http.Transport made by Once
-	keySpace uint64 // keeps idempotency keys apart from those of any other Transport
-	luck     atomic.Uint64
-	current  atomic.Pointer[policy]
+	options   Options
+	harness   harness.Base
+	noResends bool   // the base is an *http.Transport made by Once
+	keySpace  uint64 // keeps idempotency keys apart from those of any other Transport
+	luck      atomic.Uint64
+	current   atomic.Pointer[driver]
 
 	mu       sync.Mutex
-	policies map[*policy]struct{} // the current one, and older ones that still have calls
+	drivers  map[*driver]struct{} // the current one, and older ones that still have calls
 	closed   bool
 	events   []client.Event // for OnEvent, once mu is free
-	cleanups []func()       // the same
+	cleanups []func()       // to run once mu is free
 }
 
 // New returns a Transport for s, which may be just a name:
 //
 //	transport.New(client.Strategy{Name: "backoff+jitter"}, transport.Options{})
 func New(s client.Strategy, options Options) (*Transport, error) {
-	t := &Transport{options: options, keySpace: rand.Uint64(), policies: map[*policy]struct{}{}}
+	t := &Transport{options: options, keySpace: rand.Uint64(), drivers: map[*driver]struct{}{}}
 	t.harness = harness.Base{Seed: rand.Uint64(), Start: time.Now()}
 	if options.Harness != nil {
 		t.harness = *options.Harness
@@ -81,7 +81,8 @@ func New(s client.Strategy, options Options) (*Transport, error) {
 		if options.Base == nil {
 			base.MaxIdleConnsPerHost = base.MaxIdleConns
 		}
-		t.options.Base, t.guarded = base, true
+		t.options.Base = base
+		t.noResends = true
 	}
 	if err := t.Swap(s); err != nil {
 		return nil, err
@@ -96,14 +97,14 @@ func (t *Transport) Client() *http.Client { return &http.Client{Transport: t} }
 // and caches. Calls in progress end under the strategy that they began with. If
 // s is invalid, nothing changes.
 func (t *Transport) Swap(s client.Strategy) error {
-	p, err := newPolicy(t, s)
+	d, err := newDriver(t, s)
 	if err != nil {
 		return err
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.policies[p] = struct{}{}
-	if old := t.current.Swap(p); old != nil {
+	t.drivers[d] = struct{}{}
+	if old := t.current.Swap(d); old != nil {
 		old.schedule()
 	}
 	return nil
@@ -135,13 +136,13 @@ func (t *Transport) CloseIdleConnections() {
 func (t *Transport) Close() error {
 	now := t.lock()
 	t.closed = true
-	for p := range t.policies {
-		p.now = now
-		p.engine.Close(now)
-		p.timer.Stop()
+	for d := range t.drivers {
+		d.now = now
+		d.engine.Close(now)
+		d.timer.Stop()
 	}
 	t.unlock(nil)
-	if t.guarded {
+	if t.noResends {
 		t.CloseIdleConnections()
 	}
 	return nil
@@ -154,10 +155,10 @@ func (t *Transport) lock() time.Duration {
 	return time.Since(t.harness.Start)
 }
 
-// unlock ends a visit to p's engine, and then runs what must not run under the lock.
-func (t *Transport) unlock(p *policy) {
-	if p != nil {
-		p.schedule()
+// unlock sets d's timer, frees the lock, and then runs what must not run under it.
+func (t *Transport) unlock(d *driver) {
+	if d != nil {
+		d.schedule()
 	}
 	events, cleanups := t.events, t.cleanups
 	t.events, t.cleanups = nil, nil
@@ -193,5 +194,5 @@ type Attempt struct {
 
 // cause returns why ctx ended, as an error that matches both its cause and its Err.
 func cause(ctx context.Context) error {
-	return &Error{Failure: client.Aborted, Err: context.Cause(ctx), also: ctx.Err()}
+	return &Error{Failure: client.Aborted, Err: context.Cause(ctx), contextErr: ctx.Err()}
 }

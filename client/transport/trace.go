@@ -28,7 +28,7 @@ func Once(base *http.Transport) *http.Transport {
 	// Proxy is the one hook that runs before every such resend and can refuse it.
 	proxy := base.Proxy
 	once.Proxy = func(req *http.Request) (*url.URL, error) {
-		if w, _ := req.Context().Value(watchKey{}).(*watch); w.wrote() && !w.answered.Load() {
+		if t, _ := req.Context().Value(traceKey{}).(*trace); t.wrote() && !t.answered.Load() {
 			return nil, errNoResend
 		}
 		if proxy == nil {
@@ -39,11 +39,11 @@ func Once(base *http.Transport) *http.Transport {
 	return once
 }
 
-type watchKey struct{}
+type traceKey struct{}
 
-// watch follows one attempt through a base that reports to httptrace. A nil
-// watch has seen nothing.
-type watch struct {
+// trace follows one attempt through a base that reports to httptrace. A nil
+// trace has seen nothing.
+type trace struct {
 	connecting, connected atomic.Bool
 	// answered tells a resend from a wrapper's own second request, as after a 401.
 	answered atomic.Bool
@@ -51,43 +51,43 @@ type watch struct {
 	limit    *time.Timer // on connecting; nil if there is none
 }
 
-// watched returns a context that reports to a new watch. It calls cancel if
+// withTrace returns a context that reports to a new trace. It calls cancel if
 // getting a connection takes longer than a connect that is not zero.
-func watched(ctx context.Context, connect time.Duration, cancel context.CancelCauseFunc) (context.Context, *watch) {
-	w := new(watch)
+func withTrace(ctx context.Context, connect time.Duration, cancel context.CancelCauseFunc) (context.Context, *trace) {
+	t := new(trace)
 	if connect > 0 {
-		w.limit = time.AfterFunc(time.Hour, func() { cancel(errConnectTimeout) })
-		w.limit.Stop()
+		t.limit = time.AfterFunc(time.Hour, func() { cancel(errConnectTimeout) })
+		t.limit.Stop()
 	}
-	return httptrace.WithClientTrace(context.WithValue(ctx, watchKey{}, w), &httptrace.ClientTrace{
+	return httptrace.WithClientTrace(context.WithValue(ctx, traceKey{}, t), &httptrace.ClientTrace{
 		GetConn: func(string) {
-			if !w.connecting.Swap(true) && w.limit != nil {
-				w.limit.Reset(connect)
+			if !t.connecting.Swap(true) && t.limit != nil {
+				t.limit.Reset(connect)
 			}
 		},
 		GotConn: func(httptrace.GotConnInfo) {
-			w.connected.Store(true)
-			w.stop()
+			t.connected.Store(true)
+			t.stop()
 		},
 		WroteHeaders: func() {
-			w.requests.Add(1)
-			w.answered.Store(false)
+			t.requests.Add(1)
+			t.answered.Store(false)
 		},
-		GotFirstResponseByte: func() { w.answered.Store(true) },
-	}), w
+		GotFirstResponseByte: func() { t.answered.Store(true) },
+	}), t
 }
 
-func (w *watch) stop() {
-	if w != nil && w.limit != nil {
-		w.limit.Stop()
+func (t *trace) stop() {
+	if t != nil && t.limit != nil {
+		t.limit.Stop()
 	}
 }
 
-func (w *watch) wrote() bool { return w != nil && w.requests.Load() > 0 }
+func (t *trace) wrote() bool { return t != nil && t.requests.Load() > 0 }
 
-func (w *watch) resent() int {
-	if w == nil {
+func (t *trace) resent() int {
+	if t == nil {
 		return 0
 	}
-	return max(int(w.requests.Load())-1, 0)
+	return max(int(t.requests.Load())-1, 0)
 }
