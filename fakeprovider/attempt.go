@@ -22,8 +22,8 @@ type Attempt struct {
 	progress
 }
 
-// Request is what a client sends. Names and payloads are given as KeyOf their
-// text, or as any other numbers that tell them apart; 0 means none.
+// Request is what a client sends. Names and payloads are given as any numbers
+// that tell them apart; 0 means none.
 type Request struct {
 	// Luck belongs to the call and Number counts its attempts. Every draw
 	// derives from the seed and these two.
@@ -36,8 +36,8 @@ type Request struct {
 	IdempotencyKey uint64
 	// Payload is a fingerprint of the address or the body.
 	Payload uint64
-	// IP, APIKey, User and Endpoint are what limits count by, and must be
-	// KeyOf the name to match a tier. Attempts with none share one counter.
+	// IP, APIKey, User and Endpoint are what limits count by, and match a tier
+	// if they are the 64-bit FNV-1a hash of its key. Attempts with none share one counter.
 	// If Endpoint is 0 it is ValidatePath or SignupsPath, according to Write.
 	IP, APIKey, User, Endpoint uint64
 	// ConnectTimeout, if not 0, is how long the client waits for a connection
@@ -58,14 +58,14 @@ type Response struct {
 	// Failure says how the connection failed. If it is not Intact, the
 	// attempt has failed whatever Status is.
 	Failure Failure
-	// Answer is set on a successful read.
-	Answer Answer
-	// Signup numbers the commit that a successful write made or replays, from 1.
-	Signup uint64
 	// Replayed marks the stored result of an earlier write with the same key.
 	Replayed bool
-	// Dribble is how long the body takes to arrive after the headers.
-	Dribble    time.Duration
+	// Answer is set on a successful read: "valid", "invalid" or Unknown.
+	Answer string
+	// Signup numbers the commit that a successful write made or replays, from 1.
+	Signup uint64
+	// BodyTime is how long the body takes to arrive after the headers.
+	BodyTime   time.Duration
 	RetryAfter Hint
 	Quota      Quota
 }
@@ -87,19 +87,8 @@ func (f Failure) String() string {
 	return [...]string{"intact", "refused", "connect-timeout", "reset", "truncated"}[f]
 }
 
-// Answer is the provider's verdict on an address.
-type Answer uint8
-
-// The answers.
-const (
-	NoAnswer Answer = iota
-	Valid
-	Invalid
-	Unknown
-)
-
-// String returns the word used in a response body.
-func (a Answer) String() string { return [...]string{"", "valid", "invalid", "unknown"}[a] }
+// Unknown is the Answer to a read that asking again may settle.
+const Unknown = "unknown"
 
 // Report is the provider's own record of an attempt.
 type Report struct {
@@ -115,7 +104,7 @@ type Report struct {
 	Cause Cause
 	// Abandoned reports that the client gave up before the response.
 	Abandoned bool
-	// Service is the worker time spent. Wasted reports that it bought no
+	// Service is the worker time spent. Wasted reports that it led to no
 	// answer: the attempt was abandoned or rejected, or its response was lost.
 	Service time.Duration
 	Wasted  bool
@@ -156,33 +145,32 @@ const (
 	idle       stage = iota // not with the provider
 	inbound                 // crossing the network
 	connecting              // waiting to try an unreachable provider again
-	stalled                 // held by a stall
-	throttled               // held by a leaky bucket
+	stalled                 // held by a fault
+	throttled               // held by a limit
 	queued                  // waiting for a worker
 	serving                 // with a worker
 	outbound                // the response is crossing the network
-	dribbling               // the headers have arrived and the body has not
+	slowBody                // the headers have arrived and the body has not
 	ignored                 // will never be answered
 )
 
 // progress is the provider's private state for one attempt.
 type progress struct {
-	stage      stage
-	holdsKey   bool        // its idempotency key is marked as running
-	dice       luck.Source // from which its draws derive
+	stage    stage
+	holdsKey bool        // its idempotency key is marked as running
+	draws    luck.Source // from which its random draws derive
+
 	prev, next *Attempt
 	list       *list
-	lane       *lane
+	events     *eventQueue // that holds its pending event
 	timer      timers.Handle
 	at         time.Duration // of its pending event
-	since      time.Duration // when it began connecting, or its service
-	slots      *limiters     // whose concurrency slots it holds
-	version    uint64        // of the contended row when its service began
-	factor     float64       // from slowdowns, 0 if none
-	extra      time.Duration // from slowdowns
-	damage     *fault        // the response fault that awaits it
-}
 
-// Connecting reports whether the attempt is still waiting for a connection to
-// an unreachable provider, so that nothing has been sent.
-func (a *Attempt) Connecting() bool { return a.stage == connecting }
+	since   time.Duration // when it began connecting, or its service
+	slotsIn *limiters     // whose concurrency slots it holds
+	version uint64        // of the contended row when its service began
+
+	serviceFactor float64       // multiplies its service time; 0 if no fault has changed that
+	serviceExtra  time.Duration // is then added to it
+	successFault  *fault        // to apply if it succeeds
+}

@@ -3,6 +3,8 @@ package fakeprovider
 import (
 	"slices"
 	"time"
+
+	"github.com/herdlab/herdlab/internal/settings"
 )
 
 // Unlimited is the value of Config.Workers and Config.Queue for no limit.
@@ -18,7 +20,7 @@ type Config struct {
 	Limits        []Limit       `yaml:"limits" doc:"Rate and concurrency limits. An attempt must pass them all, and a rejected one is charged to none."`
 	Replicas      int           `yaml:"replicas" min:"1" max:"1000" doc:"How many replicas the attempts are spread over at random, for limits with counter: per-replica."`
 	RetryAfter    RetryAfter    `yaml:"retry_after" doc:"The Retry-After of an attempt that a limit rejects and of an injected 429: computed, none or a duration."`
-	Headers       Dialect       `yaml:"headers" enum:"x-ratelimit,x-ratelimit-epoch,ietf-06,ietf-07,ietf-08,ietf-12,none" doc:"Which rate-limit headers responses carry."`
+	Headers       string        `yaml:"headers" enum:"x-ratelimit,x-ratelimit-epoch,ietf-06,ietf-07,ietf-08,ietf-12,none" doc:"Which rate-limit headers responses carry."`
 	Faults        []Fault       `yaml:"faults" doc:"What goes wrong, and when."`
 	Answers       Answers       `yaml:"answers" doc:"The mix of answers to reads; the rest are valid."`
 	Congestion    *Congestion   `yaml:"congestion" doc:"Makes latency grow with the number of attempts in service or queued."`
@@ -31,11 +33,11 @@ type Config struct {
 // DefaultConfig returns a healthy provider that answers in 20 ms.
 func DefaultConfig() Config {
 	c := Config{
-		Latency:  Delay{Dist: Fixed, Mean: 20 * time.Millisecond},
+		Latency:  Delay{Dist: fixed, Mean: 20 * time.Millisecond},
 		Workers:  Unlimited,
 		Queue:    Unlimited,
 		Replicas: 1,
-		Headers:  XRateLimit,
+		Headers:  xRateLimit,
 	}
 	c.RetryAfter.SetDefaults()
 	c.Idempotency.SetDefaults()
@@ -44,6 +46,27 @@ func DefaultConfig() Config {
 
 // SetDefaults makes c the DefaultConfig.
 func (c *Config) SetDefaults() { *c = DefaultConfig() }
+
+// The most limits and faults that a Config may hold.
+const (
+	maxLimits = 100
+	maxFaults = 1000
+)
+
+// Check reports the first thing wrong with a Config that was built in Go.
+// One that was read from a scenario file has been checked already.
+func (c *Config) Check() error { return settings.Check(c) }
+
+// Validate checks how the Config's own keys fit together. Most callers want Check.
+func (c *Config) Validate() error {
+	switch {
+	case len(c.Limits) > maxLimits:
+		return settings.Errorf("limits", "there are %d limits, and the most is %d; one limit can count each key apart with per", len(c.Limits), maxLimits)
+	case len(c.Faults) > maxFaults:
+		return settings.Errorf("faults", "there are %d faults, and the most is %d; one fault can repeat with every and for", len(c.Faults), maxFaults)
+	}
+	return nil
+}
 
 // ClosesPort reports whether some fault stops connections from being made.
 func (c *Config) ClosesPort() bool {
@@ -58,7 +81,7 @@ func (c *Config) HangsConnects() bool {
 // SendsDates reports whether some header names a time of day. Those fall on whole
 // seconds, so a live run matches a simulation only if its timeline starts on one.
 func (c *Config) SendsDates() bool {
-	return c.Headers == XRateLimitEpoch || c.RetryAfter.isDate() ||
+	return c.Headers == xRateLimitEpoch || c.RetryAfter.isDate() ||
 		slices.ContainsFunc(c.Faults, func(f Fault) bool { return f.RetryAfter != nil && f.RetryAfter.isDate() })
 }
 

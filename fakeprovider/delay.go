@@ -1,27 +1,27 @@
 package fakeprovider
 
 import (
+	"cmp"
+	"fmt"
 	"math"
 	"time"
 
 	"github.com/herdlab/herdlab/internal/luck"
+	"github.com/herdlab/herdlab/internal/settings"
 )
 
-// Dist names a distribution of durations.
-type Dist string
-
-// The distributions. Normal is folded at zero: a draw is its absolute value.
+// The values of Delay.Dist. Normal is folded at zero: a draw is its absolute value.
 const (
-	Fixed       Dist = "fixed"
-	Exponential Dist = "exponential"
-	Lognormal   Dist = "lognormal"
-	Normal      Dist = "normal"
-	Uniform     Dist = "uniform"
+	fixed       = "fixed"
+	exponential = "exponential"
+	lognormal   = "lognormal"
+	normal      = "normal"
+	uniform     = "uniform"
 )
 
 // Delay is a distribution of durations. Delay{Mean: d} is always d.
 type Delay struct {
-	Dist Dist          `yaml:"dist" enum:"fixed,exponential,lognormal,normal,uniform" doc:"The distribution."`
+	Dist string        `yaml:"dist" enum:"fixed,exponential,lognormal,normal,uniform" doc:"The distribution."`
 	Mean time.Duration `yaml:"mean" short:"true" max:"24h" doc:"The value of fixed, or the mean of exponential and normal."`
 	SD   time.Duration `yaml:"sd" max:"24h" doc:"The standard deviation of normal. A negative draw counts as its absolute value."`
 	P50  time.Duration `yaml:"p50" max:"24h" doc:"The median of lognormal."`
@@ -31,36 +31,74 @@ type Delay struct {
 }
 
 // SetDefaults makes d a fixed delay of zero.
-func (d *Delay) SetDefaults() { *d = Delay{Dist: Fixed} }
+func (d *Delay) SetDefaults() { *d = Delay{Dist: fixed} }
+
+var distKeys = map[string][]string{
+	fixed: {"mean"}, exponential: {"mean"}, normal: {"mean", "sd"}, lognormal: {"p50", "p99"}, uniform: {"min", "max"},
+}
+
+// Validate checks that the distribution has its own parameters and no others.
+func (d *Delay) Validate() error {
+	dist := cmp.Or(d.Dist, fixed)
+	err := allowKeys(d, "", "dist: "+dist, []string{"mean", "sd", "p50", "p99", "min", "max"}, distKeys[dist])
+	switch {
+	case err != nil:
+		return err
+	case dist == exponential && d.Mean == 0:
+		return settings.Errorf("mean", "an exponential distribution needs a mean above zero")
+	case dist == normal && d.Mean == 0 && d.SD == 0:
+		return settings.Errorf("mean", "a normal distribution needs mean and sd")
+	case dist == lognormal && (d.P50 == 0 || d.P99 == 0):
+		return settings.Errorf("p50", "a lognormal distribution needs p50 and p99 above zero")
+	case dist == lognormal && d.P99 < d.P50:
+		return settings.Errorf("p99", "p99 must be at least p50, which is %v", d.P50)
+	case dist == uniform && (d.Max == 0 || d.Max < d.Min):
+		return settings.Errorf("max", "a uniform distribution needs a max above zero and no less than min")
+	}
+	return nil
+}
+
+func (d *Delay) describe() string {
+	switch d.Dist {
+	case exponential:
+		return fmt.Sprintf("%v on average (exponential)", formatDuration(d.Mean))
+	case lognormal:
+		return fmt.Sprintf("%v at the median and %v at p99 (lognormal)", formatDuration(d.P50), formatDuration(d.P99))
+	case normal:
+		return fmt.Sprintf("%v ± %v (normal)", formatDuration(d.Mean), formatDuration(d.SD))
+	case uniform:
+		return fmt.Sprintf("%v to %v (uniform)", formatDuration(d.Min), formatDuration(d.Max))
+	default:
+		return formatDuration(d.Mean)
+	}
+}
 
 // z99 is the 99th percentile of the standard normal distribution.
 const z99 = 2.3263478740408408
 
-// longest caps every computed duration, so that sums of them cannot overflow.
-const longest = 20 * 365 * 24 * time.Hour
+// maxDuration caps every computed duration, so that sums of them cannot overflow.
+const maxDuration = 20 * 365 * 24 * time.Hour
 
-func duration(nanoseconds float64) time.Duration {
-	if nanoseconds >= float64(longest) {
-		return longest
+func cappedDuration(nanoseconds float64) time.Duration {
+	if nanoseconds >= float64(maxDuration) {
+		return maxDuration
 	}
 	return time.Duration(nanoseconds)
 }
 
-func (d *Delay) fixed() bool { return d.Dist == Fixed || d.Dist == "" }
-
-func (d *Delay) sigma() float64 { return math.Log(float64(d.P99)/float64(d.P50)) / z99 }
+func (d *Delay) lognormalSigma() float64 { return math.Log(float64(d.P99)/float64(d.P50)) / z99 }
 
 // Average returns the mean of the draws.
 func (d *Delay) Average() time.Duration {
 	switch {
-	case d.Dist == Lognormal:
-		sigma := d.sigma()
-		return duration(float64(d.P50) * math.Exp(sigma*sigma/2))
-	case d.Dist == Uniform:
+	case d.Dist == lognormal:
+		sigma := d.lognormalSigma()
+		return cappedDuration(float64(d.P50) * math.Exp(sigma*sigma/2))
+	case d.Dist == uniform:
 		return (d.Min + d.Max) / 2
-	case d.Dist == Normal && d.SD > 0:
+	case d.Dist == normal && d.SD > 0:
 		z := float64(d.Mean) / float64(d.SD)
-		return duration(float64(d.SD)*math.Sqrt(2/math.Pi)*math.Exp(-z*z/2) + float64(d.Mean)*math.Erf(z/math.Sqrt2))
+		return cappedDuration(float64(d.SD)*math.Sqrt(2/math.Pi)*math.Exp(-z*z/2) + float64(d.Mean)*math.Erf(z/math.Sqrt2))
 	}
 	return d.Mean
 }
@@ -75,27 +113,27 @@ func (d *Delay) Draw(bits uint64) time.Duration {
 type sampler struct {
 	Delay
 	constant bool
-	spread   float64 // sigma of a lognormal
+	sigma    float64 // of a lognormal
 }
 
 func newSampler(d Delay) sampler {
-	s := sampler{Delay: d, constant: d.fixed()}
-	if d.Dist == Lognormal {
-		s.spread = d.sigma()
+	s := sampler{Delay: d, constant: d.Dist == fixed || d.Dist == ""}
+	if d.Dist == lognormal {
+		s.sigma = d.lognormalSigma()
 	}
 	return s
 }
 
 func (s *sampler) draw(src luck.Source) time.Duration {
 	switch s.Dist {
-	case Exponential:
-		return duration(float64(s.Mean) * src.Exp())
-	case Lognormal:
-		return duration(float64(s.P50) * math.Exp(s.spread*src.Norm()))
-	case Normal:
-		return duration(math.Abs(float64(s.Mean) + float64(s.SD)*src.Norm()))
-	case Uniform:
-		return s.Min + duration(float64(s.Max-s.Min)*src.Float64())
+	case exponential:
+		return cappedDuration(float64(s.Mean) * src.Exp())
+	case lognormal:
+		return cappedDuration(float64(s.P50) * math.Exp(s.sigma*src.Norm()))
+	case normal:
+		return cappedDuration(math.Abs(float64(s.Mean) + float64(s.SD)*src.Norm()))
+	case uniform:
+		return s.Min + cappedDuration(float64(s.Max-s.Min)*src.Float64())
 	default:
 		return s.Mean
 	}

@@ -1,47 +1,21 @@
 package fakeprovider
 
-import "time"
+import (
+	"time"
 
-// Kind is a kind of fault.
-type Kind string
-
-// The kinds of fault. The last three strike after the work is done.
-const (
-	Outage       Kind = "outage"        // attempts fail at once, in the way that Mode says
-	Status       Kind = "status"        // attempts get a status at once
-	Stall        Kind = "stall"         // attempts are held, then all arrive together
-	Slowdown     Kind = "slowdown"      // service takes longer
-	Truncate     Kind = "truncate"      // the connection closes half-way through the body
-	Dribble      Kind = "dribble"       // the body arrives slowly
-	LostResponse Kind = "lost-response" // the response is lost, in the way that Mode says
+	"github.com/herdlab/herdlab/internal/settings"
 )
 
-// Mode is how an outage or a lost response looks to the client.
-type Mode string
-
-// The modes. Refused and Unreachable are for outages only, and strike every attempt.
+// The values of Fault.Per.
 const (
-	AutoMode    Mode = "auto"        // AsStatus for an outage, Reset for a lost response
-	AsStatus    Mode = "status"      // an error response
-	Refused     Mode = "refused"     // nothing listens on the port
-	Unreachable Mode = "unreachable" // connecting hangs
-	Reset       Mode = "reset"       // the request is read and the connection reset
-	Silent      Mode = "silent"      // the request is read and never answered
-)
-
-// Unit is what a fault's share is a share of.
-type Unit string
-
-// The units.
-const (
-	PerAttempt Unit = "attempt"
-	PerCall    Unit = "call"
+	perAttempt = "attempt"
+	perCall    = "call"
 )
 
 // Fault is one thing that goes wrong. With only Kind set it strikes every
 // attempt, for ever.
 type Fault struct {
-	Kind Kind   `yaml:"kind" required:"true" enum:"outage,status,stall,slowdown,truncate,dribble,lost-response" doc:"What goes wrong."`
+	Kind Kind   `yaml:"kind" required:"true" doc:"What goes wrong."`
 	Name string `yaml:"name" doc:"Its label in reports."`
 
 	From  time.Duration  `yaml:"from" doc:"When it starts."`
@@ -50,11 +24,12 @@ type Fault struct {
 	For   time.Duration  `yaml:"for" doc:"With every: how long it lasts each time."`
 
 	Share *float64 `yaml:"share" unit:"share" doc:"The share that it strikes; by default all."`
-	Per   Unit     `yaml:"per" enum:"attempt,call" doc:"Draw the share for each attempt, or once for each call so that no retry can help."`
-	Only  Traffic  `yaml:"only" enum:"all,reads,writes" doc:"Strike only reads, or only writes."`
+	Per   string   `yaml:"per" enum:"attempt,call" doc:"Draw the share for each attempt, or once for each call so that no retry can help."`
+	Only  string   `yaml:"only" enum:"all,reads,writes" doc:"Strike only reads, or only writes."`
 	After int      `yaml:"after" doc:"Spare this many of the attempts that arrive while it is on."`
 	First *int     `yaml:"first" doc:"Strike only this many attempts, after those spared."`
 
+	// Each kind takes some of these.
 	Mode       Mode          `yaml:"mode" enum:"auto,status,refused,unreachable,reset,silent" doc:"How an outage or a lost response looks. By default an outage is a status and a lost response is a reset."`
 	Status     int           `yaml:"status" words:"auto=0" min:"200" max:"599" doc:"The status to send: by default 503 for an outage and 504 for a lost response."`
 	RetryAfter *RetryAfter   `yaml:"retry_after" doc:"The Retry-After sent with the status. By default a 429 follows the provider's setting and other statuses have none."`
@@ -64,42 +39,54 @@ type Fault struct {
 }
 
 // SetDefaults makes f strike each attempt.
-func (f *Fault) SetDefaults() { *f = Fault{Per: PerAttempt, Only: All, Mode: AutoMode} }
+func (f *Fault) SetDefaults() { *f = Fault{Per: perAttempt, Only: allTraffic, Mode: autoMode} }
 
-// mode returns how the fault ends an attempt, or "" if it is not that kind.
-func (f *Fault) mode() Mode {
+// Validate checks the fault's times, and that it has the keys of its kind.
+func (f *Fault) Validate() error {
+	kind := f.kind()
+	if kind == nil {
+		return settings.Errorf("kind", "a fault needs a kind")
+	}
+	var keys []string
+	for _, other := range faultKinds {
+		keys = append(keys, other.keys...)
+	}
+	if err := allowKeys(f, "", "kind: "+string(f.Kind), keys, kind.keys); err != nil {
+		return err
+	}
+	if kind.check != nil {
+		if err := kind.check(f); err != nil {
+			return err
+		}
+	}
 	switch {
-	case f.Kind != Outage && f.Kind != Status && f.Kind != LostResponse:
-		return ""
-	case f.Mode != AutoMode && f.Mode != "":
-		return f.Mode
-	case f.Kind == LostResponse && f.Status == 0:
-		return Reset
+	case f.end() <= f.From:
+		return settings.Errorf("to", "to must be after from, which is %v", f.From)
+	case f.Every == 0 && f.For > 0:
+		return settings.Errorf("for", "for goes with every, to make a fault flap; end a single one with to")
+	case f.Every > 0 && (f.For == 0 || f.For >= f.Every):
+		return settings.Errorf("for", "a fault that flaps needs for, above zero and shorter than every")
 	}
-	return AsStatus
+	return nil
 }
 
-// ClosesPort reports whether the fault stops connections from being made, so
-// that the provider cannot count the attempts that it strikes.
-func (f *Fault) ClosesPort() bool { return f.Mode == Refused || f.Mode == Unreachable }
-
-func (f *Fault) status() int {
-	switch {
-	case f.Status != 0:
-		return f.Status
-	case f.Kind == LostResponse:
-		return statusGatewayTime
+// Label returns the fault's name, or a few words such as "outage (reset)" or "30% 429".
+func (f *Fault) Label() string {
+	if f.Name != "" {
+		return f.Name
 	}
-	return statusUnavailable
+	label := string(f.Kind)
+	if kind := f.kind(); kind != nil && kind.label != nil {
+		label = kind.label(f)
+	}
+	if f.Share != nil && *f.Share < 1 {
+		label = formatNumber(*f.Share*100) + "% " + label
+	}
+	return label
 }
 
-// retryAfter returns the setting for the fault's Retry-After, or nil if it sends none.
-func (f *Fault) retryAfter(providers *RetryAfter) *RetryAfter {
-	if f.RetryAfter == nil && f.status() == statusTooMany {
-		return providers
-	}
-	return f.RetryAfter
-}
+// endless reports whether the fault stays on once it has begun.
+func (f *Fault) endless() bool { return f.To == nil && f.Every == 0 }
 
 func (f *Fault) end() time.Duration {
 	if f.To == nil {

@@ -2,43 +2,49 @@ package fakeprovider
 
 import (
 	"cmp"
+	"fmt"
 	"time"
+
+	"github.com/herdlab/herdlab/internal/luck"
 )
 
 // faults is the state of a Config's faults, in the order that an attempt meets them.
 type faults struct {
-	any                 bool
-	port, stalls, other schedule
+	port, holding, other schedule
 }
 
-// schedule knows which of some faults are on, so that an attempt pays only for those.
+// schedule knows which of some faults are on, so that an attempt looks only at those.
 type schedule struct {
 	all, on []*fault
 	until   time.Duration // when on must be worked out again
 }
 
+// fault is a Fault and its state.
 type fault struct {
 	Fault
-	purpose uint64
-	extra   sampler
-	seen    int           // attempts that its script has counted
+	phase   phase
+	apply   func(*Provider, *Attempt, *fault)
+	purpose uint64        // of the draw for its share
+	seen    int           // attempts counted for After and First
 	until   time.Duration // when it goes off, while it is on
 }
 
-func newFaults(list []Fault) faults {
-	fs := faults{any: len(list) > 0}
+// effectDraws is the source of whatever the fault draws as it acts on an attempt.
+func (f *fault) effectDraws(a *Attempt) luck.Source { return a.draws.With(f.purpose + 1) }
+
+func newFaults(list []Fault) (fs faults) {
 	for i, cfg := range list {
-		f := &fault{Fault: cfg, purpose: forFault + 2*uint64(i), extra: newSampler(Delay{})}
-		if cfg.Extra != nil {
-			f.extra = newSampler(*cfg.Extra)
+		kind := cfg.kind()
+		if kind == nil {
+			panic(fmt.Sprintf("fakeprovider: no fault has the kind %q; see Config.Check", cfg.Kind))
 		}
 		s := &fs.other
 		if cfg.ClosesPort() {
 			s = &fs.port
-		} else if cfg.Kind == Stall {
-			s = &fs.stalls
+		} else if kind.phase == holdsArrival {
+			s = &fs.holding
 		}
-		s.all = append(s.all, f)
+		s.all = append(s.all, &fault{Fault: cfg, phase: kind.phase, apply: kind.apply, purpose: forFault + 2*uint64(i)})
 	}
 	return fs
 }
@@ -60,13 +66,14 @@ func (s *schedule) refresh(now, zero time.Duration) {
 		if on {
 			s.on = append(s.on, f)
 		}
-		f.until, s.until = until, min(s.until, until)
+		f.until = until
+		s.until = min(s.until, until)
 	}
 }
 
 // strikes reports whether a fault that is on applies to an attempt.
 func (p *Provider) strikes(f *fault, a *Attempt) bool {
-	if !f.Only.includes(a) {
+	if !a.matches(f.Only) {
 		return false
 	}
 	f.seen++
@@ -75,133 +82,45 @@ func (p *Provider) strikes(f *fault, a *Attempt) bool {
 		return false
 	case f.Share == nil:
 		return true
-	case f.Per != PerCall:
-		return chance(a.dice.With(f.purpose), *f.Share)
+	case f.Per != perCall:
+		return chance(a.draws.With(f.purpose), *f.Share)
 	case a.Call == 0 && a.Payload != 0:
 		return chance(p.seed.With(a.Payload).With(f.purpose), *f.Share)
 	}
 	return chance(p.seed.With(a.Luck).With(f.purpose), *f.Share)
 }
 
-// Port says what the provider's port does at now: Refused, Unreachable, or ""
-// if it takes connections. That holds at least until the time returned.
-func (p *Provider) Port(now time.Duration) (mode Mode, until time.Duration) {
-	p.now = now
-	if on := p.active(&p.faults.port); len(on) > 0 {
-		mode = on[0].Mode
-	}
-	return mode, p.faults.port.until
-}
-
-// connect lets an attempt in, if the port is open.
-func (p *Provider) connect(a *Attempt) {
-	if a.stage == connecting && a.ConnectTimeout > 0 && p.now >= a.since+a.ConnectTimeout {
-		a.Response.Failure = ConnTimeout
-		p.finish(a)
-		return
-	}
-	if len(p.faults.port.all) > 0 {
-		if mode, _ := p.Port(p.now); mode != "" {
-			p.turnAway(a, mode)
-			return
-		}
-	}
-	a.Report.Reached, a.Report.Arrived, a.Report.Cause = true, p.now, Dropped
-	if p.opts.MaxPending > 0 && p.pending > p.opts.MaxPending {
-		p.answer(a, QueueFull, statusUnavailable)
-		return
-	}
-	p.receive(a)
-}
-
-// turnAway refuses a connection or lets it hang. One that hangs tries again
-// about 1, 3, 7 and 15 s after it began and so on, as TCP does (RFC 6298).
-func (p *Provider) turnAway(a *Attempt, mode Mode) {
-	a.Report.Cause = Faulted
-	if mode == Refused || a.Report.Abandoned {
-		a.Response.Failure = ConnRefused
-		p.send(a)
-		return
-	}
-	again := p.now + min(p.now-a.since+time.Second, time.Minute)
-	if a.ConnectTimeout > 0 {
-		again = max(p.now, min(again, a.since+a.ConnectTimeout))
-	}
-	p.held.add(a, connecting, again)
-}
-
-// inject applies the faults that are on, and reports whether one stopped the
-// attempt. Every fault counts the attempt, so scripts do not shift each other.
-// The first listed that ends it wins, as does the first response fault.
-func (p *Provider) inject(a *Attempt) (stopped bool) {
-	for _, f := range p.active(&p.faults.stalls) {
+// applyFaults applies the faults that are on, and reports whether one stopped the attempt.
+// Each fault counts the attempt even if another stops it, so that they do not shift each other.
+func (p *Provider) applyFaults(a *Attempt) (stopped bool) {
+	for _, f := range p.active(&p.faults.holding) {
 		if p.strikes(f, a) {
-			if a.Report.Abandoned && (p.cfg.DropAbandoned || f.until == Never) {
-				p.finish(a)
-			} else {
-				p.held.add(a, stalled, f.until)
-			}
+			f.apply(p, a, f)
 			return true
 		}
 	}
-	var fatal *fault
+	var stopping *fault
 	for _, f := range p.active(&p.faults.other) {
 		if !p.strikes(f, a) {
 			continue
 		}
-		switch f.Kind {
-		case Outage, Status:
-			fatal = cmp.Or(fatal, f)
-		case Slowdown:
-			a.factor = cmp.Or(a.factor, 1) * cmp.Or(f.Factor, 1)
-			a.extra = min(a.extra+p.draw(&f.extra, a, f.purpose+1), longest)
+		switch f.phase {
+		case replacesService:
+			stopping = cmp.Or(stopping, f)
+		case changesSuccess:
+			a.successFault = cmp.Or(a.successFault, f)
 		default:
-			a.damage = cmp.Or(a.damage, f)
+			f.apply(p, a, f)
 		}
 	}
-	if fatal == nil {
+	if stopping == nil {
 		return false
 	}
-	if p.limits != nil && fatal.mode() == AsStatus {
-		p.limits.consult(p, a)
-		p.limits.advertise(p, a)
+	if p.limits != nil {
+		p.checkLimits(a)
+		p.setTightestQuota(a)
 	}
 	a.Report.Cause = Faulted
-	p.fail(a, fatal)
+	stopping.apply(p, a, stopping)
 	return true
-}
-
-// fail ends an attempt in the fault's mode.
-func (p *Provider) fail(a *Attempt, f *fault) {
-	switch f.mode() {
-	case Silent:
-		p.ignore(a)
-		return
-	case Reset:
-		a.Response = Response{Failure: ConnReset}
-	default:
-		a.Response = Response{Status: f.status(), Quota: a.Response.Quota}
-		wait := time.Second
-		if f.Kind == Outage && f.until != Never {
-			wait = f.until - p.now
-		}
-		if cfg := f.retryAfter(p.retryAfter); cfg != nil {
-			a.Response.RetryAfter = p.hint(cfg, wait)
-		}
-	}
-	p.send(a)
-}
-
-// damage applies a response fault to a success.
-func (p *Provider) damage(a *Attempt) {
-	switch f := a.damage; f.Kind {
-	case Truncate:
-		a.Response.Failure = BodyTruncated
-	case Dribble:
-		a.Response.Dribble = f.Over
-	default:
-		p.fail(a, f)
-		return
-	}
-	p.send(a)
 }

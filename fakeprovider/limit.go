@@ -2,86 +2,70 @@ package fakeprovider
 
 import (
 	"cmp"
-	"math"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/herdlab/herdlab/internal/settings"
 )
 
-// Algorithm is a way to count attempts against a limit.
-type Algorithm string
-
-// The algorithms.
+// The values of Limit.Per.
 const (
-	TokenBucket   Algorithm = "token-bucket"
-	LeakyBucket   Algorithm = "leaky-bucket"
-	FixedWindow   Algorithm = "fixed-window"
-	SlidingWindow Algorithm = "sliding-window"
-	Concurrency   Algorithm = "concurrency"
+	perAll      = "global"
+	perIP       = "ip"
+	perAPIKey   = "api-key"
+	perUser     = "user"
+	perEndpoint = "endpoint"
 )
 
-// Scope is what a limit counts by.
-type Scope string
-
-// The scopes.
+// The values of Limit.Counter.
 const (
-	Global      Scope = "global"
-	PerIP       Scope = "ip"
-	PerAPIKey   Scope = "api-key"
-	PerUser     Scope = "user"
-	PerEndpoint Scope = "endpoint"
+	sharedCounter = "shared"
+	perReplica    = "per-replica"
 )
 
-// Counter says whether replicas count together.
-type Counter string
-
-// The ways to count.
+// The values of Limit.Only and Fault.Only.
 const (
-	Shared     Counter = "shared"
-	PerReplica Counter = "per-replica"
+	allTraffic = "all"
+	onlyReads  = "reads"
+	onlyWrites = "writes"
 )
 
-// Traffic selects reads, writes or both.
-type Traffic string
+func selective(only string) bool { return only == onlyReads || only == onlyWrites }
 
-// The selections.
-const (
-	All    Traffic = "all"
-	Reads  Traffic = "reads"
-	Writes Traffic = "writes"
-)
-
-func (t Traffic) includes(a *Attempt) bool {
+func (a *Attempt) matches(only string) bool {
 	if a.Write {
-		return t != Reads
+		return only != onlyReads
 	}
-	return t != Writes
+	return only != onlyWrites
 }
-
-// NoDelay is the Limit.Delay of a leaky bucket that holds nothing back.
-const NoDelay = -1
 
 // Limit is one rate or concurrency limit.
 type Limit struct {
 	Name      string    `yaml:"name" doc:"Its name in reports and in the IETF headers."`
-	Algorithm Algorithm `yaml:"algorithm" enum:"token-bucket,leaky-bucket,fixed-window,sliding-window,concurrency" doc:"How attempts are counted."`
+	Algorithm Algorithm `yaml:"algorithm" doc:"How attempts are counted."`
 	Size
-	Delay   int     `yaml:"delay" words:"nodelay=-1" max:"1000000000" doc:"Leaky bucket: how many attempts of the burst pass without being held, like nginx's delay; nodelay holds none."`
-	Per     Scope   `yaml:"per" enum:"global,ip,api-key,user,endpoint" doc:"Keep one count for everyone, or one for each IP address, API key, user or endpoint."`
-	Tiers   []Tier  `yaml:"tiers" doc:"Other sizes for some keys. Every key still has its own count."`
-	Only    Traffic `yaml:"only" enum:"all,reads,writes" doc:"Count only reads, or only writes."`
-	Counter Counter `yaml:"counter" enum:"shared,per-replica" doc:"Whether the provider's replicas share one count or each keep their own."`
-	Status  int     `yaml:"status" min:"400" max:"599" doc:"The status of a rejection."`
+	Delay   int    `yaml:"delay" words:"nodelay=-1" max:"1000000000" doc:"Leaky bucket: how many attempts of the burst pass without being held, like nginx's delay; nodelay holds none."`
+	Per     string `yaml:"per" enum:"global,ip,api-key,user,endpoint" doc:"Keep one count for everyone, or one for each IP address, API key, user or endpoint."`
+	Tiers   []Tier `yaml:"tiers" doc:"Other sizes for some keys. Every key still has its own count."`
+	Only    string `yaml:"only" enum:"all,reads,writes" doc:"Count only reads, or only writes."`
+	Counter string `yaml:"counter" enum:"shared,per-replica" doc:"Whether the provider's replicas share one count or each keep their own."`
+	Status  int    `yaml:"status" min:"400" max:"599" doc:"The status of a rejection."`
 }
 
 // SetDefaults makes l a global token bucket that rejects with 429.
 func (l *Limit) SetDefaults() {
-	*l = Limit{Algorithm: TokenBucket, Per: Global, Only: All, Counter: Shared, Status: statusTooMany}
+	*l = Limit{Algorithm: TokenBucket, Per: perAll, Only: allTraffic, Counter: sharedCounter, Status: statusTooManyRequests}
 }
 
 // BoundsRate reports whether the limit counts attempts over time, and not those in progress.
-func (l Limit) BoundsRate() bool { return l.Algorithm != Concurrency }
+func (l Limit) BoundsRate() bool {
+	_, hasSlots := l.algorithm().newCounter().(slotCounter)
+	return !hasSlots
+}
 
-// Size is how much a limit allows. Buckets take Rate and Burst, windows take
-// Limit and Window, and concurrency takes Limit.
+// Size is how much a limit allows. Each algorithm takes some of its fields.
 type Size struct {
 	Rate   float64       `yaml:"rate" unit:"rate" max:"10000000/s" doc:"Buckets: the sustained rate."`
 	Burst  *int          `yaml:"burst" max:"1000000000" doc:"Token bucket: its capacity, by default one second of the rate. Leaky bucket: how many attempts may wait, by default 0."`
@@ -96,42 +80,87 @@ type Tier struct {
 	Size
 }
 
-// over returns s with what it leaves out taken from base.
-func (s Size) over(base Size) Size {
-	if s.Rate == 0 {
-		s.Rate = base.Rate
+// withDefaults returns s with what it leaves out taken from base.
+func (s Size) withDefaults(base Size) Size {
+	return Size{
+		Rate:   cmp.Or(s.Rate, base.Rate),
+		Burst:  cmp.Or(s.Burst, base.Burst),
+		Limit:  cmp.Or(s.Limit, base.Limit),
+		Window: cmp.Or(s.Window, base.Window),
 	}
-	if s.Burst == nil {
-		s.Burst = base.Burst
-	}
-	if s.Limit == nil {
-		s.Limit = base.Limit
-	}
-	if s.Window == 0 {
-		s.Window = base.Window
-	}
-	return s
 }
 
-func (l *Limit) bucket() bool {
-	return l.Algorithm == TokenBucket || l.Algorithm == LeakyBucket || l.Algorithm == ""
-}
+func (l *Limit) status() int { return cmp.Or(l.Status, statusTooManyRequests) }
 
-func (l *Limit) status() int { return cmp.Or(l.Status, statusTooMany) }
+func (l *Limit) keyed() bool { return l.Per != perAll && l.Per != "" }
 
-func (l *Limit) keyed() bool { return l.Per != Global && l.Per != "" }
-
-// atOnce returns how many attempts a fresh counter of this size admits at one instant.
-func (l *Limit) atOnce(s Size) int {
-	switch {
-	case !l.bucket():
-		return *s.Limit
-	case l.Algorithm == LeakyBucket && s.Burst == nil:
+// separateCounts returns how many replicas each keep their own count.
+func (l *Limit) separateCounts(c *Config) int {
+	if l.Counter != perReplica {
 		return 1
-	case l.Algorithm == LeakyBucket:
-		return *s.Burst + 1
-	case s.Burst == nil:
-		return int(math.Ceil(s.Rate))
 	}
-	return *s.Burst
+	return max(1, c.Replicas)
+}
+
+// Validate checks that the limit and its tiers have the keys of their algorithm.
+func (l *Limit) Validate() error {
+	if err := l.checkSize(l.Size, ""); err != nil {
+		return err
+	}
+	for _, other := range algorithms {
+		if key := firstGiven(l, other.ownKeys...); key != "" && other != l.algorithm() {
+			return settings.Errorf(key, "%s applies only to algorithm: %s", key, other.name)
+		}
+	}
+	if len(l.Tiers) > 0 && !l.keyed() {
+		return settings.Errorf("tiers", "tiers need per: ip, api-key, user or endpoint, to say what their keys are")
+	}
+	tierOf := map[uint64]int{}
+	for i, tier := range l.Tiers {
+		path := fmt.Sprintf("tiers.%d.", i)
+		if err := l.checkSize(tier.withDefaults(l.Size), path); err != nil {
+			return err
+		}
+		for j, key := range tier.Keys {
+			if other, ok := tierOf[key.hash()]; ok && other != i {
+				return settings.Errorf(fmt.Sprintf("%skeys.%d", path, j), "this key is in an earlier tier too")
+			}
+			tierOf[key.hash()] = i
+		}
+	}
+	return nil
+}
+
+// checkSize checks the size of the limit or of a tier, whose keys start with path.
+func (l *Limit) checkSize(s Size, path string) error {
+	alg := l.algorithm()
+	what := "algorithm: " + string(alg.name)
+	takes := func(key string) bool { return slices.Contains(alg.sizeKeys, key) }
+	switch err := allowKeys(&s, path, what, []string{"rate", "burst", "limit", "window"}, alg.sizeKeys); {
+	case !takes("limit") && s.Limit != nil && s.Rate == 0: // most likely, the algorithm was left out
+		return settings.Errorf(path+"limit", "limit goes with algorithm: %s; a bucket takes rate and burst", algorithmsTaking("limit"))
+	case err != nil:
+		return err
+	case takes("limit") && s.Limit == nil:
+		return settings.Errorf(path+"limit", "%s needs a limit, such as 100", what)
+	case takes("window") && s.Window == 0:
+		return settings.Errorf(path+"window", "%s needs a window above zero, such as 1m", what)
+	case takes("rate") && !(s.Rate > 0):
+		return settings.Errorf(path+"rate", "%s needs a rate above zero, such as 100/s", what)
+	case alg.check != nil:
+		return alg.check(s, path)
+	}
+	return nil
+}
+
+// algorithmsTaking lists, as "a, b or c", the algorithms that take a key of Size.
+func algorithmsTaking(key string) string {
+	var names []string
+	for _, alg := range algorithms {
+		if slices.Contains(alg.sizeKeys, key) {
+			names = append(names, string(alg.name))
+		}
+	}
+	last := len(names) - 1
+	return strings.Join(names[:last], ", ") + " or " + names[last]
 }

@@ -2,7 +2,6 @@ package fakeprovider
 
 import (
 	"cmp"
-	"maps"
 	"strconv"
 	"time"
 
@@ -10,205 +9,226 @@ import (
 )
 
 // maxKeys is how many keys one limit counts apart. Keys whose counter is as
-// good as fresh are forgotten; if that leaves no room, new keys share a counter.
+// good as new are forgotten; if that leaves no room, new keys share a counter.
 const maxKeys = 2_000_000
 
 // limiters is the state of all of a Config's limits.
 type limiters struct {
-	each       []limiter
-	concurrent bool // some limit has slots to give back
+	each     []limiter
+	hasSlots bool // some limit does
 }
 
 // limiter is the state of one limit.
 type limiter struct {
 	Limit
-	base     *allowance
-	tiers    map[uint64]*allowance
-	replicas int // that count alone
+	base       *allowance
+	tiers      map[uint64]*allowance
+	replicas   int  // that count separately
+	hasSlots   bool // its counters are slotCounters
+	newCounter func() counter
 
-	counters map[uint64]*counter // nil if the limit has only one
-	common   counter             // that one, or the one for keys beyond maxKeys
-	spare    []*counter
-	sweepIn  int // new keys until fresh counters are next forgotten
+	counters map[uint64]counter // nil if the limit has only one
+	common   counter            // that one, or the one for keys beyond maxKeys
+	retired  []counter          // reused, so that a simulation allocates nothing for each attempt
+	sweepIn  int                // new keys until the next sweep
 
-	// What the attempt in hand counts against; counter is nil if nothing.
+	// What the current attempt counts against, as set by find; counter is nil if nothing.
 	allowance *allowance
-	counter   *counter
+	counter   counter
 }
 
 func newLimiters(cfg *Config) *limiters {
 	if len(cfg.Limits) == 0 {
 		return nil
 	}
-	ls := &limiters{each: make([]limiter, len(cfg.Limits))}
+	ls := new(limiters)
 	for i, limit := range cfg.Limits {
-		name := cmp.Or(limit.Name, "limit-"+strconv.Itoa(i+1))
-		l := limiter{Limit: limit, base: newAllowance(&limit, limit.Size, name, cfg.Headers)}
-		if limit.Counter == PerReplica {
-			l.replicas = cfg.Replicas
-		}
-		if limit.keyed() || l.replicas > 1 {
-			l.counters, l.tiers = map[uint64]*counter{}, map[uint64]*allowance{}
-			for _, tier := range limit.Tiers {
-				al := newAllowance(&limit, tier.over(limit.Size), cmp.Or(tier.Name, name), cfg.Headers)
-				for _, key := range tier.Keys {
-					l.tiers[key.hash()] = al
-				}
-			}
-		}
-		ls.each[i] = l
-		ls.concurrent = ls.concurrent || limit.Algorithm == Concurrency
+		l := newLimiter(cfg, limit, cmp.Or(limit.Name, "limit-"+strconv.Itoa(i+1)))
+		ls.each = append(ls.each, l)
+		ls.hasSlots = ls.hasSlots || l.hasSlots
 	}
 	return ls
 }
 
+func newLimiter(cfg *Config, limit Limit, name string) limiter {
+	alg := limit.algorithm()
+	newAllowance := func(s Size, name string) *allowance {
+		al := alg.allowance(&limit, s)
+		al.headers = newQuotaHeaders(cfg.Headers, name, al.size, al.window)
+		return &al
+	}
+	l := limiter{
+		Limit:      limit,
+		base:       newAllowance(limit.Size, name),
+		tiers:      map[uint64]*allowance{},
+		replicas:   limit.separateCounts(cfg),
+		hasSlots:   !limit.BoundsRate(),
+		newCounter: alg.newCounter,
+		common:     alg.newCounter(),
+	}
+	if limit.keyed() || l.replicas > 1 {
+		l.counters = map[uint64]counter{}
+	}
+	for _, tier := range limit.Tiers {
+		al := newAllowance(tier.withDefaults(limit.Size), cmp.Or(tier.Name, name))
+		for _, key := range tier.Keys {
+			l.tiers[key.hash()] = al
+		}
+	}
+	return l
+}
+
 var validateKey, signupsKey = keyhash.Of(ValidatePath), keyhash.Of(SignupsPath)
 
-func (s Scope) key(a *Attempt) uint64 {
-	switch s {
-	case PerIP:
+// key returns what the limit counts an attempt by.
+func (l *limiter) key(a *Attempt) uint64 {
+	switch l.Per {
+	case perIP:
 		return a.IP
-	case PerAPIKey:
+	case perAPIKey:
 		return a.APIKey
-	case PerUser:
+	case perUser:
 		return a.User
-	case PerEndpoint:
+	case perEndpoint:
 		if a.Write {
 			return cmp.Or(a.Endpoint, signupsKey)
 		}
 		return cmp.Or(a.Endpoint, validateKey)
-	default:
-		return 0
 	}
+	return 0
 }
 
 // find sets the allowance and the counter that an attempt counts against.
-func (l *limiter) find(p *Provider, a *Attempt) {
-	l.allowance, l.counter = l.base, &l.common
-	if !l.Only.includes(a) {
+func (l *limiter) find(a *Attempt, now time.Duration) {
+	l.allowance, l.counter = l.base, l.common
+	if !a.matches(l.Only) {
 		l.counter = nil
 		return
 	}
 	if l.counters == nil {
 		return
 	}
-	key := l.Per.key(a)
+	key := l.key(a)
 	tier := l.tiers[key]
 	if tier != nil {
 		l.allowance = tier
 	}
 	if l.replicas > 1 {
-		src := a.dice.With(forReplica)
-		key += uint64(src.IntN(l.replicas)) * 0x9e3779b97f4a7c15
+		src := a.draws.With(forReplica)
+		key += uint64(src.IntN(l.replicas)) * goldenRatio
 	}
 	if c := l.counters[key]; c != nil {
 		l.counter = c
 		return
 	}
-	if l.sweepIn--; l.sweepIn < 0 {
-		l.sweep(p.now)
+	l.sweepIn--
+	if l.sweepIn < 0 {
+		l.sweep(now)
 	}
-	// Slots are bounded by the attempts in hand, and tiers by the Config.
-	if len(l.counters) < maxKeys || tier != nil || l.base.method == concurrency {
-		l.counter = l.newCounter()
+	// Slots are bounded by the attempts in progress, and tiers by the Config.
+	if len(l.counters) < maxKeys || tier != nil || l.hasSlots {
+		l.counter = l.unusedCounter()
 		l.counters[key] = l.counter
 	}
 }
 
-func (l *limiter) newCounter() *counter {
-	n := len(l.spare) - 1
-	if n < 0 {
-		return new(counter)
+func (l *limiter) unusedCounter() counter {
+	last := len(l.retired) - 1
+	if last < 0 {
+		return l.newCounter()
 	}
-	c := l.spare[n]
-	l.spare, *c = l.spare[:n], counter{log: c.log[:0]}
-	if cap(c.log) > 16 { // or in time every counter would have the busiest key's
-		c.log = nil
-	}
+	c := l.retired[last]
+	l.retired = l.retired[:last]
 	return c
 }
 
-// sweep forgets the counters that are as good as fresh. It runs again after as
-// many new keys as there are counters to visit, so each key pays a fixed share.
+// sweep forgets the counters that are as good as new. It runs again after as many
+// new keys as there are counters to visit, so its cost for each key is constant.
 func (l *limiter) sweep(now time.Duration) {
 	before := len(l.counters)
-	maps.DeleteFunc(l.counters, func(_ uint64, c *counter) bool {
-		fresh := c.until <= now && (c.used == 0 || l.base.method != concurrency)
-		if fresh {
-			l.spare = append(l.spare, c)
+	for key, c := range l.counters {
+		if c.retire(now) {
+			delete(l.counters, key)
+			l.retired = append(l.retired, c)
 		}
-		return fresh
-	})
+	}
 	l.sweepIn = max(1024, len(l.counters), before/2)
 }
 
-// consult finds an attempt's counters, and returns the limit that would keep
+// checkLimits finds an attempt's counters, and returns the limit that would keep
 // it waiting longest, or nil if all admit it.
-func (ls *limiters) consult(p *Provider, a *Attempt) (rejecting *limiter, longest time.Duration) {
-	for i := range ls.each {
-		l := &ls.each[i]
-		if l.find(p, a); l.counter == nil {
+func (p *Provider) checkLimits(a *Attempt) (rejecting *limiter, longest time.Duration) {
+	for i := range p.limits.each {
+		l := &p.limits.each[i]
+		l.find(a, p.now)
+		if l.counter == nil {
 			continue
 		}
-		if wait := l.allowance.wait(l.counter, p.now, p.zero); wait > longest {
+		if wait := l.counter.wait(l.allowance, p.now, p.zero); wait > longest {
 			rejecting, longest = l, wait
 		}
 	}
 	return rejecting, longest
 }
 
-// advertise puts the quota with the least remaining in the response, after consult.
-func (ls *limiters) advertise(p *Provider, a *Attempt) {
+// setTightestQuota puts the quota with the least remaining in the response. It follows checkLimits.
+func (p *Provider) setTightestQuota(a *Attempt) {
 	var tightest *allowance
-	var least reading
-	for i := range ls.each {
-		l := &ls.each[i]
+	var least int
+	var latest time.Duration
+	for i := range p.limits.each {
+		l := &p.limits.each[i]
 		if l.counter == nil {
 			continue
 		}
-		r := l.allowance.read(l.counter, p.now)
-		if tightest == nil || r.remaining < least.remaining || r.remaining == least.remaining && r.reset > least.reset {
-			tightest, least = l.allowance, r
+		remaining, reset := l.counter.quota(l.allowance, p.now)
+		if tightest == nil || remaining < least || remaining == least && reset > latest {
+			tightest, least, latest = l.allowance, remaining, reset
 		}
 	}
 	if tightest != nil {
-		p.setQuota(&a.Response.Quota, tightest, least)
+		p.setQuota(a, tightest, least, latest)
 	}
 }
 
-// limit charges an attempt to every limit or to none, and reports whether it
+// applyLimits charges an attempt to every limit or to none, and reports whether it
 // was rejected or held.
-func (p *Provider) limit(a *Attempt) (stopped bool) {
-	ls := p.limits
-	if l, wait := ls.consult(p, a); l != nil {
-		p.setQuota(&a.Response.Quota, l.allowance, l.allowance.read(l.counter, p.now))
+func (p *Provider) applyLimits(a *Attempt) (stopped bool) {
+	if l, wait := p.checkLimits(a); l != nil {
+		remaining, reset := l.counter.quota(l.allowance, p.now)
+		p.setQuota(a, l.allowance, remaining, reset)
 		a.Response.RetryAfter = p.hint(p.retryAfter, wait)
 		p.reject(a, Limited, l.status())
 		return true
 	}
 	var hold time.Duration
-	for i := range ls.each {
-		if l := &ls.each[i]; l.counter != nil {
-			hold = max(hold, l.allowance.take(l.counter, p.now))
+	for i := range p.limits.each {
+		if l := &p.limits.each[i]; l.counter != nil {
+			hold = max(hold, l.counter.take(l.allowance, p.now))
 		}
 	}
-	if ls.concurrent {
-		a.slots = ls
+	if p.limits.hasSlots {
+		a.slotsIn = p.limits
 	}
-	ls.advertise(p, a)
+	p.setTightestQuota(a)
 	if hold > 0 {
 		p.held.add(a, throttled, p.now+hold)
 	}
 	return hold > 0
 }
 
-func (ls *limiters) release(p *Provider, a *Attempt) {
-	a.slots = nil
-	for i := range ls.each {
-		if l := &ls.each[i]; l.base.method == concurrency {
-			if l.find(p, a); l.counter != nil {
-				l.counter.used--
-			}
+// releaseSlots gives back an attempt's slots to the limiters that it took them
+// from, which Reconfigure may since have replaced.
+func (p *Provider) releaseSlots(a *Attempt) {
+	for i := range a.slotsIn.each {
+		l := &a.slotsIn.each[i]
+		if !l.hasSlots {
+			continue
+		}
+		l.find(a, p.now)
+		if l.counter != nil {
+			l.counter.(slotCounter).release()
 		}
 	}
+	a.slotsIn = nil
 }

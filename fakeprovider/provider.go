@@ -31,9 +31,9 @@ type Options struct {
 	// Done is called exactly once for each Arrive, and never before Respond or
 	// Abandon. From then on the attempt may be reused.
 	Done func(*Attempt)
-	// Dribble, if set, is called when the headers of a dribbled response
-	// arrive, Response.Dribble before Respond.
-	Dribble func(*Attempt)
+	// Headers, if set, is called when the headers of a response with a slow
+	// body arrive, Response.BodyTime before Respond.
+	Headers func(*Attempt)
 
 	// Network is the one-way delay when the Config gives none. If it is above
 	// zero no delay is ever zero, so Arrive never calls back.
@@ -42,7 +42,7 @@ type Options struct {
 	// The default is the start of 2027.
 	Epoch time.Time
 	// MaxPending, if above zero, bounds memory: with that many attempts in
-	// hand, the provider answers further ones with 503.
+	// progress, the provider answers further ones with 503.
 	MaxPending int
 }
 
@@ -65,7 +65,7 @@ type Provider struct {
 
 	// Events at one instant happen in this order, so that a worker or a slot
 	// that comes free is there for an attempt that arrives at that instant.
-	working, leaving, held, coming lane
+	inService, outbound, held, inbound eventQueue
 
 	queue, rejections list // waiting for a worker
 	unanswered        list // waiting for Abandon
@@ -80,8 +80,10 @@ func New(cfg Config, seed uint64, opts Options) *Provider {
 	if opts.Epoch.IsZero() {
 		opts.Epoch = time.Date(2027, time.January, 1, 0, 0, 0, 0, time.UTC)
 	}
-	p := &Provider{opts: opts, seed: luck.Of(seed)}
-	p.working.due, p.leaving.due, p.held.due, p.coming.due = Never, Never, Never, Never
+	p := &Provider{opts: opts, seed: luck.Of(seed), writes: writes{running: map[uint64]uint64{}}}
+	for _, q := range p.eventQueues() {
+		q.due = Never
+	}
 	p.configure(cfg)
 	return p
 }
@@ -95,10 +97,13 @@ func (p *Provider) Arrive(now time.Duration, a *Attempt) {
 	p.now = now
 	p.pending++
 	p.serial++
-	a.Response, a.Report, a.progress = Response{}, Report{}, progress{}
-	a.Report.Serial, a.since, a.dice = p.serial, now, p.seed.With(a.Luck).With(uint64(a.Number))
-	if delay := p.crossing(a, forInbound); delay > 0 {
-		p.coming.add(a, inbound, now+delay)
+	a.Response = Response{}
+	a.Report = Report{Serial: p.serial}
+	a.progress = progress{}
+	a.since = now
+	a.draws = p.seed.With(a.Luck).With(uint64(a.Number))
+	if delay := p.networkDelay(a, forInbound); delay > 0 {
+		p.inbound.add(a, inbound, now+delay)
 		return
 	}
 	p.connect(a)
@@ -114,7 +119,7 @@ func (p *Provider) Abandon(now time.Duration, a *Attempt) {
 	p.now = now
 	a.Report.Abandoned = true
 	switch a.stage {
-	case connecting, outbound, dribbling, ignored:
+	case connecting, outbound, slowBody, ignored:
 		p.drop(a)
 	case stalled, throttled, queued, serving:
 		if p.cfg.DropAbandoned || a.at == Never {
@@ -124,7 +129,7 @@ func (p *Provider) Abandon(now time.Duration, a *Attempt) {
 	}
 }
 
-// Stop abandons every attempt in hand and drops it at once, so that each has
+// Stop abandons every attempt in progress and drops it at once, so that each has
 // had its Done. The callbacks must not send more meanwhile.
 func (p *Provider) Stop(now time.Duration) {
 	p.now = now
@@ -134,22 +139,23 @@ func (p *Provider) Stop(now time.Duration) {
 			p.drop(l.head)
 		}
 	}
-	for _, l := range []*lane{&p.working, &p.leaving, &p.held, &p.coming} {
-		for !l.empty() {
-			a := l.pop()
+	for _, q := range p.eventQueues() {
+		for !q.empty() {
+			a := q.pop()
 			a.Report.Abandoned = true
 			p.drop(a)
 		}
 	}
 }
 
-// Next returns the time of the next event, or Never.
-func (p *Provider) Next() time.Duration {
-	return min(p.working.due, p.leaving.due, p.held.due, p.coming.due)
+func (p *Provider) eventQueues() []*eventQueue {
+	return []*eventQueue{&p.inService, &p.outbound, &p.held, &p.inbound}
 }
 
-// Now returns the provider's time: within a callback, that of the event.
-func (p *Provider) Now() time.Duration { return p.now }
+// Next returns the time of the next event, or Never.
+func (p *Provider) Next() time.Duration {
+	return min(p.inService.due, p.outbound.due, p.held.due, p.inbound.due)
+}
 
 // Pending returns the number of attempts between Arrive and Done.
 func (p *Provider) Pending() int { return p.pending }
@@ -162,14 +168,14 @@ func (p *Provider) Advance(now time.Duration) {
 	for at := p.Next(); at <= now && at != Never; at = p.Next() {
 		p.now = max(p.now, at)
 		switch at {
-		case p.working.due:
-			p.complete(p.working.pop())
-		case p.leaving.due:
-			p.deliver(p.leaving.pop())
+		case p.inService.due:
+			p.complete(p.inService.pop())
+		case p.outbound.due:
+			p.deliver(p.outbound.pop())
 		case p.held.due:
 			p.resume(p.held.pop())
 		default:
-			p.connect(p.coming.pop())
+			p.connect(p.inbound.pop())
 		}
 	}
 }
@@ -188,10 +194,10 @@ func (p *Provider) resume(a *Attempt) {
 
 // receive applies the faults and the limits.
 func (p *Provider) receive(a *Attempt) {
-	if p.faults.any && p.inject(a) {
+	if len(p.cfg.Faults) > 0 && p.applyFaults(a) {
 		return
 	}
-	if p.limits != nil && p.limit(a) {
+	if p.limits != nil && p.applyLimits(a) {
 		return
 	}
 	p.accept(a)
@@ -199,20 +205,21 @@ func (p *Provider) receive(a *Attempt) {
 
 // accept applies idempotency and finds the attempt a worker.
 func (p *Provider) accept(a *Attempt) {
-	switch {
-	case a.Report.Abandoned && p.cfg.DropAbandoned:
+	if a.Report.Abandoned && p.cfg.DropAbandoned {
 		p.finish(a)
-	case a.Write && p.checkKey(a):
-	default:
-		p.enqueue(a)
+		return
 	}
+	if a.Write && p.applyIdempotency(a) {
+		return
+	}
+	p.enqueue(a)
 }
 
 // answer decides an attempt's status and sends the response.
 func (p *Provider) answer(a *Attempt, cause Cause, status int) {
 	a.Report.Cause, a.Response.Status = cause, status
-	if a.damage != nil && (cause == Served || cause == Replayed) {
-		p.damage(a)
+	if f := a.successFault; f != nil && (cause == Served || cause == Replayed) {
+		f.apply(p, a, f)
 		return
 	}
 	p.send(a)
@@ -223,8 +230,8 @@ func (p *Provider) send(a *Attempt) {
 	p.release(a)
 	if a.Report.Abandoned {
 		p.finish(a)
-	} else if delay := p.crossing(a, forOutbound); delay > 0 {
-		p.leaving.add(a, outbound, p.now+delay)
+	} else if delay := p.networkDelay(a, forOutbound); delay > 0 {
+		p.outbound.add(a, outbound, p.now+delay)
 	} else {
 		p.deliver(a)
 	}
@@ -233,7 +240,8 @@ func (p *Provider) send(a *Attempt) {
 // ignore leaves an attempt unanswered until its client gives up.
 func (p *Provider) ignore(a *Attempt) {
 	p.release(a)
-	a.stage, a.Response = ignored, Response{}
+	a.stage = ignored
+	a.Response = Response{}
 	if a.Report.Abandoned {
 		p.finish(a)
 	} else {
@@ -241,16 +249,16 @@ func (p *Provider) ignore(a *Attempt) {
 	}
 }
 
-// deliver hands the client what has crossed the network.
+// deliver hands the client the response that has reached it.
 func (p *Provider) deliver(a *Attempt) {
 	r := &a.Response
-	if a.stage != dribbling {
+	if a.stage != slowBody {
 		r.RetryAfter.received(p.now)
 		r.Quota.received(p.now)
-		if r.Dribble > 0 {
-			p.leaving.add(a, dribbling, p.now+r.Dribble)
-			if p.opts.Dribble != nil {
-				p.opts.Dribble(a)
+		if r.BodyTime > 0 {
+			p.outbound.add(a, slowBody, p.now+r.BodyTime)
+			if p.opts.Headers != nil {
+				p.opts.Headers(a)
 			}
 			return
 		}
@@ -260,8 +268,8 @@ func (p *Provider) deliver(a *Attempt) {
 
 // drop takes an abandoned attempt from wherever it waits.
 func (p *Provider) drop(a *Attempt) {
-	if a.lane != nil {
-		a.lane.remove(a)
+	if a.events != nil {
+		a.events.remove(a)
 	} else if a.list != nil {
 		a.list.remove(a)
 	}
@@ -273,8 +281,8 @@ func (p *Provider) drop(a *Attempt) {
 
 // release gives back an attempt's concurrency slots and idempotency key.
 func (p *Provider) release(a *Attempt) {
-	if a.slots != nil {
-		a.slots.release(p, a)
+	if a.slotsIn != nil {
+		p.releaseSlots(a)
 	}
 	if a.holdsKey {
 		p.writes.unlock(a)
@@ -282,7 +290,7 @@ func (p *Provider) release(a *Attempt) {
 }
 
 // finish ends an attempt. The callbacks come last, when the provider's state
-// is whole, because they may call back in.
+// is consistent, because they may call back in.
 func (p *Provider) finish(a *Attempt) {
 	p.release(a)
 	p.pending--
@@ -313,11 +321,11 @@ func (p *Provider) draw(s *sampler, a *Attempt, purpose uint64) time.Duration {
 	if s.constant {
 		return s.Mean
 	}
-	return s.draw(a.dice.With(purpose))
+	return s.draw(a.draws.With(purpose))
 }
 
-// crossing draws a one-way network delay.
-func (p *Provider) crossing(a *Attempt, purpose uint64) time.Duration {
+// networkDelay draws a one-way network delay.
+func (p *Provider) networkDelay(a *Attempt, purpose uint64) time.Duration {
 	return max(p.draw(&p.network, a, purpose), min(p.opts.Network, time.Microsecond))
 }
 

@@ -5,18 +5,15 @@ import (
 	"time"
 )
 
-// Dialect is a family of rate-limit headers.
-type Dialect string
-
-// The dialects. The IETF ones are named after the drafts that introduced them.
+// The values of Config.Headers. The IETF ones are named after the drafts that introduced them.
 const (
-	XRateLimit      Dialect = "x-ratelimit"       // X-RateLimit-Reset in seconds from now
-	XRateLimitEpoch Dialect = "x-ratelimit-epoch" // X-RateLimit-Reset in Unix time
-	IETF06          Dialect = "ietf-06"
-	IETF07          Dialect = "ietf-07"
-	IETF08          Dialect = "ietf-08"
-	IETF12          Dialect = "ietf-12"
-	NoHeaders       Dialect = "none"
+	xRateLimit      = "x-ratelimit"       // X-RateLimit-Reset in seconds from now
+	xRateLimitEpoch = "x-ratelimit-epoch" // X-RateLimit-Reset in Unix time
+	ietf06          = "ietf-06"
+	ietf07          = "ietf-07"
+	ietf08          = "ietf-08"
+	ietf12          = "ietf-12"
+	noHeaders       = "none"
 )
 
 // Quota is what the rate-limit headers of one response say. Of several limits
@@ -30,8 +27,8 @@ type Quota struct {
 	// as the client works it out from the header.
 	Reset time.Duration
 
-	until time.Duration // the instant named, in the epoch dialect
-	from  *allowance
+	until   time.Duration // the instant named, in the epoch dialect
+	headers *quotaHeaders
 }
 
 func (q *Quota) received(now time.Duration) {
@@ -40,13 +37,13 @@ func (q *Quota) received(now time.Duration) {
 	}
 }
 
-func (p *Provider) setQuota(q *Quota, al *allowance, r reading) {
-	if al.dialect == NoHeaders {
+func (p *Provider) setQuota(a *Attempt, al *allowance, remaining int, reset time.Duration) {
+	if al.headers.dialect == noHeaders {
 		return
 	}
-	*q = Quota{Valid: true, Limit: al.size, Remaining: r.remaining, Reset: ceilSecond(r.reset), from: al}
-	if al.dialect == XRateLimitEpoch {
-		q.until = p.ceilWallSecond(p.now + r.reset)
+	a.Response.Quota = Quota{Valid: true, Limit: al.size, Remaining: remaining, Reset: ceilSecond(reset), headers: &al.headers}
+	if al.headers.dialect == xRateLimitEpoch {
+		a.Response.Quota.until = p.ceilWallSecond(p.now + reset)
 	}
 }
 
@@ -56,42 +53,45 @@ func (q *Quota) Headers(epoch time.Time, set func(name, value string)) {
 	if !q.Valid {
 		return
 	}
-	al := q.from
-	limit, remaining, reset := al.sizeText, strconv.Itoa(q.Remaining), wholeSeconds(q.Reset)
-	switch al.dialect {
-	case IETF06:
-		set("Ratelimit-Limit", limit)
+	h := q.headers
+	remaining, reset := strconv.Itoa(q.Remaining), wholeSeconds(q.Reset)
+	switch h.dialect {
+	case ietf06:
+		set("Ratelimit-Limit", h.limit)
 		set("Ratelimit-Remaining", remaining)
 		set("Ratelimit-Reset", reset)
-	case IETF07:
-		set("Ratelimit", "limit="+limit+", remaining="+remaining+", reset="+reset)
-	case IETF08:
-		set("Ratelimit", al.quotedName+";r="+remaining+";t="+reset)
-	case IETF12:
-		set("Ratelimit", al.quotedName+";a="+remaining+";w="+reset)
+	case ietf07:
+		set("Ratelimit", "limit="+h.limit+", remaining="+remaining+", reset="+reset)
+	case ietf08:
+		set("Ratelimit", h.quotedName+";r="+remaining+";t="+reset)
+	case ietf12:
+		set("Ratelimit", h.quotedName+";a="+remaining+";w="+reset)
 	default:
-		if al.dialect == XRateLimitEpoch {
+		if h.dialect == xRateLimitEpoch {
 			reset = strconv.FormatInt(epoch.Add(q.until).Unix(), 10)
 		}
-		set("X-Ratelimit-Limit", limit)
+		set("X-Ratelimit-Limit", h.limit)
 		set("X-Ratelimit-Remaining", remaining)
 		set("X-Ratelimit-Reset", reset)
 		return
 	}
-	set("Ratelimit-Policy", al.policy)
+	set("Ratelimit-Policy", h.policy)
 }
 
-// prepareHeaders writes the parts of the headers that never change.
-func (al *allowance) prepareHeaders(dialect Dialect, name string) {
-	al.dialect, al.sizeText, al.quotedName = dialect, strconv.Itoa(al.size), strconv.Quote(name)
-	named := dialect == IETF08 || dialect == IETF12
-	al.policy = al.sizeText
+// quotaHeaders is the parts of a limit's headers that never change.
+type quotaHeaders struct{ dialect, limit, quotedName, policy string }
+
+func newQuotaHeaders(dialect, name string, size int, window time.Duration) quotaHeaders {
+	h := quotaHeaders{dialect: dialect, limit: strconv.Itoa(size), quotedName: strconv.Quote(name)}
+	named := dialect == ietf08 || dialect == ietf12
+	h.policy = h.limit
 	if named {
-		al.policy = al.quotedName + ";q=" + al.sizeText
+		h.policy = h.quotedName + ";q=" + h.limit
 	}
-	if al.window > 0 {
-		al.policy += ";w=" + wholeSeconds(ceilSecond(al.window))
+	if window > 0 {
+		h.policy += ";w=" + wholeSeconds(ceilSecond(window))
 	} else if named {
-		al.policy += `;qu="concurrent-requests"`
+		h.policy += `;qu="concurrent-requests"`
 	}
+	return h
 }

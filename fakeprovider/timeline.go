@@ -2,8 +2,8 @@ package fakeprovider
 
 import (
 	"cmp"
+	"math"
 	"slices"
-	"strconv"
 	"time"
 )
 
@@ -40,38 +40,12 @@ func (c *Config) Windows(end time.Duration) []Window {
 			windows = append(windows, w)
 		default:
 			for from := f.From; from < last; from += f.Every {
-				windows = append(windows, Window{f.Kind, w.Label, from, min(from+f.For, f.end()), true})
+				windows = append(windows, Window{Kind: f.Kind, Label: w.Label, From: from, To: min(from+f.For, f.end()), Timed: true})
 			}
 		}
 	}
 	slices.SortStableFunc(windows, func(a, b Window) int { return cmp.Compare(a.From, b.From) })
 	return windows
-}
-
-// Label returns the fault's name, or a few words such as "outage (reset)" or "30% 429".
-func (f *Fault) Label() string {
-	if f.Name != "" {
-		return f.Name
-	}
-	label := string(f.Kind)
-	switch {
-	case f.Kind == Status:
-		label = strconv.Itoa(f.status())
-	case f.Kind == Outage && f.mode() != AsStatus:
-		label += " (" + string(f.mode()) + ")"
-	case f.Kind == LostResponse:
-		label = "lost response"
-	}
-	if f.Share != nil && *f.Share < 1 {
-		label = number(*f.Share*100) + "% " + label
-	}
-	return label
-}
-
-// number writes x to six significant figures, without an exponent.
-func number(x float64) string {
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'e', 5, 64), 64)
-	return strconv.FormatFloat(rounded, 'f', -1, 64)
 }
 
 // Capacity is a rate of attempts that the provider cannot exceed for long.
@@ -87,45 +61,22 @@ type Capacity struct {
 // lowest first. Those of workers and concurrency limits follow from the mean latency.
 func (c *Config) Capacities() []Capacity {
 	var all []Capacity
-	service := c.Latency.Average().Seconds()
+	latency := c.Latency.Average()
 	for i := range c.Limits {
 		l := &c.Limits[i]
-		rate := l.Rate
-		switch {
-		case l.Algorithm == Concurrency && service == 0:
+		rate := l.algorithm().perSecond(l.Size, latency) * float64(l.separateCounts(c))
+		if math.IsInf(rate, 1) {
 			continue
-		case l.Algorithm == Concurrency:
-			rate = float64(*l.Limit) / service
-		case !l.bucket():
-			rate = float64(*l.Limit) / l.Window.Seconds()
 		}
-		if l.Counter == PerReplica {
-			rate *= float64(max(1, c.Replicas))
-		}
-		label := cmp.Or(l.Name, "limit")
-		some := l.Only == Reads || l.Only == Writes
-		if some {
-			label += " on " + string(l.Only)
-		}
+		label := cmp.Or(l.Name, "limit") + l.describeOnly()
 		if l.keyed() {
-			label += " per " + l.Per.words()
+			label += " per " + l.describePer()
 		}
-		all = append(all, Capacity{label, rate, !some && !l.keyed()})
+		all = append(all, Capacity{Label: label, PerSecond: rate, Overall: !selective(l.Only) && !l.keyed()})
 	}
-	if c.Workers > 0 && service > 0 {
-		all = append(all, Capacity{"worker capacity", float64(c.Workers) / service, true})
+	if c.Workers > 0 && latency > 0 {
+		all = append(all, Capacity{Label: "worker capacity", PerSecond: float64(c.Workers) / latency.Seconds(), Overall: true})
 	}
 	slices.SortStableFunc(all, func(a, b Capacity) int { return cmp.Compare(a.PerSecond, b.PerSecond) })
 	return all
-}
-
-func (s Scope) words() string {
-	switch s {
-	case PerIP:
-		return "IP address"
-	case PerAPIKey:
-		return "API key"
-	default:
-		return string(s)
-	}
 }

@@ -1,14 +1,16 @@
 package fakeprovider
 
+import "cmp"
+
 const (
-	statusOK            = 200
-	statusCreated       = 201
-	statusBadRequest    = 400
-	statusConflict      = 409
-	statusUnprocessable = 422
-	statusTooMany       = 429
-	statusUnavailable   = 503
-	statusGatewayTime   = 504
+	statusOK              = 200
+	statusCreated         = 201
+	statusBadRequest      = 400
+	statusConflict        = 409
+	statusUnprocessable   = 422
+	statusTooManyRequests = 429
+	statusUnavailable     = 503
+	statusGatewayTimeout  = 504
 )
 
 func (p *Provider) workerFree() bool { return p.cfg.Workers <= 0 || p.busy < p.cfg.Workers }
@@ -26,7 +28,7 @@ func (p *Provider) enqueue(a *Attempt) {
 	}
 }
 
-// reject turns an attempt away, after a worker has paid for that if it costs.
+// reject turns an attempt away, once a worker has spent the RejectionCost on it.
 func (p *Provider) reject(a *Attempt, cause Cause, status int) {
 	p.release(a)
 	a.Report.Cause, a.Response.Status = cause, status
@@ -44,18 +46,19 @@ func (p *Provider) reject(a *Attempt, cause Cause, status int) {
 // serve starts a worker on an attempt, or on its rejection. It never calls back.
 func (p *Provider) serve(a *Attempt) {
 	p.busy++
-	a.since, a.version = p.now, p.writes.version
+	a.since = p.now
+	a.version = p.writes.version
 	service := p.cfg.RejectionCost
 	if a.Response.Status == 0 {
 		service = p.draw(&p.latency, a, forService)
-		if a.factor != 0 {
-			service = duration(float64(service)*a.factor) + a.extra
+		if a.serviceFactor != 0 {
+			service = cappedDuration(float64(service)*a.serviceFactor) + a.serviceExtra
 		}
 		if c := p.cfg.Congestion; c != nil {
-			service = duration(float64(service) * c.factor(p.busy+p.queue.len))
+			service = cappedDuration(float64(service) * c.factor(p.busy+p.queue.len))
 		}
 	}
-	p.working.add(a, serving, p.now+service)
+	p.inService.add(a, serving, p.now+service)
 }
 
 // freeWorker ends an attempt's service and passes its worker on.
@@ -82,10 +85,10 @@ func (p *Provider) dispatch() {
 func (p *Provider) complete(a *Attempt) {
 	cause, status := a.Report.Cause, a.Response.Status
 	switch {
-	case status != 0: // a rejection, now paid for
+	case status != 0: // a rejection
 	case !a.Write:
 		cause, status = Served, statusOK
-		a.Response.Answer = p.verdict(a)
+		a.Response.Answer = p.readAnswer(a)
 	case p.cfg.Contention && a.version != p.writes.version:
 		cause, status = Conflict, statusConflict
 	default:
@@ -96,19 +99,13 @@ func (p *Provider) complete(a *Attempt) {
 	p.answer(a, cause, status)
 }
 
-func (p *Provider) verdict(a *Attempt) Answer {
+func (p *Provider) readAnswer(a *Attempt) string {
 	mix := &p.cfg.Answers
-	if mix.Unknown > 0 && chance(a.dice.With(forUnknown), mix.Unknown) {
+	if mix.Unknown > 0 && chance(a.draws.With(forUnknown), mix.Unknown) {
 		return Unknown
 	}
-	if mix.Invalid > 0 {
-		address := a.Payload
-		if address == 0 {
-			address = a.Luck
-		}
-		if chance(p.seed.With(address).With(forInvalid), mix.Invalid) {
-			return Invalid
-		}
+	if mix.Invalid > 0 && chance(p.seed.With(cmp.Or(a.Payload, a.Luck)).With(forInvalid), mix.Invalid) {
+		return "invalid"
 	}
-	return Valid
+	return "valid"
 }

@@ -72,7 +72,7 @@ func TestMaxPending(t *testing.T) {
 
 func TestAnswers(t *testing.T) {
 	r := newRig(t, "answers: {invalid: 20%, unknown: 10%}")
-	counts := map[fp.Answer]float64{}
+	counts := map[string]float64{}
 	for address := uint64(1); address <= 10_000; address++ {
 		pair := r.series(2, 0, 0, fp.Request{Payload: address})
 		r.drain()
@@ -83,7 +83,7 @@ func TestAnswers(t *testing.T) {
 		counts[a] += 1e-4
 	}
 	near(t, "unknown", counts[fp.Unknown], 0.1, 0.012)
-	near(t, "invalid", counts[fp.Invalid], 0.18, 0.016)
+	near(t, "invalid", counts["invalid"], 0.18, 0.016)
 }
 
 func TestDistributions(t *testing.T) {

@@ -1,20 +1,20 @@
 package fakeprovider
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
-// KeyPolicy says how writes treat the Idempotency-Key header.
-type KeyPolicy string
-
-// The policies.
+// The values of Idempotency.Keys.
 const (
-	KeysOptional KeyPolicy = "optional"
-	KeysRequired KeyPolicy = "required"
-	KeysIgnored  KeyPolicy = "ignored"
+	KeysOptional = "optional"
+	KeysRequired = "required"
+	KeysIgnored  = "ignored"
 )
 
 // Idempotency configures the replay of writes. Keys belong to an API key.
 type Idempotency struct {
-	Keys KeyPolicy     `yaml:"keys" short:"true" enum:"optional,required,ignored" doc:"Whether a write may carry a key, must carry one (400 otherwise), or commits again whatever it carries."`
+	Keys string        `yaml:"keys" short:"true" enum:"optional,required,ignored" doc:"Whether a write may carry a key, must carry one (400 otherwise), or commits again whatever it carries."`
 	TTL  time.Duration `yaml:"ttl" doc:"How long after a commit its key is replayed."`
 }
 
@@ -23,10 +23,10 @@ func (i *Idempotency) SetDefaults() { *i = Idempotency{Keys: KeysOptional, TTL: 
 
 // writes is the provider's memory of sign-ups.
 type writes struct {
-	version uint64            // counts commits
-	running map[uint64]uint64 // key to payload
-	records recent[record]    // by key
-	ledger  recent[struct{}]  // calls that have committed
+	version uint64               // counts commits
+	running map[uint64]uint64    // key to payload
+	records boundedMap[record]   // by key
+	ledger  boundedMap[struct{}] // calls that have committed
 }
 
 type record struct {
@@ -34,12 +34,16 @@ type record struct {
 	committed       time.Duration
 }
 
-func scopedKey(a *Attempt) uint64 { return a.IdempotencyKey ^ a.APIKey*0x9e3779b97f4a7c15 }
+// goldenRatio is an odd multiplier that spreads a number over 64 bits.
+const goldenRatio = 0x9e3779b97f4a7c15
 
-// checkKey answers a write from its key, or marks the key as running and
+// scopedKey combines the idempotency key with the API key that it belongs to.
+func scopedKey(a *Attempt) uint64 { return a.IdempotencyKey ^ a.APIKey*goldenRatio }
+
+// applyIdempotency answers a write from its key, or marks the key as running and
 // returns false. A write that does not commit leaves its key free.
-func (p *Provider) checkKey(a *Attempt) (answered bool) {
-	cfg, w := &p.cfg.Idempotency, &p.writes
+func (p *Provider) applyIdempotency(a *Attempt) (answered bool) {
+	cfg := &p.cfg.Idempotency
 	if a.IdempotencyKey == 0 && cfg.Keys == KeysRequired {
 		p.answer(a, KeyMissing, statusBadRequest)
 		return true
@@ -48,25 +52,20 @@ func (p *Provider) checkKey(a *Attempt) (answered bool) {
 		return false
 	}
 	key := scopedKey(a)
-	payload, running := w.running[key]
-	r, ok := w.records.get(key)
-	if !running {
-		if !ok || p.now-r.committed >= cfg.TTL {
-			if w.running == nil {
-				w.running = map[uint64]uint64{}
-			}
-			w.running[key], a.holdsKey = a.Payload, true
-			return false
-		}
-		payload = r.payload
-	}
+	runningPayload, running := p.writes.running[key]
+	r, recorded := p.writes.records.get(key)
 	switch {
-	case payload != a.Payload:
-		p.answer(a, KeyMismatch, statusUnprocessable)
-	case running:
+	case running && runningPayload == a.Payload:
 		p.answer(a, KeyInUse, statusConflict)
+	case !running && (!recorded || p.now-r.committed >= cfg.TTL):
+		p.writes.running[key] = a.Payload
+		a.holdsKey = true
+		return false
+	case running || r.payload != a.Payload:
+		p.answer(a, KeyMismatch, statusUnprocessable)
 	default:
-		a.Response.Replayed, a.Response.Signup = true, r.signup
+		a.Response.Replayed = true
+		a.Response.Signup = r.signup
 		p.answer(a, Replayed, statusCreated)
 	}
 	return true
@@ -80,32 +79,25 @@ func (w *writes) unlock(a *Attempt) {
 func (p *Provider) commit(a *Attempt) {
 	w := &p.writes
 	w.version++
-	a.Report.Committed, a.Response.Signup = true, w.version
+	a.Report.Committed = true
+	a.Response.Signup = w.version
 	if a.holdsKey {
-		w.records.put(scopedKey(a), record{a.Payload, w.version, p.now})
+		w.records.put(scopedKey(a), record{payload: a.Payload, signup: w.version, committed: p.now})
 	}
-	if call := a.call(); call != 0 {
+	if call := cmp.Or(a.Call, a.Payload); call != 0 {
 		_, a.Report.Duplicate = w.ledger.get(call)
 		w.ledger.put(call, struct{}{})
 	}
 }
 
-// call identifies an attempt's call, or is 0 if nothing does.
-func (a *Attempt) call() uint64 {
-	if a.Call != 0 {
-		return a.Call
-	}
-	return a.Payload
-}
-
-// remembered is how many of the latest idempotency records and ledger entries
+// minKept is how many of the latest idempotency records and ledger entries
 // are sure to be kept. At most twice as many are.
-const remembered = 400_000
+const minKept = 400_000
 
-// recent is a map that forgets its older half whenever the newer one fills.
-type recent[V any] struct{ newer, older map[uint64]V }
+// boundedMap is a map that forgets its older half whenever the newer one fills.
+type boundedMap[V any] struct{ newer, older map[uint64]V }
 
-func (r *recent[V]) get(key uint64) (V, bool) {
+func (r *boundedMap[V]) get(key uint64) (V, bool) {
 	v, ok := r.newer[key]
 	if !ok {
 		v, ok = r.older[key]
@@ -113,8 +105,8 @@ func (r *recent[V]) get(key uint64) (V, bool) {
 	return v, ok
 }
 
-func (r *recent[V]) put(key uint64, v V) {
-	if len(r.newer) >= remembered {
+func (r *boundedMap[V]) put(key uint64, v V) {
+	if len(r.newer) >= minKept {
 		r.newer, r.older = r.older, r.newer
 		clear(r.newer)
 	}

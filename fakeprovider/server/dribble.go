@@ -50,7 +50,7 @@ func (t *trickle) next() ([]byte, error) {
 	case n > total:
 		return nil, io.EOF
 	case n < total:
-		timer := time.NewTimer(time.Until(t.began.Add(t.x.Response.Dribble / time.Duration(total) * time.Duration(n))))
+		timer := time.NewTimer(time.Until(t.began.Add(t.x.Response.BodyTime / time.Duration(total) * time.Duration(n))))
 		defer timer.Stop()
 		select {
 		case <-timer.C:

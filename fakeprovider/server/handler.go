@@ -80,7 +80,7 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // client has gone, and net/http closes the connection.
 func (e *endpoint) respond(w http.ResponseWriter, r *http.Request, x *exchange) {
 	res := &x.Response
-	answered := res.Answer != fakeprovider.NoAnswer || res.Signup != 0
+	answered := res.Answer != "" || res.Signup != 0
 	if !answered && x.Report.Cause == fakeprovider.Served {
 		e.serveUnheard(r)
 	}
@@ -107,7 +107,7 @@ func (e *endpoint) writeHead(w http.ResponseWriter, r *http.Request, x *exchange
 	e.server.setHeaders(h, x)
 	status := res.Status
 	success := e.success
-	if res.Answer == fakeprovider.NoAnswer && res.Signup == 0 {
+	if res.Answer == "" && res.Signup == 0 {
 		success = e.server.opts.Errors[status]
 	}
 	switch {
@@ -115,14 +115,14 @@ func (e *endpoint) writeHead(w http.ResponseWriter, r *http.Request, x *exchange
 		own := &memoryWriter{header: h}
 		success.ServeHTTP(own, r)
 		status, x.scratch = own.statusCode(), own.body
-	case res.Answer == fakeprovider.NoAnswer && res.Signup == 0:
+	case res.Answer == "" && res.Signup == 0:
 		h["Content-Type"] = problemType
 		x.scratch = appendProblem(x.scratch[:0], status, details[x.Report.Cause])
 	default:
 		h["Content-Type"] = jsonType
 		x.scratch = appendSuccess(x.scratch[:0], x)
 	}
-	if res.Failure != fakeprovider.Intact || res.Dribble > 0 {
+	if res.Failure != fakeprovider.Intact || res.BodyTime > 0 {
 		h.Set("Content-Length", strconv.Itoa(len(x.scratch)))
 	}
 	w.WriteHeader(status)

@@ -66,5 +66,5 @@ func appendSuccess(b []byte, x *exchange) []byte {
 	}
 	address, _ := json.Marshal(x.email) // a string always marshals
 	b = append(append(b, `{"email":`...), address...)
-	return append(append(append(b, `,"result":"`...), x.Response.Answer.String()...), "\"}\n"...)
+	return append(append(append(b, `,"result":"`...), x.Response.Answer...), "\"}\n"...)
 }

@@ -132,7 +132,7 @@ func New(cfg fakeprovider.Config, opts Options) *Server {
 	s.exact = exactRoutes(s.router)
 	s.core = fakeprovider.New(cfg, opts.Seed, fakeprovider.Options{
 		Done:       s.done,
-		Dribble:    func(a *fakeprovider.Attempt) { exchangeOf(a).events <- headersDue },
+		Headers:    func(a *fakeprovider.Attempt) { exchangeOf(a).events <- headersDue },
 		Epoch:      s.epoch,
 		MaxPending: cmp.Or(opts.MaxPending, 250_000),
 	})

@@ -16,15 +16,15 @@ func TestRetryAfter(t *testing.T) {
 		setting, text string
 		valid         bool
 		wait          time.Duration
-		form          fp.Form
+		form          string
 	}{
 		{"computed", "3", true, 3 * sec, fp.Seconds},
 		{"none", "", false, 0, fp.Seconds},
 		{"0s", "0", true, 0, fp.Seconds},
 		{"1200ms", "2", true, 2 * sec, fp.Seconds},
 		{"{form: date}", "Sat, 02 Jan 2027 09:00:03 GMT", true, 2550 * ms, fp.Date},
-		{"{wait: 5s, form: rfc850}", "Saturday, 02-Jan-27 09:00:06 GMT", true, 5550 * ms, fp.DateRFC850},
-		{"{wait: 5s, form: asctime}", "Sat Jan  2 09:00:06 2027", true, 5550 * ms, fp.DateAsctime},
+		{"{wait: 5s, form: rfc850}", "Saturday, 02-Jan-27 09:00:06 GMT", true, 5550 * ms, "rfc850"},
+		{"{wait: 5s, form: asctime}", "Sat Jan  2 09:00:06 2027", true, 5550 * ms, "asctime"},
 		{"{literal: '7'}", "7", true, 7 * sec, fp.Seconds},
 		{"{literal: '-1'}", "-1", false, 0, fp.Seconds},
 		{"{literal: '1.5'}", "1.5", false, 0, fp.Seconds},
