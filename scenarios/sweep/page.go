@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/herdlab/herdlab/internal/axis"
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/report"
 )
@@ -18,8 +19,8 @@ var (
 	pageScript template.JS
 )
 
-// lines is the data of one chart in sweep.js.
-type lines struct {
+// chartData is the data of one chart in sweep.js.
+type chartData struct {
 	Path   string    `json:"path"`
 	Metric string    `json:"metric"`
 	Unit   string    `json:"unit"`
@@ -45,7 +46,7 @@ var scriptUnits = map[report.Unit]string{report.Count: "number", report.Share: "
 // positions places an axis's values in proportion, or else evenly: values that are
 // not quantities, or that multiply, would crowd one end.
 func (a Axis) positions() []float64 {
-	x := a.amounts()
+	x := axis.Amounts(a.Values)
 	if x == nil || len(x) > 3 && x[len(x)/2]-x[0] < (x[len(x)-1]-x[0])/4 {
 		x = nil
 		for i := range a.Values {
@@ -57,33 +58,38 @@ func (a Axis) positions() []float64 {
 
 // lineCharts draws the sweep's metric, and below it two that help to explain it.
 func (s *Summary) lineCharts() []render.Block {
-	chart := func(m *report.Metric, height int) []render.Block {
-		axis := s.Axes[0]
-		data := lines{Path: axis.Path, Metric: m.Name, Unit: scriptUnits[m.Unit], Height: height, Labels: axis.Values, X: axis.positions(), Failure: s.failures()}
-		for _, series := range s.Strategies {
-			l := line{Name: series.Name}
-			if between := series.Tipping[0].Between; between != nil {
-				l.Tip = slices.Index(axis.Values, between[1])
-			}
-			for _, f := range series.Points {
-				ok, _ := f.holds()
-				l.Values, l.Texts, l.Failed = append(l.Values, f.Metrics[m.Name]), append(l.Texts, m.Format(f.Metrics[m.Name])), append(l.Failed, !ok)
-			}
-			data.Lines = append(data.Lines, l)
-		}
-		return []render.Block{render.Heading(m.Name + ": " + m.About), render.Chart{Kind: "sweep", Data: data}}
-	}
 	var others render.Columns
 	for _, m := range []*report.Metric{report.Success, report.Amplification, report.Recovery, report.P95} {
-		if m != s.metric && len(others) < 2 && s.varies(m) {
-			others = append(others, chart(m, 240))
+		if m != s.metric && len(others) < 2 && s.anyAboveZero(m) {
+			others = append(others, s.lineChart(m, 240))
 		}
 	}
-	return append(chart(s.metric, 360), others)
+	return append(s.lineChart(s.metric, 360), others)
 }
 
-// varies reports whether a chart of m would show anything.
-func (s *Summary) varies(m *report.Metric) bool {
+func (s *Summary) lineChart(m *report.Metric, height int) []render.Block {
+	across := s.Axes[0]
+	data := chartData{
+		Path: across.Path, Metric: m.Name, Unit: scriptUnits[m.Unit], Height: height,
+		Labels: across.Values, X: across.positions(), Failure: s.failMarkMeaning(),
+	}
+	for _, series := range s.Strategies {
+		l := line{Name: series.Name}
+		if between := series.Tipping[0].Between; between != nil {
+			l.Tip = slices.Index(across.Values, between[1])
+		}
+		for _, f := range series.Points {
+			l.Values = append(l.Values, f.Metrics[m.Name])
+			l.Texts = append(l.Texts, m.Format(f.Metrics[m.Name]))
+			l.Failed = append(l.Failed, !f.passes())
+		}
+		data.Lines = append(data.Lines, l)
+	}
+	return []render.Block{render.Heading(m.Name + ": " + m.About), render.Chart{Kind: "sweep", Data: data}}
+}
+
+// anyAboveZero reports whether a chart of m would show anything.
+func (s *Summary) anyAboveZero(m *report.Metric) bool {
 	return slices.ContainsFunc(s.Strategies, func(series *Series) bool {
 		return slices.ContainsFunc(series.Points, func(f Figures) bool { return f.Metrics[m.Name].Number > 0 })
 	})
@@ -98,8 +104,8 @@ func (s *Summary) heatMaps() []render.Block {
 		ramp = "falls"
 	}
 	fmt.Fprintf(&b, `<div class="legend"><span>%s<i class="ramp %s"></i>%s</span>`, s.metric.Unit.Format(low), ramp, s.metric.Unit.Format(high))
-	if failures := s.failures(); failures != "" {
-		fmt.Fprintf(&b, `<span><i class="failed"></i>%s</span>`, failures)
+	if meaning := s.failMarkMeaning(); meaning != "" {
+		fmt.Fprintf(&b, `<span><i class="failed"></i>%s</span>`, meaning)
 	}
 	fmt.Fprintf(&b, `</div><div class="maps" style="--across:%d;--down:%d">`, len(s.Axes[0].Values), len(s.Axes[1].Values))
 	for _, series := range s.Strategies {
@@ -113,13 +119,15 @@ func (s *Summary) heatMaps() []render.Block {
 }
 
 func (s *Summary) heatMap(b *strings.Builder, series *Series, low, high float64) {
-	name, across, down := render.EscapeHTML(series.Name), s.Axes[0], s.Axes[1]
+	name := render.EscapeHTML(series.Name)
+	across, down := s.Axes[0], s.Axes[1]
 	fmt.Fprintf(b, `<figure class="map"><h3>%s</h3><p class="down-name">%s</p><div class="down">%s</div>`, name, render.EscapeHTML(down.Path), ticks(down.Values, 10))
 	fmt.Fprintf(b, `<div class="cells" role="img" aria-label="%s of %s. The figures are in a table below.">`, s.Metric, name)
 	for _, row := range slices.Backward(slices.Collect(s.rows(series))) {
 		for _, f := range row {
-			v, class, harm := f.Metrics[s.Metric], "", 0.0
-			switch {
+			var class string
+			var harm float64 // from 0 for the best figure to 1 for the worst
+			switch v := f.Metrics[s.Metric]; {
 			case v.State == report.Never:
 				harm = 1
 			case !v.Known():
@@ -129,10 +137,10 @@ func (s *Summary) heatMap(b *strings.Builder, series *Series, low, high float64)
 			case high > low:
 				harm = (v.Number - low) / (high - low)
 			}
-			if ok, _ := f.holds(); !ok {
+			if !f.passes() {
 				class += " failed"
 			}
-			title := fmt.Sprintf("%s, %s: %s", f.At[0], f.At[1], s.cell(&f).Text)
+			title := fmt.Sprintf("%s, %s: %s", f.At[0], f.At[1], s.tableCell(&f).Text)
 			fmt.Fprintf(b, `<i class="%s" style="--harm:%.2f" title="%s"></i>`, strings.TrimSpace(class), harm, render.EscapeHTML(title))
 		}
 	}

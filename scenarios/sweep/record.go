@@ -7,16 +7,13 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
 )
 
-// Kind marks a run.json that holds a sweep.
-const Kind = "sweep"
-
 // Record is what a sweep saves. It holds counts and no conclusions, and nothing
 // in it depends on the order or the place in which the trials ran, so records
-// that each hold some of the trials can be joined with Add.
+// that each hold some of the trials can be joined with Add. Its JSON is the
+// sweep's run.json.
 type Record struct {
 	Kind    string `json:"kind"`
 	Format  int    `json:"format"`
@@ -24,36 +21,24 @@ type Record struct {
 	Command string `json:"command,omitempty"`
 	// Shard is set if the record holds only that part of the trials.
 	Shard *results.Shard `json:"shard,omitempty"`
-	Plan
+	// The plan gives the record its Scenario, Axes, Strategies, Seeds, Metric and Expect.
+	plan
 	// Points holds the whole grid, with the first axis changing fastest.
-	Points []Point `json:"points"`
+	Points []point `json:"points"`
 }
 
-// Plan is what a sweep set out to do.
-type Plan struct {
-	// Scenario is as it was before the axes changed it.
-	Scenario   results.Scenario `json:"scenario"`
-	Axes       []Axis           `json:"axes"`
-	Strategies []string         `json:"strategies"`
-	Seeds      []uint64         `json:"seeds"`
-	Metric     string           `json:"metric"`
-	Expect     []string         `json:"expect,omitempty"`
-	// Skipped holds the scenario's expectations that the sweep cannot judge.
-	Skipped []string `json:"skipped,omitempty"`
-}
-
-// Point is one place in the grid.
-type Point struct {
+// point is one place in the grid.
+type point struct {
 	// Scenario holds what metrics need, and none of the descriptions.
 	Scenario results.Scenario `json:"scenario"`
 	// Cells holds one entry for each strategy, all on the same seeds.
-	Cells []Cell `json:"cells"`
+	Cells []cell `json:"cells"`
 	// Invalid says why trials were cut off.
 	Invalid []string `json:"invalid,omitempty"`
 }
 
-// Cell is one strategy at one point.
-type Cell struct {
+// cell is one strategy at one point.
+type cell struct {
 	// Trials are in order of seed.
 	Trials []results.Trial `json:"trials,omitempty"`
 	// Latency is the results.Histogram of all the trials. It stays encoded, which
@@ -61,14 +46,14 @@ type Cell struct {
 	Latency json.RawMessage `json:"latency,omitempty"`
 }
 
-func (c *Cell) histogram() (h results.Histogram, err error) {
+func (c *cell) histogram() (h results.Histogram, err error) {
 	if c.Latency != nil {
 		err = h.UnmarshalJSON(c.Latency)
 	}
 	return h, err
 }
 
-func (c *Cell) add(trials []results.Trial, latency results.Histogram) error {
+func (c *cell) add(trials []results.Trial, latency results.Histogram) error {
 	if len(trials) == 0 {
 		return nil
 	}
@@ -91,8 +76,8 @@ func (c *Cell) add(trials []results.Trial, latency results.Histogram) error {
 // Add adds the trials of another record of the same plan. After an error, r
 // must not be used.
 func (r *Record) Add(other *Record) error {
-	mine, _ := json.Marshal(r.Plan) // a plan holds nothing that JSON cannot
-	theirs, _ := json.Marshal(other.Plan)
+	mine, _ := json.Marshal(r.plan) // a plan holds nothing that JSON cannot
+	theirs, _ := json.Marshal(other.plan)
 	if !slices.Equal(mine, theirs) {
 		return errors.New("the records are of different sweeps: their scenarios, strategies or settings differ")
 	}
@@ -104,7 +89,7 @@ func (r *Record) Add(other *Record) error {
 				err = r.Points[i].Cells[j].add(cell.Trials, latency)
 			}
 			if err != nil {
-				return fmt.Errorf("at %s: %w", r.place(i), err)
+				return fmt.Errorf("at %s: %w", r.pointName(i), err)
 			}
 		}
 	}
@@ -114,37 +99,34 @@ func (r *Record) Add(other *Record) error {
 // Partial reports whether trials are missing, other than those that were cut off.
 func (r *Record) Partial() bool {
 	for i, p := range r.Points {
-		if len(p.Invalid) == 0 && len(p.Cells[0].Trials) < r.planned(i) {
+		if len(p.Invalid) == 0 && len(p.Cells[0].Trials) < len(r.seedsAt(i, nil)) {
 			return true
 		}
 	}
 	return false
 }
 
-// Encode returns the content of the sweep's run.json.
-func (r *Record) Encode() ([]byte, error) {
-	data, err := json.Marshal(r)
-	return append(data, '\n'), err
+// seedsAt returns the seeds that the record is to hold at a point: those of its shard
+// that only, if set, also picks. Shards take the trials in turn, so that each gets a
+// part of the grid's slowest points.
+func (r *Record) seedsAt(point int, only func(point, seed int) bool) []uint64 {
+	var seeds []uint64
+	for i, seed := range r.Seeds {
+		inShard := r.Shard == nil || (point*len(r.Seeds)+i)%r.Shard.Count == r.Shard.Index
+		if inShard && (only == nil || only(point, i)) {
+			seeds = append(seeds, seed)
+		}
+	}
+	return seeds
 }
 
-// Decode reads what Encode wrote.
-func Decode(data []byte) (*Record, error) {
-	r := new(Record)
-	err := json.Unmarshal(data, r)
-	if err == nil {
-		err = r.check()
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the sweep is damaged: %w", err)
-	}
-	return r, nil
-}
-
-func (r *Record) check() error {
+// Validate checks a record that was read from JSON. Add and Summarise take only a
+// record that passes, as one from Run does.
+func (r *Record) Validate() error {
 	if r.Shard != nil && r.Shard.Count < 1 {
 		return errors.New("it is a shard of none")
 	}
-	if err := r.Plan.check(); err != nil {
+	if err := r.plan.check(); err != nil {
 		return err
 	}
 	if len(r.Points) != r.size() {
@@ -152,7 +134,7 @@ func (r *Record) check() error {
 	}
 	for i, point := range r.Points {
 		if len(point.Cells) != len(r.Strategies) {
-			return fmt.Errorf("strategies are missing at %s", r.place(i))
+			return fmt.Errorf("strategies are missing at %s", r.pointName(i))
 		}
 		for _, cell := range point.Cells {
 			if _, err := cell.histogram(); err != nil {
@@ -161,59 +143,4 @@ func (r *Record) check() error {
 		}
 	}
 	return nil
-}
-
-func (p *Plan) check() error {
-	switch {
-	case len(p.Axes) < 1 || len(p.Axes) > 2:
-		return fmt.Errorf("a sweep varies one or two settings, not %d", len(p.Axes))
-	case len(p.Axes) == 2 && p.Axes[0].Path == p.Axes[1].Path:
-		return fmt.Errorf("%s is varied twice", p.Axes[0].Path)
-	case len(p.Strategies) == 0 || len(p.Seeds) == 0:
-		return errors.New("a sweep needs a strategy and a seed")
-	}
-	for _, axis := range p.Axes {
-		if err := axis.check(); err != nil {
-			return fmt.Errorf("%s: %w", axis.Path, err)
-		}
-	}
-	if trials := p.size() * len(p.Strategies) * len(p.Seeds); trials > results.MaxTrials {
-		return fmt.Errorf("%d points × %d strategies × %d seeds are %d trials, more than the limit of %d", p.size(), len(p.Strategies), len(p.Seeds), trials, results.MaxTrials)
-	}
-	if _, err := report.FindMetric(p.Metric); err != nil {
-		return err
-	}
-	_, err := p.expectations()
-	return err
-}
-
-func (p *Plan) expectations() ([]*report.Expectation, error) {
-	var all []*report.Expectation
-	for _, text := range p.Expect {
-		e, err := report.ParseExpectation(text)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, e)
-	}
-	return all, nil
-}
-
-// size returns the number of points.
-func (p *Plan) size() int {
-	size := 1
-	for _, axis := range p.Axes {
-		size *= len(axis.Values)
-	}
-	return size
-}
-
-// values returns each axis's value at a point.
-func (p *Plan) values(point int) []string {
-	var values []string
-	for _, axis := range p.Axes {
-		values = append(values, axis.Values[point%len(axis.Values)])
-		point /= len(axis.Values)
-	}
-	return values
 }

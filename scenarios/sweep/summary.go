@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
 )
@@ -53,32 +54,27 @@ type Figures struct {
 	Meets *bool `json:"meets"`
 }
 
-// Summarise works out the figures and the tipping points of a record that came
-// from Run or Decode.
+// Summarise works out the figures and the tipping points of a valid record.
 func Summarise(r *Record) *Summary {
 	s := &Summary{
-		Kind: Kind, Format: results.Format, Scenario: r.Scenario.Name, Seeds: len(r.Seeds),
+		Kind: string(store.Sweep), Format: store.Format, Scenario: r.Scenario.Name, Seeds: len(r.Seeds),
 		Partial: r.Partial(), Axes: r.Axes, Metric: r.Metric, record: r,
 	}
-	// Run and Decode have checked the metric, the expectations and the histograms.
+	// Validate has checked the metric, the expectations and the histograms.
 	s.metric, _ = report.FindMetric(r.Metric)
-	expectations, _ := r.expectations()
 	for _, name := range r.Strategies {
 		s.Strategies = append(s.Strategies, &Series{Name: name})
 	}
 	for i, point := range r.Points {
 		for _, reason := range point.Invalid {
-			s.Invalid = append(s.Invalid, fmt.Sprintf("with %s, %s", r.place(i), reason))
+			s.Invalid = append(s.Invalid, fmt.Sprintf("with %s, %s", r.pointName(i), reason))
 		}
-		run := &results.Run{Scenario: point.Scenario}
+		run := &results.Run{Scenario: point.Scenario, Expect: r.Expect}
 		for j, cell := range point.Cells {
 			latency, _ := cell.histogram()
 			run.Strategies = append(run.Strategies, &results.Strategy{Name: r.Strategies[j], Sees: results.SeesAll, Trials: cell.Trials, Latency: latency})
 		}
-		var judged []report.Result
-		for _, e := range expectations {
-			judged = append(judged, e.Evaluate(run)...)
-		}
+		judged := report.Evaluate(run)
 		for j, series := range s.Strategies {
 			series.Points = append(series.Points, s.figures(r.values(i), &run.Scenario, run.Strategies[j], judged))
 		}
@@ -103,7 +99,8 @@ func (s *Summary) figures(at []string, scenario *results.Scenario, strategy *res
 	}
 	f.Interval = s.metric.Interval(scenario, strategy)
 	if f.Metrics[report.Recovery.Name].State != report.NotApplicable {
-		f.Recovered = new(len(slices.DeleteFunc(report.Recovery.PerSeed(scenario, strategy), func(v report.Value) bool { return v.State == report.Never })))
+		neverRecovers := func(v report.Value) bool { return v.State == report.Never }
+		f.Recovered = new(len(slices.DeleteFunc(report.Recovery.PerSeed(scenario, strategy), neverRecovers)))
 	}
 	for _, result := range judged {
 		if result.Strategy == strategy.Name {
@@ -118,14 +115,22 @@ func (s *Summary) rows(series *Series) iter.Seq[[]Figures] {
 	return slices.Chunk(series.Points, len(s.Axes[0].Values))
 }
 
-// holds says whether the strategy is all right here: whether it meets its
-// expectations or, with none, recovers on more than half of the seeds.
-func (f *Figures) holds() (ok bool, by Test) {
+// criterion returns what the point is judged by, or "" if nothing can fail here.
+func (f *Figures) criterion() string {
 	switch {
 	case f.Meets != nil:
-		return *f.Meets, Expectations
+		return byExpectations
 	case f.Recovered != nil:
-		return 2**f.Recovered > f.Seeds, Recovery
+		return byRecovery
 	}
-	return true, ""
+	return ""
+}
+
+// passes reports whether the strategy meets its expectations here or, with none,
+// recovers on more than half of the seeds.
+func (f *Figures) passes() bool {
+	if f.Meets != nil {
+		return *f.Meets
+	}
+	return f.Recovered == nil || *f.Recovered > f.Seeds/2
 }

@@ -47,7 +47,11 @@
   function ticks(plot, { x, labels }) {
     const room = (16 + 6.5 * Math.max(...labels.map((label) => label.length))) * (x[x.length - 1] - x[0]) / (plot.width - 80);
     let last = -Infinity;
-    return x.filter((at) => at - last >= room && (last = at, true));
+    return x.filter((at) => {
+      if (at - last < room) return false;
+      last = at;
+      return true;
+    });
   }
 
   /**

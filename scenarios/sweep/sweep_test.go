@@ -8,7 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/herdlab/herdlab/internal/axis"
 	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/scenarios"
 	"github.com/herdlab/herdlab/scenarios/sim"
@@ -24,7 +26,8 @@ func must[T any](value T, err error) T {
 func axes(texts ...string) []Axis {
 	var all []Axis
 	for _, text := range texts {
-		all = append(all, must(ParseAxis(text, 0)))
+		path, values, err := axis.Parse(text, 0)
+		all = append(all, Axis{Path: path, Values: must(values, err)})
 	}
 	return all
 }
@@ -35,6 +38,12 @@ func small(overrides ...string) *scenarios.Scenario {
 
 func smallGrid() Options {
 	return Options{Axes: axes("traffic.1.burst=10,100,200", "client.attempts=1,3"), Seeds: scenarios.Seeds(1, 3)}
+}
+
+func encoded(r *Record) []byte { return must(store.Encode(store.Sweep, r)) }
+
+func decode(data []byte) (*Record, error) {
+	return store.Unmarshal(data, store.Sweep, (*Record).Validate)
 }
 
 func written(s *Summary, format render.Format) string {
@@ -70,12 +79,12 @@ func TestEachPointIsWhatSimGives(t *testing.T) {
 
 func TestPartsJoinToTheSameBytes(t *testing.T) {
 	options := smallGrid()
-	whole := must(must(Run(t.Context(), small(), options)).Encode())
+	whole := encoded(must(Run(t.Context(), small(), options)))
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	var joined, part *Record
 	for _, n := range []int{2, 0, 3, 1} {
 		options.Only = func(point, seed int) bool { return (3*point+seed)%4 == n }
-		part = must(Decode(must(must(Run(t.Context(), small(), options)).Encode())))
+		part = must(decode(encoded(must(Run(t.Context(), small(), options)))))
 		if !part.Partial() {
 			t.Error("a part passes for the whole")
 		}
@@ -85,7 +94,7 @@ func TestPartsJoinToTheSameBytes(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if !bytes.Equal(must(joined.Encode()), whole) {
+	if !bytes.Equal(encoded(joined), whole) {
 		t.Error("the joined parts differ from the whole")
 	}
 	if err := joined.Add(part); err == nil || !strings.Contains(err.Error(), "twice") {
@@ -98,7 +107,7 @@ func TestPartsJoinToTheSameBytes(t *testing.T) {
 
 func TestSavedSweepGivesTheSameReports(t *testing.T) {
 	record := must(Run(t.Context(), small(), smallGrid()))
-	before, after := Summarise(record), Summarise(must(Decode(must(record.Encode()))))
+	before, after := Summarise(record), Summarise(must(decode(encoded(record))))
 	for _, format := range render.Formats() {
 		if written(before, render.Format(format)) != written(after, render.Format(format)) {
 			t.Errorf("the %s differs", format)
@@ -118,7 +127,7 @@ func TestInterruptionKeepsWhatWasFinished(t *testing.T) {
 	summary := Summarise(must(Run(ctx, small(), options)))
 	points := summary.Strategies[0].Points
 	if summary.Valid || !summary.Partial || points[149].Seeds != 0 || !slices.ContainsFunc(points, func(f Figures) bool { return f.Seeds == 1 }) {
-		t.Errorf("got %q", summary.Doubts())
+		t.Errorf("got %q", summary.InvalidReasons())
 	}
 	if page := written(summary, render.HTML); !strings.Contains(page, "interrupted with") || strings.Contains(page, "throughout") {
 		t.Error("the page does not say that it is partial")
@@ -146,7 +155,7 @@ func TestTippingSentences(t *testing.T) {
 		{"1..4", []float64{1, 1, 0.98, 0.98}, "    ", "has no tipping point: success falls from 100% to 98.0%"},
 		{"1..4", []float64{0.5, 0.5, 0.5, 0.5}, "    ", "has no tipping point: success stays at 50.0%"},
 	} {
-		s := &Summary{Axes: axes("a=" + c.at), Metric: "success", metric: report.Success, record: &Record{Points: make([]Point, 4)}}
+		s := &Summary{Axes: axes("a=" + c.at), Metric: "success", metric: report.Success, record: &Record{Points: make([]point, 4)}}
 		var row []Figures
 		for i, mark := range c.marks {
 			row = append(row, Figures{
@@ -181,10 +190,10 @@ func TestUsersTextStaysText(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	f.Add(must(must(Run(f.Context(), small("strategies=[none]"), Options{Axes: axes("client.attempts=1,2"), Seeds: []uint64{1}})).Encode()))
+	f.Add(encoded(must(Run(f.Context(), small("strategies=[none]"), Options{Axes: axes("client.attempts=1,2"), Seeds: []uint64{1}}))))
 	f.Add([]byte(`{"kind":"sweep","axes":[{"path":"a","values":["1","2"]}],"strategies":["a"],"seeds":[1],"metric":"p95","points":[{"cells":[{}]},{"cells":[{}]}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if record, err := Decode(data); err == nil && written(Summarise(record), render.HTML) == "" {
+		if record, err := decode(data); err == nil && written(Summarise(record), render.HTML) == "" {
 			t.Error("the page is empty")
 		}
 	})
@@ -195,7 +204,7 @@ func BenchmarkGrid(b *testing.B) {
 	s := must(scenarios.Builtin(scenarios.Default))
 	for b.Loop() {
 		record := must(Run(b.Context(), s, Options{Axes: axes("traffic.1.burst=50..1000:50", "provider.limits.0.rate=15..300/s:15")}))
-		must(record.Encode())
+		encoded(record)
 		written(Summarise(record), render.HTML)
 	}
 	var memory runtime.MemStats

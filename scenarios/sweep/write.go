@@ -1,13 +1,15 @@
 package sweep
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/herdlab/herdlab/internal/axis"
 	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/internal/study"
 	"github.com/herdlab/herdlab/report"
 )
 
@@ -21,8 +23,8 @@ func (s *Summary) Write(w io.Writer, format report.Format, options report.Option
 	}.Write(w, format, options)
 }
 
-// Doubts returns the reasons why the sweep is not valid.
-func (s *Summary) Doubts() []string {
+// InvalidReasons returns the reasons why the sweep is not valid.
+func (s *Summary) InvalidReasons() []string {
 	if !s.Partial {
 		return s.Invalid
 	}
@@ -35,15 +37,15 @@ func (s *Summary) Doubts() []string {
 
 func (s *Summary) document(options report.Options) *render.Document {
 	var axes []string
-	for _, axis := range s.Axes {
-		axes = append(axes, fmt.Sprintf("%s from %s to %s", axis.Path, axis.Values[0], axis.Values[len(axis.Values)-1]))
+	for _, a := range s.Axes {
+		axes = append(axes, a.Path+" "+a.span())
 	}
 	d := &render.Document{
 		Title: "Sweep of " + s.Scenario, Style: pageStyle,
 		Subtitle: strings.Join(append(axes, render.Plural(len(s.record.Points), "point"), render.Plural(s.Seeds, "seed")+" at each"), " · "),
 	}
-	if doubts := s.Doubts(); len(doubts) > 0 {
-		d.Add(render.Notice{Title: "This sweep is not complete", Lines: doubts[:min(len(doubts), 5)], Tone: render.Bad})
+	if reasons := s.InvalidReasons(); len(reasons) > 0 {
+		d.Add(render.Notice{Title: "This sweep is not complete", Lines: reasons[:min(len(reasons), 5)], Tone: render.Bad})
 	}
 	if shard := s.record.Shard; shard != nil {
 		d.Add(render.Notice{Title: "Part of a sweep", Lines: []string{shard.Note()}})
@@ -53,56 +55,48 @@ func (s *Summary) document(options report.Options) *render.Document {
 	if len(s.Axes) == 1 {
 		d.Script = pageScript
 		d.Add(render.Only(render.HTML, s.lineCharts()...), render.Only(render.HTML, render.Heading("Figures")))
-		d.Add(s.caption(), s.lineTable())
+		d.Add(render.Paragraph{Text: s.Metric + ": " + s.metric.About, Tone: render.Strong}, s.lineTable())
 	} else {
 		d.Add(render.Only(render.HTML, s.heatMaps()...), render.Only(render.HTML, render.Heading("Figures")))
 		d.Add(s.grids(options.Columns())...)
 	}
-	d.Add(render.Paragraph{Text: s.key(), Tone: render.Muted}, render.Only(render.Terminal, verdict))
-
-	setting := []render.Block{render.List(s.record.Scenario.Assumptions)}
-	if s.record.Command != "" {
-		setting = append(setting, render.Paragraph{Text: "To run it again:"}, render.Code(s.record.Command))
-	}
-	d.Add(render.Only(render.Markdown, render.Details{Summary: "The scenario before it was varied", Blocks: setting}))
-	d.Add(render.Only(render.HTML, slices.Concat([]render.Block{render.Heading("The scenario before it was varied")}, setting,
-		[]render.Block{render.Details{Summary: "The whole scenario", Blocks: []render.Block{render.Code(s.record.Scenario.Source)}}})...))
+	d.Add(render.Paragraph{Text: s.footnote(), Tone: render.Muted}, render.Only(render.Terminal, verdict))
+	study.AddAppendix(d, "The scenario before it was varied", s.record.Command, render.List(s.record.Scenario.Assumptions))
+	d.Add(render.Only(render.HTML, render.Details{Summary: "The whole scenario", Blocks: []render.Block{render.Code(s.record.Scenario.Source)}}))
 	return d
 }
 
-func (s *Summary) caption() render.Block {
-	return render.Paragraph{Text: s.Metric + ": " + s.metric.About, Tone: render.Strong}
-}
+func (a Axis) span() string { return "from " + a.Values[0] + " to " + a.Values[len(a.Values)-1] }
 
 // failMark follows a figure at which the strategy is past its tipping point.
 const failMark = "✗"
 
-// failures says in words what failMark stands for, or is empty if no point has one.
-func (s *Summary) failures() string {
+// failMarkMeaning says in words what failMark stands for, or is empty if no point has one.
+func (s *Summary) failMarkMeaning() string {
 	var meanings []string
 	for _, series := range s.Strategies {
 		for _, f := range series.Points {
-			if ok, by := f.holds(); !ok && !slices.Contains(meanings, wording[by].never) {
-				meanings = append(meanings, wording[by].never)
+			if meaning := wording[f.criterion()].fails; !f.passes() && !slices.Contains(meanings, meaning) {
+				meanings = append(meanings, meaning)
 			}
 		}
 	}
 	return strings.Join(meanings, ", or ")
 }
 
-// key explains the marks, and what was and was not judged.
-func (s *Summary) key() string {
+// footnote explains the marks, and what was and was not judged.
+func (s *Summary) footnote() string {
 	var notes []string
-	failures := s.failures()
-	if failures != "" {
-		notes = append(notes, failMark+" "+failures+".")
+	meaning := s.failMarkMeaning()
+	if meaning != "" {
+		notes = append(notes, failMark+" "+meaning+".")
 	}
-	if strings.Contains(failures, wording[Recovery].never) {
+	if strings.Contains(meaning, wording[byRecovery].fails) {
 		notes = append(notes, "To recover, success must be back before the scenario ends, on more than half of the seeds.")
 	}
 	if expect := s.record.Expect; len(expect) > 0 {
 		notes = append(notes, "Expected: "+strings.Join(expect, "; ")+".")
-	} else if failures == "" {
+	} else if meaning == "" {
 		notes = append(notes, "To find where a bound of your own is crossed, add one such as --expect 'success >= 95%'.")
 	}
 	if skipped := s.record.Skipped; len(skipped) > 0 {
@@ -111,12 +105,12 @@ func (s *Summary) key() string {
 	return strings.Join(notes, " ")
 }
 
-func (s *Summary) cell(f *Figures) render.Cell {
+func (s *Summary) tableCell(f *Figures) render.Cell {
 	if f.Seeds == 0 {
 		return render.Cell{Text: "not run", Tone: render.Muted}
 	}
 	cell := s.metric.Cell(f.Metrics[s.Metric])
-	if ok, _ := f.holds(); !ok {
+	if !f.passes() {
 		cell.Text, cell.Tone = failMark+" "+cell.Text, render.Bad
 	}
 	return cell
@@ -132,7 +126,7 @@ func (s *Summary) lineTable() *render.Table {
 		row := []render.Cell{{Text: value}}
 		for _, series := range s.Strategies {
 			f := &series.Points[i]
-			cell := s.cell(f)
+			cell := s.tableCell(f)
 			if f.Interval != nil {
 				if low, high := s.metric.Format(f.Interval.Low), s.metric.Format(f.Interval.High); low != high {
 					cell.Note = low + "–" + high
@@ -150,35 +144,37 @@ func (s *Summary) lineTable() *render.Table {
 func (s *Summary) grids(width int) []render.Block {
 	const figureWidth = 9
 	across := s.Axes[0]
-	roomy := len(s.Axes[1].Path)+figureWidth*len(across.Values) <= width
+	figuresFit := len(s.Axes[1].Path)+figureWidth*len(across.Values) <= width
 	_, top := s.extent(s.Strategies...)
 	var blocks []render.Block
 	for _, series := range s.Strategies {
-		title := fmt.Sprintf("%s: %s as %s goes from %s to %s", series.Name, s.Metric, across.Path, across.Values[0], across.Values[len(across.Values)-1])
+		title := fmt.Sprintf("%s: %s as %s goes %s", series.Name, s.Metric, across.Path, across.span())
 		figures := &render.Table{Columns: []render.Column{{Title: s.Axes[1].Path}}}
 		for _, value := range across.Values {
 			figures.Columns = append(figures.Columns, render.Column{Title: value, Right: true})
 		}
-		edges := &render.Table{Columns: []render.Column{{Title: s.Axes[1].Path}, {Title: "0 to " + s.metric.Unit.Format(top), Right: true}, {Title: "tipping point"}}}
+		sparklines := &render.Table{Columns: []render.Column{{Title: s.Axes[1].Path}, {Title: "0 to " + s.metric.Unit.Format(top), Right: true}, {Title: "tipping point"}}}
 		for row := range s.rows(series) {
 			tipping := series.Tipping[len(figures.Rows)]
-			cells, heights := []render.Cell{{Text: tipping.At}}, []float64{}
+			cells := []render.Cell{{Text: tipping.At}}
+			var heights []float64
 			for i := range row {
 				height := row[i].Metrics[s.Metric].Number
 				if row[i].Metrics[s.Metric].State == report.Never {
 					height = top
 				}
-				cells, heights = append(cells, s.cell(&row[i])), append(heights, height)
+				cells = append(cells, s.tableCell(&row[i]))
+				heights = append(heights, height)
 			}
 			figures.Add(cells...)
-			edges.Add(cells[0], render.Cell{Text: render.Sparkline(heights, top)}, render.Cell{Text: tipping.brief})
+			sparklines.Add(cells[0], render.Cell{Text: render.Sparkline(heights, top)}, render.Cell{Text: tipping.brief})
 		}
-		brief := figures
-		if !roomy {
-			brief = edges
+		inTerminal := figures
+		if !figuresFit {
+			inTerminal = sparklines
 		}
-		blocks = append(blocks, render.Only(render.Terminal, render.Heading(title), brief),
-			render.Except(render.Terminal, render.Details{Summary: title, Blocks: []render.Block{figures, edges}}))
+		blocks = append(blocks, render.Only(render.Terminal, render.Heading(title), inTerminal),
+			render.Except(render.Terminal, render.Details{Summary: title, Blocks: []render.Block{figures, sparklines}}))
 	}
 	return blocks
 }
@@ -204,52 +200,53 @@ func (s *Summary) extent(strategies ...*Series) (low, high float64) {
 // share of 1.
 func (s *Summary) spreadsheet() *render.Table {
 	titles := []string{"strategy"}
-	for _, axis := range s.Axes {
-		titles = append(titles, axis.Path, axis.Path+"_number")
+	for _, a := range s.Axes {
+		titles = append(titles, a.Path, a.Path+"_number")
 	}
 	titles = append(titles, "seeds", "recovered", "meets", s.Metric+"_low", s.Metric+"_high")
 	for _, m := range report.Metrics {
 		titles = append(titles, m.Name)
 	}
-	table := &render.Table{}
-	for _, title := range titles {
-		table.Columns = append(table.Columns, render.Column{Title: title})
-	}
-	number := func(v report.Value) render.Cell { return render.Cell{Number: s.metric.Cell(v).Number} }
+	sheet := study.NewSheet(titles...)
 	for _, series := range s.Strategies {
 		for _, f := range series.Points {
-			row := []render.Cell{{Text: series.Name}}
+			row := []any{series.Name}
 			for _, value := range f.At {
-				var amount render.Cell
-				if q, err := parseQuantity(value); err == nil {
-					amount.Number = &q.amount
+				if amount, ok := axis.Amount(value); ok {
+					row = append(row, value, amount)
+				} else {
+					row = append(row, value, nil)
 				}
-				row = append(row, render.Cell{Text: value}, amount)
 			}
-			var recovered, meets, low, high render.Cell
-			if f.Recovered != nil {
-				recovered.Text = strconv.Itoa(*f.Recovered)
-			}
-			if f.Meets != nil {
-				meets.Text = strconv.FormatBool(*f.Meets)
-			}
-			if f.Interval != nil {
-				low, high = number(f.Interval.Low), number(f.Interval.High)
-			}
-			row = append(row, render.Cell{Text: strconv.Itoa(f.Seeds)}, recovered, meets, low, high)
+			interval := cmp.Or(f.Interval, &report.Interval{})
+			row = append(row, f.Seeds, valueOrNil(f.Recovered), valueOrNil(f.Meets), numberOrNil(interval.Low), numberOrNil(interval.High))
 			for _, m := range report.Metrics {
-				row = append(row, number(f.Metrics[m.Name]))
+				row = append(row, numberOrNil(f.Metrics[m.Name]))
 			}
-			table.Add(row...)
+			study.AddRow(sheet, row...)
 		}
 	}
-	return table
+	return sheet
+}
+
+func valueOrNil[T any](p *T) any {
+	if p == nil {
+		return nil
+	}
+	return *p
+}
+
+func numberOrNil(v report.Value) any {
+	if !v.Known() {
+		return nil
+	}
+	return v.Number
 }
 
 // suites has one case. A point that misses an expectation is what a sweep looks
 // for, and no failure.
 func (s *Summary) suites() []render.Suite {
 	return []render.Suite{{Name: "sweep of " + s.Scenario, Cases: []render.Case{{
-		Name: "the sweep is complete", Failure: strings.Join(s.Doubts(), "; "), Output: strings.Join(s.Verdict, "\n"),
+		Name: "the sweep is complete", Failure: strings.Join(s.InvalidReasons(), "; "), Output: strings.Join(s.Verdict, "\n"),
 	}}}}
 }

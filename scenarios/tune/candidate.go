@@ -15,22 +15,22 @@ import (
 	"github.com/herdlab/herdlab/scenarios/sim"
 )
 
-// Candidate is a policy that was tried, with its figures on the search's seeds.
-type Candidate struct {
-	Policy Policy `json:"policy"`
+// candidate is a policy that was tried, with its figures on the search's seeds.
+type candidate struct {
+	Policy policy `json:"policy"`
 	// Meets is whether the expectations held in every scenario.
 	Meets bool `json:"meets"`
-	// Complication is the share by which it was handicapped for not being plain.
+	// Complication is the share by which its score is made worse, for the settings it adds.
 	Complication float64 `json:"complication"`
 	// Figures has an entry for each scenario.
-	Figures []Figures `json:"figures"`
+	Figures []figures `json:"figures"`
 
-	depth depth
+	stage stage
 	score score
 }
 
-// Figures place a candidate in the trade-off.
-type Figures struct {
+// figures are a candidate's success and load.
+type figures struct {
 	Seeds         int     `json:"seeds"`
 	Success       float64 `json:"success"`
 	Amplification float64 `json:"amplification"`
@@ -38,28 +38,28 @@ type Figures struct {
 
 // score ranks candidates, by each field in turn. Lower is better.
 type score struct {
-	shortfall float64 // from the expectations
-	stuck     float64 // scenarios in which it does not recover, though it could
-	risk      float64 // of missing an expectation on other seeds
-	cost      float64 // the objective, with a charge for complication
-	load      float64 // amplification, likewise
+	shortfall   float64 // the distance from meeting the expectations
+	unrecovered float64 // the scenarios in which it does not recover, though "none" does
+	risk        float64 // of missing an expectation on other seeds
+	cost        float64 // the objective, with the penalty for complication
+	load        float64 // amplification, likewise
 }
 
-func (a *Candidate) compare(b *Candidate) int {
-	x, y := a.score, b.score
-	return cmp.Or(cmp.Compare(x.shortfall, y.shortfall), cmp.Compare(x.stuck, y.stuck), cmp.Compare(x.risk, y.risk),
+func (c *candidate) compare(other *candidate) int {
+	x, y := c.score, other.score
+	return cmp.Or(cmp.Compare(x.shortfall, y.shortfall), cmp.Compare(x.unrecovered, y.unrecovered), cmp.Compare(x.risk, y.risk),
 		cmp.Compare(x.cost, y.cost), cmp.Compare(x.load, y.load))
 }
 
 // judge simulates a policy in every scenario.
-func (s *search) judge(ctx context.Context, p Policy, d depth, workers int) (*Candidate, error) {
+func (s *search) judge(ctx context.Context, p policy, at stage, workers int) (*candidate, error) {
 	strategy, err := p.Strategy(s.name)
 	if err != nil {
 		return nil, err
 	}
-	c := &Candidate{Policy: p, Complication: s.space.complication(p), depth: d}
-	for _, w := range s.worlds {
-		run, err := w.simulate(ctx, []client.Strategy{strategy}, sim.Options{Seeds: w.seeds[d], Workers: workers})
+	c := &candidate{Policy: p, Complication: s.space.complication(p), stage: at}
+	for _, ev := range s.evaluators {
+		run, err := ev.simulate(ctx, []client.Strategy{strategy}, sim.Options{Seeds: ev.seeds[at], Workers: workers})
 		if err != nil {
 			return nil, err
 		}
@@ -67,19 +67,19 @@ func (s *search) judge(ctx context.Context, p Policy, d depth, workers int) (*Ca
 			c.score.shortfall = math.Inf(1)
 		}
 		mine := run.Strategies[0]
-		of := func(m *report.Metric) report.Value { return m.Of(&w.record, mine) }
-		run.Strategies = slices.Concat(run.Strategies, w.others[d])
-		for _, e := range w.expect {
+		of := func(m *report.Metric) report.Value { return m.Of(&ev.record, mine) }
+		run.Strategies = slices.Concat(run.Strategies, ev.others[at])
+		for _, e := range ev.expect {
 			result := e.Evaluate(run)[0]
 			c.score.shortfall += result.Shortfall()
-			c.score.risk += w.risk(e, result, mine, run.Strategy(e.Other))
+			c.score.risk += ev.risk(e, result, mine, run.Strategy(e.Other))
 		}
-		if w.recovers && !of(report.Recovery).Known() {
-			c.score.stuck++
+		if ev.recovers && !of(report.Recovery).Known() {
+			c.score.unrecovered++
 		}
 		c.score.cost += costOf(s.objective, of(s.objective))
 		c.score.load += of(report.Amplification).Number
-		c.Figures = append(c.Figures, Figures{len(mine.Trials), of(report.Success).Number, of(report.Amplification).Number})
+		c.Figures = append(c.Figures, figures{Seeds: len(mine.Trials), Success: of(report.Success).Number, Amplification: of(report.Amplification).Number})
 	}
 	c.score.cost *= 1 + c.Complication
 	c.score.load *= 1 + c.Complication
@@ -87,10 +87,11 @@ func (s *search) judge(ctx context.Context, p Policy, d depth, workers int) (*Ca
 	return c, nil
 }
 
-// costOf makes lower better. Each metric that is better higher is a share.
+// costOf turns a figure into a cost, for which lower is better. Every metric for which
+// higher is better is a share.
 func costOf(m *report.Metric, v report.Value) float64 {
 	switch {
-	case v.State == report.Never, !v.Known() && needsAnswers(m):
+	case v.State == report.Never, !v.Known() && isLatency(m):
 		return math.Inf(1) // it never recovered, or never answered
 	case v.Known() && m.HigherIsBetter:
 		return 1 - v.Number
@@ -98,27 +99,27 @@ func costOf(m *report.Metric, v report.Value) float64 {
 	return v.Number
 }
 
-// needsAnswers reports whether a metric is a time to an answer.
-func needsAnswers(m *report.Metric) bool {
+// isLatency reports whether a metric is a time to an answer.
+func isLatency(m *report.Metric) bool {
 	return slices.Contains([]*report.Metric{report.P50, report.P95, report.P99, report.LastAnswer}, m)
 }
 
-// caution is how many standard errors a candidate should clear a bound by. The
+// marginErrors is how many standard errors a candidate should clear a bound by. The
 // best of many candidates is likely to have been lucky, so this is on the high side.
-const caution = 2.5
+const marginErrors = 2.5
 
 // risk is 0 if an expectation is met by more than could be luck, here and again on
 // as many unseen seeds. Otherwise it is the part of that margin that is missing.
-func (w *world) risk(e *report.Expectation, result report.Result, mine, other *results.Strategy) float64 {
+func (ev *evaluator) risk(e *report.Expectation, result report.Result, mine, other *results.Strategy) float64 {
 	if result.Status != report.Passed || !strings.ContainsAny(e.Operator, "<>") {
 		return 0
 	}
 	var theirs []report.Value
 	if other != nil {
-		theirs = e.Metric.PerSeed(&w.record, other)
+		theirs = e.Metric.PerSeed(&ev.record, other)
 	}
 	var sample []float64
-	for i, v := range e.Metric.PerSeed(&w.record, mine) {
+	for i, v := range e.Metric.PerSeed(&ev.record, mine) {
 		if other != nil {
 			v.Number -= e.Factor * theirs[i].Number
 		}
@@ -131,8 +132,8 @@ func (w *world) risk(e *report.Expectation, result report.Result, mine, other *r
 	}
 	deviation, _ := stats.StandardDeviationSample(sample) // fails only on an empty sample
 	// A window holds fewer calls than the whole run, and so varies more.
-	window := cmp.Or(e.Every, cmp.Or(e.To, w.record.Duration)-e.From)
-	margin := caution * deviation * math.Sqrt(2/float64(len(w.seeds[examined]))*float64(w.record.Duration)/float64(window))
+	window := cmp.Or(e.Every, cmp.Or(e.To, ev.record.Duration)-e.From)
+	margin := marginErrors * deviation * math.Sqrt(2/float64(len(ev.seeds[allSeeds]))*float64(ev.record.Duration)/float64(window))
 	if slack := math.Abs(result.Value.Number - result.Bound.Number); margin > 1e-12 && slack < margin {
 		return 1 - slack/margin
 	}
@@ -140,29 +141,29 @@ func (w *world) risk(e *report.Expectation, result report.Result, mine, other *r
 }
 
 // overall returns the means over the scenarios.
-func (a *Candidate) overall() (mean Figures) {
-	for _, f := range a.Figures {
-		mean.Success += f.Success / float64(len(a.Figures))
-		mean.Amplification += f.Amplification / float64(len(a.Figures))
+func (c *candidate) overall() (mean figures) {
+	for _, f := range c.Figures {
+		mean.Success += f.Success / float64(len(c.Figures))
+		mean.Amplification += f.Amplification / float64(len(c.Figures))
 	}
 	return mean
 }
 
-// handicapped is overall with a charge for complication, so that of two policies
-// that do about as well, the plainer is on the frontier.
-func (a *Candidate) handicapped() Figures {
-	mean := a.overall()
-	return Figures{Success: mean.Success * (1 - a.Complication/4), Amplification: mean.Amplification * (1 + a.Complication)}
+// penalised is overall with the penalty for complication, so that of two policies
+// that do about as well, the simpler is on the frontier.
+func (c *candidate) penalised() figures {
+	mean := c.overall()
+	return figures{Success: mean.Success * (1 - c.Complication/4), Amplification: mean.Amplification * (1 + c.Complication)}
 }
 
 // frontier returns the candidates that no other beats on both success and load,
 // from the least load up.
-func frontier(all []*Candidate, of func(*Candidate) Figures) []*Candidate {
-	sorted := slices.SortedStableFunc(slices.Values(all), func(a, b *Candidate) int {
+func frontier(all []*candidate, of func(*candidate) figures) []*candidate {
+	sorted := slices.SortedStableFunc(slices.Values(all), func(a, b *candidate) int {
 		x, y := of(a), of(b)
 		return cmp.Or(cmp.Compare(x.Amplification, y.Amplification), cmp.Compare(y.Success, x.Success))
 	})
-	var best []*Candidate
+	var best []*candidate
 	for _, c := range sorted {
 		if len(best) == 0 || of(c).Success > of(best[len(best)-1]).Success {
 			best = append(best, c)

@@ -30,21 +30,24 @@ func (s *Summary) charts() []render.Block {
 	blocks := []render.Block{render.Heading("Success against load"), render.Paragraph{Tone: render.Muted, Text: "Higher is better for users, and further left is easier on the provider. " +
 		"Small dots are candidates, on some of the search's seeds; labelled ones are on the unseen seeds. Point at a dot for its settings. Drag to zoom, and double-click to go back."}}
 	for i, scenario := range s.Scenarios {
-		edge := frontier(s.record.Candidates, func(c *Candidate) Figures { return c.Figures[i] })
+		best := frontier(s.record.Candidates, func(c *candidate) figures { return c.Figures[i] })
 		var dots []dot
 		for _, c := range s.record.Candidates {
-			f, kind := c.Figures[i], "tried"
+			kind := "tried"
 			if c.Meets {
 				kind = "meets"
 			}
-			dots = append(dots, dot{c.Policy.String(), render.Round(f.Amplification, 5), render.Round(f.Success, 5), kind, slices.Contains(edge, c)})
+			dots = append(dots, dot{
+				Name: c.Policy.String(), Kind: kind, Frontier: slices.Contains(best, c),
+				Amplification: render.Round(c.Figures[i].Amplification, 5), Success: render.Round(c.Figures[i].Success, 5),
+			})
 		}
 		for _, strategy := range scenario.Strategies {
 			kind := "named"
 			if strategy.Name == s.record.Name {
 				kind = "chosen"
 			}
-			dots = append(dots, dot{strategy.Name, strategy.Metrics[report.Amplification.Name].Number, strategy.Metrics[report.Success.Name].Number, kind, false})
+			dots = append(dots, dot{Name: strategy.Name, Kind: kind, Amplification: numberOf(strategy, report.Amplification), Success: numberOf(strategy, report.Success)})
 		}
 		if len(s.Scenarios) > 1 {
 			blocks = append(blocks, render.Paragraph{Text: scenario.Scenario, Tone: render.Strong})

@@ -1,79 +1,80 @@
 package tune
 
 import (
+	"cmp"
 	"context"
-	"runtime"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/herdlab/herdlab/internal/luck"
+	"github.com/herdlab/herdlab/internal/study"
 	"github.com/herdlab/herdlab/report"
 )
 
 // The search goes in rounds. What a round tries depends only on the rounds before
-// it, never on how many are to come, so a search that time cut short is repeated
-// by asking for its number of candidates.
+// it, so a search that ran out of time is repeated by asking for its number of
+// candidates.
 const (
-	roundSize   = 16
-	blindRounds = 4 // of policies drawn at random
-	promotions  = 2 // the most candidates that a round examines on all seeds
+	roundSize    = 16
+	randomRounds = 4 // the first rounds, whose policies are drawn at random
+	promotions   = 2 // the most candidates that a round runs on all seeds
 
 	searchDraws = 0x74756e65 // keeps the search's draws apart from the simulation's
 )
 
 // search is an evolutionary search in which a candidate leads only once it has
-// been examined on all of the search's seeds.
+// run on all of the search's seeds.
 type search struct {
-	name      string
-	worlds    []*world
-	objective *report.Metric
-	space     *space
-	random    luck.Source
+	name       string
+	evaluators []*evaluator
+	objective  *report.Metric
+	space      *space
+	random     luck.Source
 
-	seen  map[Policy]bool
-	tried []*Candidate
+	seen  map[policy]bool
+	tried []*candidate
 }
 
-func (s *search) ranked() []*Candidate {
-	return slices.SortedStableFunc(slices.Values(s.tried), (*Candidate).compare)
+func (s *search) ranked() []*candidate {
+	return slices.SortedStableFunc(slices.Values(s.tried), (*candidate).compare)
 }
 
-// leader returns the best examined candidate, or else the best, or else nil.
-func (s *search) leader() *Candidate {
+// leader returns the best candidate that has run on all seeds, or else the best, or else nil.
+func (s *search) leader() *candidate {
 	ranked := s.ranked()
 	if len(ranked) == 0 {
 		return nil
 	}
-	return ranked[max(slices.IndexFunc(ranked, func(c *Candidate) bool { return c.depth >= examined }), 0)]
+	return ranked[max(slices.IndexFunc(ranked, func(c *candidate) bool { return c.stage >= allSeeds }), 0)]
 }
 
-// unseen adds to list those of the policies that have not been tried.
-func (s *search) unseen(list []Policy, policies ...Policy) []Policy {
+// appendNew appends to list the policies that it has not seen before, normalised.
+func (s *search) appendNew(list []policy, policies ...policy) []policy {
 	for _, p := range policies {
-		if p = s.space.tidy(p); !s.seen[p] {
-			s.seen[p], list = true, append(list, p)
+		p = s.space.normalise(p)
+		if !s.seen[p] {
+			s.seen[p] = true
+			list = append(list, p)
 		}
 	}
 	return list
 }
 
 // propose returns a round of new policies, or fewer if it can find no more.
-func (s *search) propose() []Policy {
-	var round []Policy
+func (s *search) propose() []policy {
+	var round []policy
 	if len(s.tried) == 0 {
-		round = s.unseen(round, s.space.starters()...)
+		round = s.appendNew(round, s.space.starters()...)
 	}
 	pools := s.parents()
 	for tries := 0; len(round) < roundSize && tries < 100*roundSize; tries++ {
-		p := s.space.any(&s.random)
-		if len(s.tried) >= blindRounds*roundSize && s.random.IntN(16) > 0 {
-			p = s.parent(pools)
-			for more := true; more; more = s.random.IntN(3) == 0 {
-				p = s.space.near(&s.random, p, s.parent(pools))
+		p := s.space.randomPolicy(&s.random)
+		if len(s.tried) >= randomRounds*roundSize && s.random.IntN(16) > 0 {
+			p = s.space.mutate(&s.random, s.parent(pools), s.parent(pools))
+			for s.random.IntN(3) == 0 {
+				p = s.space.mutate(&s.random, p, s.parent(pools))
 			}
 		}
-		round = s.unseen(round, p)
+		round = s.appendNew(round, p)
 	}
 	return round
 }
@@ -81,79 +82,75 @@ func (s *search) propose() []Policy {
 // parents returns lists to breed from. Half are the best of all. The others keep
 // the search wide: the best with and without a budget and a breaker, and the
 // frontier of success against load.
-func (s *search) parents() [][]*Candidate {
+func (s *search) parents() [][]*candidate {
 	ranked := s.ranked()
 	top := ranked[:min(len(ranked), 6)]
-	edge := frontier(ranked, (*Candidate).handicapped)
-	pools := [][]*Candidate{top, top, top, top, top, edge, edge}
-	for kind := range 4 {
-		alike := slices.DeleteFunc(slices.Clone(ranked), func(c *Candidate) bool {
-			return (c.Policy.Budget.Percent > 0) != (kind&1 > 0) || (c.Policy.Breaker.Failures > 0) != (kind&2 > 0)
-		})
-		if len(alike) > 0 {
-			pools = append(pools, alike[:min(len(alike), 3)])
+	edge := frontier(ranked, (*candidate).penalised)
+	pools := [][]*candidate{top, top, top, top, top, edge, edge}
+	for _, breaker := range []bool{false, true} {
+		for _, budget := range []bool{false, true} {
+			alike := slices.DeleteFunc(slices.Clone(ranked), func(c *candidate) bool {
+				return c.Policy.hasBudget() != budget || c.Policy.hasBreaker() != breaker
+			})
+			if len(alike) > 0 {
+				pools = append(pools, alike[:min(len(alike), 3)])
+			}
 		}
 	}
 	return pools
 }
 
-func (s *search) parent(pools [][]*Candidate) Policy {
+func (s *search) parent(pools [][]*candidate) policy {
 	return pick(&s.random, pick(&s.random, pools)).Policy
 }
 
-// try screens policies, and then examines those that seem to beat the leader.
-func (s *search) try(ctx context.Context, policies []Policy) error {
-	round := make([]*Candidate, len(policies))
-	cores := runtime.GOMAXPROCS(0)
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(cores)
-	for i, p := range policies {
-		group.Go(func() (err error) {
-			round[i], err = s.judge(groupCtx, p, screened, 1+(cores-1)/len(policies))
-			return err
-		})
-	}
-	err := group.Wait()
-	s.tried = append(s.tried, slices.DeleteFunc(round, func(c *Candidate) bool { return c == nil })...)
-	if err != nil {
+// try runs policies on a few seeds, and then on all seeds those that seem to beat the leader.
+func (s *search) try(ctx context.Context, policies []policy) error {
+	round := make([]*candidate, len(policies))
+	err := study.Each(ctx, len(policies), func(ctx context.Context, i, workers int) (err error) {
+		round[i], err = s.judge(ctx, policies[i], fewSeeds, workers)
+		return err
+	})
+	s.tried = append(s.tried, slices.DeleteFunc(round, func(c *candidate) bool { return c == nil })...)
+	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
-	return s.promote(ctx, examined, promotions)
+	return s.promote(ctx, allSeeds, promotions)
 }
 
-// promote takes a closer look at whichever candidate seems best, until the best is
-// one that has been seen at the given depth, or it has looked the most times allowed.
-func (s *search) promote(ctx context.Context, to depth, most int) error {
+// promote runs the best candidate on the seeds of its next stage, at most so many
+// times, until the best is one that has reached the given stage.
+func (s *search) promote(ctx context.Context, to stage, most int) error {
 	for range most {
-		best := slices.MinFunc(s.tried, (*Candidate).compare)
-		if best.depth >= to {
+		best := slices.MinFunc(s.tried, (*candidate).compare)
+		if best.stage >= to {
 			break
 		}
-		next := best.depth + 1
-		if next == stressed && !slices.ContainsFunc(s.worlds, func(w *world) bool { return len(w.seeds[stressed]) > len(w.seeds[examined]) }) {
-			best.depth = next // the scenarios are too large for more seeds
+		next := best.stage + 1
+		if next == extraSeeds && !slices.ContainsFunc(s.evaluators, func(ev *evaluator) bool { return len(ev.seeds[extraSeeds]) > len(ev.seeds[allSeeds]) }) {
+			best.stage = next // the scenarios are too large for more seeds
 			continue
 		}
-		closer, err := s.judge(ctx, best.Policy, next, 0)
+		promoted, err := s.judge(ctx, best.Policy, next, 0)
 		if err != nil {
 			return err
 		}
-		*best = *closer
+		*best = *promoted
 	}
 	return nil
 }
 
-// settle takes from the leader whatever it does as well without, and stresses it.
-// If that puts another in the lead, it starts again, a few times at most.
-func (s *search) settle(ctx context.Context) error {
-	const rounds, looks = 4, 8
+// simplify tries simpler forms of the leader, and runs the best on the extra seeds.
+// If that changes the leader, it starts again, a few times at most.
+func (s *search) simplify(ctx context.Context) error {
+	const rounds, mostPromotions = 4, 8
 	for range rounds {
 		leader := s.leader()
-		err := s.try(ctx, s.unseen(nil, s.space.simpler(leader.Policy)...))
+		err := s.try(ctx, s.appendNew(nil, s.space.simpler(leader.Policy)...))
 		if err == nil {
-			err = s.promote(ctx, stressed, min(looks, 2+len(s.tried)/(2*roundSize)))
+			err = s.promote(ctx, extraSeeds, min(mostPromotions, 2+len(s.tried)/(2*roundSize)))
 		}
-		if err != nil || s.leader() == leader && leader.depth == stressed {
+		if err != nil || s.leader() == leader && leader.stage == extraSeeds {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
 )
@@ -41,11 +42,11 @@ type Summary struct {
 	Scenarios []*report.Summary `json:"scenarios"`
 	// Frontier holds the candidates that no other beat on both success and
 	// amplification, as means over the scenarios on the search's seeds. Of two that
-	// are close, it has the plainer.
+	// are close, it has the simpler.
 	Frontier []Option `json:"frontier"`
 
 	record    *Record
-	choice    *Candidate // nil if there is none
+	choice    *candidate // nil if there is none
 	objective *report.Metric
 }
 
@@ -57,13 +58,13 @@ type Option struct {
 	Meets         bool    `json:"meets"`
 }
 
-// Summarise judges a record that came from Run or Decode.
+// Summarise judges a valid record.
 func Summarise(r *Record) *Summary {
 	s := &Summary{
-		Kind: Kind, Format: results.Format, Objective: r.Objective, Tried: r.Tried, OutOfTime: r.OutOfTime,
+		Kind: string(store.Tune), Format: store.Format, Objective: r.Objective, Tried: r.Tried, OutOfTime: r.OutOfTime,
 		SearchSeeds: r.Seeds, UnseenSeeds: r.Runs[0].Seeds, Frontier: []Option{}, record: r,
 	}
-	s.objective, _ = report.FindMetric(r.Objective) // Run and Decode have checked it
+	s.objective, _ = report.FindMetric(r.Objective) // Validate has checked it
 	for _, run := range r.Runs {
 		judged := *run
 		if r.Partial {
@@ -71,12 +72,16 @@ func Summarise(r *Record) *Summary {
 		}
 		s.Scenarios = append(s.Scenarios, report.Summarise(&judged))
 	}
-	for _, c := range frontier(r.Candidates, (*Candidate).handicapped) {
+	for _, c := range frontier(r.Candidates, (*candidate).penalised) {
 		mean := c.overall()
-		s.Frontier = append(s.Frontier, Option{c.Policy.String(), render.Round(mean.Success, 6), render.Round(mean.Amplification, 6), c.Meets})
+		s.Frontier = append(s.Frontier, Option{
+			Policy: c.Policy.String(), Meets: c.Meets,
+			Success: render.Round(mean.Success, 6), Amplification: render.Round(mean.Amplification, 6),
+		})
 	}
 	if r.Choice >= 0 {
 		s.choice = r.Candidates[r.Choice]
+		s.Strategy = s.choice.Policy.YAML(r.Name)
 	}
 	switch {
 	case r.Partial:
@@ -87,9 +92,6 @@ func Summarise(r *Record) *Summary {
 		s.Outcome = Unconfirmed
 	default:
 		s.Outcome = Met
-	}
-	if s.choice != nil {
-		s.Strategy = s.choice.Policy.YAML(r.Name)
 	}
 	s.Verdict = s.verdict()
 	return s
@@ -122,11 +124,11 @@ func (s *Summary) verdict() []string {
 			lines = append(lines, fmt.Sprintf("In %s it had %s success at %s amplification, on %d of the search's seeds, which flatter it.",
 				run.Scenario.Name, render.Percent(f.Success), render.Ratio(f.Amplification), f.Seeds))
 		default:
-			lines = append(lines, s.account(run, s.Scenarios[i])+s.beyond(i))
+			lines = append(lines, s.describeChoice(run, s.Scenarios[i])+s.describeHigherSuccess(i))
 		}
 	}
-	if s.Outcome == Met && (s.choice.Policy.Breaker != Breaker{} || s.choice.Policy.Budget != Budget{}) &&
-		!slices.ContainsFunc(s.record.Runs, func(run *results.Run) bool { return run.Strategy(s.record.Name).Settings["instances"] != "1" }) {
+	severalInstances := func(run *results.Run) bool { return run.Strategy(s.record.Name).Settings["instances"] != "1" }
+	if s.Outcome == Met && (s.choice.Policy.hasBreaker() || s.choice.Policy.hasBudget()) && !slices.ContainsFunc(s.record.Runs, severalInstances) {
 		lines = append(lines, "These figures are for one client instance. Each instance has its own breaker and budget, so if you run several, set client.instances and search again.")
 	}
 	if s.Outcome == Unconfirmed {
@@ -138,39 +140,40 @@ func (s *Summary) verdict() []string {
 	return lines
 }
 
-// account tells how the choice did in one scenario, with what it costs.
-func (s *Summary) account(run *results.Run, summary *report.Summary) string {
+// describeChoice says how the choice did in one scenario, with what it costs.
+func (s *Summary) describeChoice(run *results.Run, summary *report.Summary) string {
 	mine := summary.Strategy(s.record.Name)
 	text := func(m *report.Metric) string { return m.Format(mine.Metrics[m.Name]) }
 	subject := "it"
 	if s.Outcome == Unmet {
 		subject = "the nearest"
 	}
-	account := fmt.Sprintf("In %s %s has %s success at %s amplification", run.Scenario.Name, subject, text(report.Success), text(report.Amplification))
+	sentences := fmt.Sprintf("In %s %s has %s success at %s amplification", run.Scenario.Name, subject, text(report.Success), text(report.Amplification))
 	switch recovery := mine.Metrics[report.Recovery.Name]; {
 	case recovery.State == report.Never:
-		account += ", and does not recover on every seed"
+		sentences += ", and does not recover on every seed"
 	case recovery.Number > 0:
-		account += ", and recovers in " + text(report.Recovery)
+		sentences += ", and recovers in " + text(report.Recovery)
 	}
-	account += "."
-	if other := s.yardstick(run, summary); other != nil {
-		account += " Against " + other.Name + ", " + s.differences(run, mine, other) + "."
+	sentences += "."
+	if other := s.reference(run, summary); other != nil {
+		sentences += " Against " + other.Name + ", " + s.differences(run, mine, other) + "."
 	}
 	for _, result := range summary.Expectations {
 		if result.Status == report.Failed {
-			account += fmt.Sprintf(" It misses %s: %s.", result.Expectation, result.Detail)
+			sentences += fmt.Sprintf(" It misses %s: %s.", result.Expectation, result.Detail)
 		}
 	}
-	return account
+	return sentences
 }
 
-// beyond tells of clearly higher success in a scenario: from another candidate, and
-// from a named strategy that no candidate came near.
-func (s *Summary) beyond(scenario int) string {
+// describeHigherSuccess says if another candidate had clearly higher success than the
+// choice in a scenario, or a named strategy than every candidate.
+func (s *Summary) describeHigherSuccess(scenario int) string {
 	const clearly = 0.03
-	most := slices.MaxFunc(s.record.Candidates, func(a, b *Candidate) int {
-		return cmp.Or(cmp.Compare(a.Figures[scenario].Success, b.Figures[scenario].Success), cmp.Compare(b.Figures[scenario].Amplification, a.Figures[scenario].Amplification))
+	most := slices.MaxFunc(s.record.Candidates, func(a, b *candidate) int {
+		x, y := a.Figures[scenario], b.Figures[scenario]
+		return cmp.Or(cmp.Compare(x.Success, y.Success), cmp.Compare(y.Amplification, x.Amplification))
 	}).Figures[scenario]
 	var text string
 	if most.Success > s.choice.Figures[scenario].Success+clearly {
@@ -178,7 +181,7 @@ func (s *Summary) beyond(scenario int) string {
 	}
 	var better []string
 	for _, other := range s.Scenarios[scenario].Strategies {
-		if success := other.Metrics[report.Success.Name].Number; other.Name != s.record.Name && success > most.Success+clearly {
+		if success := numberOf(other, report.Success); other.Name != s.record.Name && success > most.Success+clearly {
 			better = append(better, fmt.Sprintf("%s (%s)", other.Name, render.Percent(success)))
 		}
 	}
@@ -188,9 +191,9 @@ func (s *Summary) beyond(scenario int) string {
 	return text
 }
 
-// yardstick returns the strategy that an expectation compares with, or else the one
+// reference returns the strategy that an expectation compares with, or else the one
 // of highest success, or else nil.
-func (s *Summary) yardstick(run *results.Run, summary *report.Summary) *report.StrategySummary {
+func (s *Summary) reference(run *results.Run, summary *report.Summary) *report.StrategySummary {
 	for _, text := range run.Expect {
 		if e, err := report.ParseExpectation(text); err == nil && e.Other != "" {
 			return summary.Strategy(e.Other)
@@ -201,24 +204,23 @@ func (s *Summary) yardstick(run *results.Run, summary *report.Summary) *report.S
 		return nil
 	}
 	return slices.MaxFunc(others, func(a, b *report.StrategySummary) int {
-		return cmp.Compare(a.Metrics[report.Success.Name].Number, b.Metrics[report.Success.Name].Number)
+		return cmp.Compare(numberOf(a, report.Success), numberOf(b, report.Success))
 	})
 }
 
 // differences gives the paired differences that matter, good and bad.
 func (s *Summary) differences(run *results.Run, mine, other *report.StrategySummary) string {
-	metrics := []*report.Metric{report.Success, report.Amplification, report.P50, report.P95}
-	if !slices.Contains(metrics, s.objective) {
-		metrics = append(metrics, s.objective)
-	}
 	var parts, unclear []string
-	for _, m := range metrics {
+	for _, m := range s.withObjective(report.Success, report.Amplification, report.P50, report.P95) {
 		a, b := mine.Metrics[m.Name], other.Metrics[m.Name]
 		d := m.Difference(&run.Scenario, run.Strategy(mine.Name), run.Strategy(other.Name))
-		way := map[bool]string{true: "higher", false: "lower"}[a.Number > b.Number]
+		way := "lower"
+		if a.Number > b.Number {
+			way = "higher"
+		}
 		switch gap := math.Abs(a.Number - b.Number); {
 		case !a.Known() || !b.Known():
-		case m.Unit == report.Seconds && m != s.objective && gap < 0.1*b.Number:
+		case m.Unit == report.Seconds && m != s.objective && gap < 0.1*b.Number: // too small to mention
 		case !d.Clear || m.Format(a) == m.Format(b):
 			unclear = append(unclear, m.Name)
 		case m.Unit == report.Share:
@@ -233,6 +235,15 @@ func (s *Summary) differences(run *results.Run, mine, other *report.StrategySumm
 		parts = append(parts, "there is no clear difference in "+strings.Join(unclear, " or "))
 	}
 	return render.Join(parts)
+}
+
+// withObjective returns the metrics, and the objective if it is not among them.
+func (s *Summary) withObjective(metrics ...*report.Metric) []*report.Metric {
+	return union(metrics, []*report.Metric{s.objective})
+}
+
+func numberOf(strategy *report.StrategySummary, m *report.Metric) float64 {
+	return strategy.Metrics[m.Name].Number
 }
 
 func seedRange(seeds []uint64) string {

@@ -15,6 +15,7 @@ import (
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/internal/luck"
 	"github.com/herdlab/herdlab/internal/settings"
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
@@ -27,8 +28,12 @@ const (
 	MaxCandidates     = 20_000
 )
 
-// The parts of the work, as progress counts them.
-const preparing, exploring, wholeSearch = 50, 900, 1000
+// Progress counts in thousandths, of which these go to the first two phases.
+const (
+	preparing   = 50
+	exploring   = 900
+	wholeSearch = 1000
+)
 
 // Options describe a search. The zero value looks for the least amplification with
 // the success of the best named strategy.
@@ -40,7 +45,7 @@ type Options struct {
 	// Objective is the metric to make best, as a mean over the scenarios.
 	Objective *report.Metric
 	// Seeds are those that the search may see: two or more, and 1 to 20 by default.
-	// It derives more from them to stress its leaders. The choice is confirmed on as
+	// It derives more from them to look for rare failures. The choice is confirmed on as
 	// many again, which follow the highest.
 	Seeds      []uint64
 	Candidates int
@@ -67,24 +72,25 @@ func Run(ctx context.Context, all []*scenarios.Scenario, options Options) (*Reco
 	if err != nil {
 		return nil, err
 	}
-	r := &Record{Kind: Kind, Format: results.Format, Name: s.name, Objective: s.objective.Name, Seeds: options.Seeds, Candidates: []*Candidate{}}
+	r := &Record{Kind: string(store.Tune), Format: store.Format, Name: s.name, Objective: s.objective.Name, Seeds: options.Seeds, Candidates: []*candidate{}}
 	unseen := scenarios.Seeds(slices.Max(options.Seeds)+1, len(options.Seeds))
-	for _, w := range s.worlds {
-		r.Runs = append(r.Runs, w.scenario.NewRun(results.Sim, unseen))
+	for _, ev := range s.evaluators {
+		r.Runs = append(r.Runs, ev.scenario.NewRun(results.Sim, unseen))
 	}
 	err = s.prepare(ctx, r, options.Progress)
 	if err == nil {
 		err = s.explore(ctx, r, options, started)
 	}
 	if err == nil {
-		err = s.settle(ctx)
+		err = s.simplify(ctx)
 	}
 	if err == nil {
 		err = s.confirm(ctx, r)
 	}
-	if r.Partial = err != nil; r.Partial && ctx.Err() == nil {
+	if err != nil && ctx.Err() == nil {
 		return nil, err
 	}
+	r.Partial = err != nil
 	r.Candidates = append(r.Candidates, s.tried...)
 	r.Choice = slices.Index(s.tried, s.leader())
 	return r, nil
@@ -101,7 +107,7 @@ func newSearch(all []*scenarios.Scenario, options Options) (*search, error) {
 	}
 	s := &search{
 		name: "tuned", objective: cmp.Or(options.Objective, report.Amplification),
-		random: luck.Of(options.Seeds[0], searchDraws), seen: map[Policy]bool{},
+		random: luck.Of(options.Seeds[0], searchDraws), seen: map[policy]bool{},
 	}
 	var scenarioNames, taken []string
 	for _, scenario := range all {
@@ -111,8 +117,10 @@ func newSearch(all []*scenarios.Scenario, options Options) (*search, error) {
 		if slices.Contains(scenarioNames, scenario.Name) {
 			return nil, fmt.Errorf("two scenarios are named %q", scenario.Name)
 		}
-		w := newWorld(scenario, options.Seeds)
-		s.worlds, scenarioNames, taken = append(s.worlds, w), append(scenarioNames, scenario.Name), union(taken, w.names())
+		ev := newEvaluator(scenario, options.Seeds)
+		s.evaluators = append(s.evaluators, ev)
+		scenarioNames = append(scenarioNames, scenario.Name)
+		taken = append(taken, ev.names()...)
 	}
 	for n := 2; ; n++ {
 		if _, clash := settings.Match(s.name, taken); !clash {
@@ -120,75 +128,56 @@ func newSearch(all []*scenarios.Scenario, options Options) (*search, error) {
 		}
 		s.name = "tuned-" + strconv.Itoa(n)
 	}
-	for i, w := range s.worlds {
-		for j, text := range slices.Concat(all[i].Expect, options.Expect) {
-			e, err := report.ParseExpectation(text)
-			if err != nil {
-				return nil, err
-			}
-			own := j < len(all[i].Expect)
-			switch {
-			case e.Strategy == "" || e.Strategy == s.name || !own && e.Strategy == w.record.Name:
-				if err := s.expect(w, e); err != nil {
-					return nil, fmt.Errorf("in %s, %w", w.record.Name, err)
-				}
-			case !own && !slices.Contains(scenarioNames, e.Strategy):
-				return nil, fmt.Errorf("expectation %q: it is for the tuned policy, so only a scenario's name may come before the colon; %s",
-					e.Text, settings.Suggest(e.Strategy, scenarioNames))
-			}
+	for i, ev := range s.evaluators {
+		if err := ev.setExpectations(s.name, all[i].Expect, options.Expect, scenarioNames); err != nil {
+			return nil, err
 		}
 	}
 	return s, nil
-}
-
-func (s *search) expect(w *world, e *report.Expectation) error {
-	e.Strategy = s.name
-	w.expect = append(w.expect, e)
-	known := union(union([]string{s.name}, client.Names()), w.scenario.Names())
-	return e.Check(known, w.record.Duration)
 }
 
 // prepare runs the named strategies: for the search to compare with, and on the
 // unseen seeds for the report. The search never reads the latter.
 func (s *search) prepare(ctx context.Context, r *Record, progress func(done, total int)) error {
 	measurable := false
-	for i, w := range s.worlds {
-		// Refusing every call is the cheapest policy of all, unless success is held up.
-		guard := s.objective != report.Success && !slices.ContainsFunc(w.expect, func(e *report.Expectation) bool { return e.Metric == report.Success })
-		if err := w.prepare(ctx, guard); err != nil {
+	for i, ev := range s.evaluators {
+		// Refusing every call is the cheapest policy of all, so something must bound success.
+		requireSuccess := s.objective != report.Success && !slices.ContainsFunc(ev.expect, func(e *report.Expectation) bool { return e.Metric == report.Success })
+		if err := ev.prepare(ctx, requireSuccess); err != nil {
 			return err
 		}
-		for _, e := range w.expect {
+		for _, e := range ev.expect {
 			r.Runs[i].Expect = append(r.Runs[i].Expect, s.name+": "+e.Condition)
 		}
-		measurable = measurable || s.objective.Of(&w.record, w.others[screened][0]).State != report.NotApplicable || needsAnswers(s.objective)
+		measurable = measurable || s.objective.Of(&ev.record, ev.others[fewSeeds][0]).State != report.NotApplicable || isLatency(s.objective)
 	}
 	if !measurable {
 		return fmt.Errorf("there is no %s to measure in these scenarios", s.objective.Name)
 	}
-	s.space = newSpace(s.worlds)
-	for i, w := range s.worlds {
-		run, err := w.simulateNamed(ctx, w.names(), sim.Options{Seeds: r.Runs[i].Seeds, Progress: func(done, total int) {
-			progress(preparing*(i*total+done)/(len(s.worlds)*total), wholeSearch)
+	s.space = newSpace(s.evaluators)
+	for i, ev := range s.evaluators {
+		run, err := ev.simulateNamed(ctx, ev.names(), sim.Options{Seeds: r.Runs[i].Seeds, Progress: func(done, total int) {
+			progress(preparing*(i*total+done)/(len(s.evaluators)*total), wholeSearch)
 		}})
 		if err != nil {
 			return err
 		}
-		keep(r.Runs[i], run)
+		addStrategies(r.Runs[i], run)
 	}
 	return nil
 }
 
-// keep adds the strategies of one run to another, less the calls kept as samples.
-func keep(to, from *results.Run) {
+// addStrategies adds the strategies of one run to another, less the calls kept as samples.
+func addStrategies(to, from *results.Run) {
 	for _, strategy := range from.Strategies {
 		strategy.Samples, strategy.Evidence = nil, nil
 	}
-	to.Strategies, to.Invalid = append(to.Strategies, from.Strategies...), from.Invalid
+	to.Strategies = append(to.Strategies, from.Strategies...)
+	to.Invalid = from.Invalid
 }
 
 // explore tries rounds of candidates until there have been enough, or the time
-// that is left would only cover settling on and confirming the leader.
+// that is left would only cover simplifying and confirming the leader.
 func (s *search) explore(ctx context.Context, r *Record, options Options, started time.Time) error {
 	const closingRounds = 3
 	began := time.Now()
@@ -198,7 +187,8 @@ func (s *search) explore(ctx context.Context, r *Record, options Options, starte
 			return nil
 		}
 		err := s.try(ctx, round[:min(len(round), options.Candidates-r.Tried)])
-		if r.Tried = len(s.tried); err != nil {
+		r.Tried = len(s.tried)
+		if err != nil {
 			return err
 		}
 		done := float64(r.Tried) / float64(options.Candidates)
@@ -219,17 +209,17 @@ func (s *search) explore(ctx context.Context, r *Record, options Options, starte
 // among several there would make those seeds part of the search.
 func (s *search) confirm(ctx context.Context, r *Record) error {
 	strategy, err := s.leader().Policy.Strategy(s.name)
-	var runs []*results.Run
-	for i := 0; i < len(s.worlds) && err == nil; i++ {
-		var run *results.Run
-		run, err = s.worlds[i].simulate(ctx, []client.Strategy{strategy}, sim.Options{Seeds: r.Runs[i].Seeds})
-		runs = append(runs, run)
-	}
 	if err != nil {
 		return err
 	}
+	runs := make([]*results.Run, len(s.evaluators)) // the record gets all of them or none
+	for i, ev := range s.evaluators {
+		if runs[i], err = ev.simulate(ctx, []client.Strategy{strategy}, sim.Options{Seeds: r.Runs[i].Seeds}); err != nil {
+			return err
+		}
+	}
 	for i, run := range runs {
-		keep(r.Runs[i], run)
+		addStrategies(r.Runs[i], run)
 	}
 	return nil
 }

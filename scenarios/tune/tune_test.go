@@ -12,6 +12,7 @@ import (
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/internal/luck"
 	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/scenarios"
 	"github.com/herdlab/herdlab/scenarios/sim"
@@ -31,6 +32,12 @@ func builtin(name string, overrides ...string) *scenarios.Scenario {
 // tiny is a scenario on which a whole search is quick.
 func tiny(overrides ...string) []*scenarios.Scenario {
 	return []*scenarios.Scenario{builtin("flaky", append([]string{"duration=1s", "strategies=[backoff+jitter]"}, overrides...)...)}
+}
+
+func encoded(r *Record) []byte { return must(store.Encode(store.Tune, r)) }
+
+func decode(data []byte) (*Record, error) {
+	return store.Unmarshal(data, store.Tune, (*Record).Validate)
 }
 
 func written(s *Summary, format render.Format) string {
@@ -93,21 +100,21 @@ func TestTimeBudgetIsRepeatedByItsCandidates(t *testing.T) {
 	}
 	timed.OutOfTime = false
 	options.Time, options.Candidates = 0, timed.Tried
-	if !bytes.Equal(must(timed.Encode()), must(must(Run(t.Context(), tiny(), options)).Encode())) {
+	if !bytes.Equal(encoded(timed), encoded(must(Run(t.Context(), tiny(), options)))) {
 		t.Error("the records differ")
 	}
 }
 
 func TestRepeatableOnAnyCoresAndOnceSaved(t *testing.T) {
-	options := Options{Candidates: (blindRounds + 1) * roundSize, Seeds: scenarios.Seeds(3, 2)}
+	options := Options{Candidates: (randomRounds + 1) * roundSize, Seeds: scenarios.Seeds(3, 2)}
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	record := must(Run(t.Context(), tiny(), options))
 	runtime.GOMAXPROCS(4)
-	data := must(must(Run(t.Context(), tiny(), options)).Encode())
-	if !bytes.Equal(must(record.Encode()), data) {
+	data := encoded(must(Run(t.Context(), tiny(), options)))
+	if !bytes.Equal(encoded(record), data) {
 		t.Error("the records differ")
 	}
-	before, after := Summarise(record), Summarise(must(Decode(data)))
+	before, after := Summarise(record), Summarise(must(decode(data)))
 	for _, format := range render.Formats() {
 		if written(before, render.Format(format)) != written(after, render.Format(format)) {
 			t.Errorf("the %s differs", format)
@@ -123,13 +130,13 @@ func TestRepeatableOnAnyCoresAndOnceSaved(t *testing.T) {
 func TestStressFindsARareCollapse(t *testing.T) {
 	t.Parallel()
 	// This policy answers nearly every call on each of these seeds, but loses a quarter on seed 226.
-	fragile := Policy{
+	fragile := policy{
 		Attempts: 4, Base: time.Second, Cap: 4 * time.Second, Jitter: "decorrelated", Timeout: time.Second, Total: 10 * time.Second,
-		Breaker: Breaker{Failures: 5, Open: 3 * time.Second, Count429: true, Retried: true},
+		Breaker: breaker{Failures: 5, Open: 3 * time.Second, Count429: true, Retried: true},
 	}
 	s := must(newSearch([]*scenarios.Scenario{builtin(scenarios.Default)}, Options{Candidates: 1, Seeds: scenarios.Seeds(201, 20), Expect: []string{"success >= 99%"}}))
-	s.space = newSpace(s.worlds)
-	if before, after := must(s.judge(t.Context(), fragile, examined, 0)), must(s.judge(t.Context(), fragile, stressed, 0)); before.compare(after) >= 0 || after.score.risk+after.score.shortfall == 0 {
+	s.space = newSpace(s.evaluators)
+	if before, after := must(s.judge(t.Context(), fragile, allSeeds, 0)), must(s.judge(t.Context(), fragile, extraSeeds, 0)); before.compare(after) >= 0 || after.score.risk+after.score.shortfall == 0 {
 		t.Errorf("it scores %+v, and under stress %+v", before.score, after.score)
 	}
 }
@@ -158,7 +165,7 @@ func TestOutcomes(t *testing.T) {
 		}
 	}
 	for _, tried := range []int{roundSize, 0} {
-		s := Summarise(must(Decode(must(must(Run(ctx, tiny(), options)).Encode()))))
+		s := Summarise(must(decode(encoded(must(Run(ctx, tiny(), options))))))
 		if s.Outcome != Interrupted || s.Tried != tried || (s.Strategy == "") != (tried == 0) || !strings.Contains(written(s, render.HTML), "interrupted") {
 			t.Errorf("an interruption gave %s after %d", s.Outcome, s.Tried)
 		}
@@ -186,15 +193,15 @@ func TestExpectationsGoToTheirScenarios(t *testing.T) {
 func TestEveryPolicyIsFitToShip(t *testing.T) {
 	t.Parallel()
 	for _, deadline := range []string{"1ms", "300ms", "7s", "24h"} {
-		w := newWorld(tiny("deadline=" + deadline)[0], scenarios.Seeds(1, 2))
-		sp, random := newSpace([]*world{w}), luck.Of(1)
-		p := sp.tidy(sp.usual)
+		ev := newEvaluator(tiny("deadline=" + deadline)[0], scenarios.Seeds(1, 2))
+		sp, random := newSpace([]*evaluator{ev}), luck.Of(1)
+		p := sp.normalise(sp.usual)
 		for i := range 150 {
-			if p = sp.near(&random, p, sp.tidy(sp.any(&random))); i%10 == 0 {
-				p = sp.tidy(sp.any(&random))
+			if p = sp.mutate(&random, p, sp.normalise(sp.randomPolicy(&random))); i%10 == 0 {
+				p = sp.normalise(sp.randomPolicy(&random))
 			}
 			layers := must(p.Strategy("tuned")).Layers
-			if timeout := layers[len(layers)-1].Timeout.After; timeout < min(timeoutFloor, w.scenario.Deadline) || timeout > w.scenario.Deadline {
+			if timeout := layers[len(layers)-1].Timeout.After; timeout < min(timeoutFloor, ev.scenario.Deadline) || timeout > ev.scenario.Deadline {
 				t.Fatalf("with a deadline of %s: %v", deadline, p)
 			}
 			if p.Cap > max(p.Total, roundTimes[0]) {
@@ -210,10 +217,10 @@ func TestEveryPolicyIsFitToShip(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	f.Add(must(must(Run(f.Context(), tiny(), Options{Candidates: 2, Seeds: []uint64{1, 2}})).Encode()))
+	f.Add(encoded(must(Run(f.Context(), tiny(), Options{Candidates: 2, Seeds: []uint64{1, 2}}))))
 	f.Add([]byte(`{"kind":"tune","choice":-1,"runs":[null]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if record, err := Decode(data); err == nil && written(Summarise(record), render.HTML) == "" {
+		if record, err := decode(data); err == nil && written(Summarise(record), render.HTML) == "" {
 			t.Error("the page is empty")
 		}
 	})

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/internal/study"
 	"github.com/herdlab/herdlab/report"
 )
 
@@ -16,21 +16,25 @@ func (s *Summary) Write(w io.Writer, format report.Format, options report.Option
 	return render.Output{Document: s.document, JSON: func() any { return s }, CSV: s.spreadsheet, JUnit: s.suites}.Write(w, format, options)
 }
 
-// Names returns the names of the scenarios.
-func (s *Summary) Names() []string {
-	var names []string
-	for _, scenario := range s.Scenarios {
-		names = append(names, scenario.Scenario)
-	}
-	return names
+var policyHeadings = map[Outcome]render.Heading{
+	Met: "The policy", Unconfirmed: "The policy that fell short", Unmet: "The nearest policy", Interrupted: "The best policy so far",
 }
 
 // document ends with the policy and the verdict in a terminal, which is read from
 // the bottom, and elsewhere starts with them.
 func (s *Summary) document() *render.Document {
-	aim := map[bool]string{true: "highest ", false: "lowest "}[s.objective.HigherIsBetter] + s.Objective
+	aim := "lowest " + s.Objective
+	if s.objective.HigherIsBetter {
+		aim = "highest " + s.Objective
+	}
+	var names []string
+	assumptions := []render.Block{render.Paragraph{Text: "The policy is fitted to these days, in a simulation. Add a scenario for each other kind of bad day that you expect."}}
+	for _, run := range s.record.Runs {
+		names = append(names, run.Scenario.Name)
+		assumptions = append(assumptions, render.Paragraph{Text: run.Scenario.Name, Tone: render.Strong}, render.List(run.Scenario.Assumptions))
+	}
 	d := &render.Document{
-		Title:    "Tuning for " + render.Join(s.Names()),
+		Title:    "Tuning for " + render.Join(names),
 		Subtitle: fmt.Sprintf("%s · %s · seed %d", aim, render.Plural(s.Tried, "candidate"), s.SearchSeeds[0]),
 		Script:   pageScript,
 	}
@@ -40,8 +44,7 @@ func (s *Summary) document() *render.Document {
 	}
 	var policy []render.Block
 	if s.choice != nil {
-		title := map[Outcome]render.Heading{Met: "The policy", Unconfirmed: "The policy that fell short", Unmet: "The nearest policy", Interrupted: "The best policy so far"}[s.Outcome]
-		policy = []render.Block{title, render.Code(s.Strategy)}
+		policy = []render.Block{policyHeadings[s.Outcome], render.Code(s.Strategy)}
 	}
 	tradeOff := s.tradeOff()
 	d.Add(render.Except(render.Terminal, verdict), render.Except(render.Terminal, policy...), render.Only(render.Terminal, tradeOff...))
@@ -50,15 +53,7 @@ func (s *Summary) document() *render.Document {
 		d.Add(s.results(scenario)...)
 	}
 	d.Add(render.Except(render.Terminal, tradeOff...), render.Only(render.Terminal, policy...), render.Only(render.Terminal, verdict))
-	setting := []render.Block{render.Paragraph{Text: "The policy is fitted to these days, in a simulation. Add a scenario for each other kind of bad day that you expect."}}
-	for _, run := range s.record.Runs {
-		setting = append(setting, render.Paragraph{Text: run.Scenario.Name, Tone: render.Strong}, render.List(run.Scenario.Assumptions))
-	}
-	if s.record.Command != "" {
-		setting = append(setting, render.Paragraph{Text: "To run it again:"}, render.Code(s.record.Command))
-	}
-	d.Add(render.Only(render.Markdown, render.Details{Summary: "What was assumed", Blocks: setting}))
-	d.Add(render.Only(render.HTML, render.Heading("What was assumed")), render.Only(render.HTML, setting...))
+	study.AddAppendix(d, "What was assumed", s.record.Command, assumptions...)
 	return d
 }
 
@@ -67,11 +62,7 @@ func (s *Summary) results(scenario *report.Summary) []render.Block {
 	if len(scenario.Strategies) == 0 {
 		return nil
 	}
-	metrics := []*report.Metric{report.Success, report.Amplification, report.RetryPeak, report.P50, report.P95, report.Recovery}
-	if !slices.Contains(metrics, s.objective) {
-		metrics = append(metrics, s.objective)
-	}
-	table := scenario.MetricTable(metrics)
+	table := scenario.MetricTable(s.withObjective(report.Success, report.Amplification, report.RetryPeak, report.P50, report.P95, report.Recovery))
 	for _, row := range table.Rows {
 		for i := range row {
 			if row[0].Text == s.record.Name && row[i].Tone == "" {
@@ -96,14 +87,17 @@ func (s *Summary) tradeOff() []render.Block {
 	const rows = 6
 	best := s.Frontier[len(s.Frontier)-1].Success
 	useful := slices.DeleteFunc(slices.Clone(s.Frontier), func(o Option) bool { return o.Success < best/2 })
-	// Steps are even in load, which passes over the many that differ by a hair.
+	// Steps are even in load, which skips the many policies that differ only slightly.
 	next := useful[len(useful)-1].Amplification
 	step := (next - useful[0].Amplification) / rows
 	for _, o := range slices.Backward(useful) {
 		if o.Amplification <= next {
 			next = o.Amplification - max(step, 0.005)
-			table.Add(render.Cell{Text: o.Policy}, render.Cell{Text: render.Percent(o.Success)}, render.Cell{Text: render.Ratio(o.Amplification)},
-				render.Cell{Text: map[bool]string{true: "yes", false: "no"}[o.Meets]})
+			meets := "no"
+			if o.Meets {
+				meets = "yes"
+			}
+			table.Add(render.Cell{Text: o.Policy}, render.Cell{Text: render.Percent(o.Success)}, render.Cell{Text: render.Ratio(o.Amplification)}, render.Cell{Text: meets})
 		}
 	}
 	note := "The most success found at each load, and plainer policies that match it. Figures are on some of the search's seeds, which flatter them a little"
@@ -115,45 +109,35 @@ func (s *Summary) tradeOff() []render.Block {
 
 // spreadsheet has a row for each scenario and each named strategy or candidate.
 func (s *Summary) spreadsheet() *render.Table {
-	table := &render.Table{}
-	for title := range strings.FieldsSeq("scenario strategy measured_on seeds success amplification meets chosen attempts base cap jitter timeout total_timeout " +
-		"budget_ratio budget_burst breaker_failures breaker_open breaker_count_429 breaker_retried") {
-		table.Columns = append(table.Columns, render.Column{Title: title})
-	}
-	add := func(values ...any) {
-		row := make([]render.Cell, len(table.Columns))
-		for i, value := range values {
-			if x, ok := value.(float64); ok {
-				row[i].Number = &x
-			} else {
-				row[i].Text = fmt.Sprint(value)
-			}
-		}
-		table.Add(row...)
-	}
+	sheet := study.NewSheet("scenario", "strategy", "measured_on", "seeds", "success", "amplification", "meets", "chosen",
+		"attempts", "base", "cap", "jitter", "timeout", "total_timeout",
+		"budget_ratio", "budget_burst", "breaker_failures", "breaker_open", "breaker_count_429", "breaker_retried")
 	for i, scenario := range s.Scenarios {
 		for _, strategy := range scenario.Strategies {
-			chosen, meets := strategy.Name == s.record.Name, ""
+			chosen := strategy.Name == s.record.Name
+			var meets any
 			if chosen {
-				meets = strconv.FormatBool(scenario.Passed())
+				meets = scenario.Passed()
 			}
-			add(scenario.Scenario, strategy.Name, "unseen", scenario.Seeds,
-				strategy.Metrics[report.Success.Name].Number, strategy.Metrics[report.Amplification.Name].Number, meets, chosen)
+			study.AddRow(sheet, scenario.Scenario, strategy.Name, "unseen", scenario.Seeds,
+				numberOf(strategy, report.Success), numberOf(strategy, report.Amplification), meets, chosen)
 		}
 		for n, c := range s.record.Candidates {
 			f, p := c.Figures[i], c.Policy
-			values := []any{scenario.Scenario, fmt.Sprint("candidate-", n+1), "search", f.Seeds, f.Success, f.Amplification, c.Meets, c == s.choice,
-				p.Attempts, p.Base.Seconds(), p.Cap.Seconds(), p.Jitter, p.Timeout.Seconds(), p.Total.Seconds(), "", ""}
-			if p.Budget.Percent > 0 {
-				values = append(values[:len(values)-2], float64(p.Budget.Percent)/100, p.Budget.Burst)
+			row := []any{scenario.Scenario, fmt.Sprint("candidate-", n+1), "search", f.Seeds, f.Success, f.Amplification, c.Meets, c == s.choice,
+				p.Attempts, p.Base.Seconds(), p.Cap.Seconds(), p.Jitter, p.Timeout.Seconds(), p.Total.Seconds()}
+			if p.hasBudget() {
+				row = append(row, float64(p.Budget.Percent)/100, p.Budget.Burst)
+			} else {
+				row = append(row, nil, nil)
 			}
-			if b := p.Breaker; b.Failures > 0 {
-				values = append(values, b.Failures, b.Open.Seconds(), b.Count429, b.Retried)
+			if p.hasBreaker() {
+				row = append(row, p.Breaker.Failures, p.Breaker.Open.Seconds(), p.Breaker.Count429, p.Breaker.Retried)
 			}
-			add(values...)
+			study.AddRow(sheet, row...)
 		}
 	}
-	return table
+	return sheet
 }
 
 // suites has a case for the search, and one for each expectation in each scenario.

@@ -13,12 +13,13 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
-	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/internal/store"
 )
 
-// chunk keeps a line below 4096 bytes, which a pipe writes whole.
-const chunk = 2700
+// partSize keeps a line of base64 below 4096 bytes, which a pipe writes whole.
+const partSize = 2700
 
 // maxLine bounds the other lines of a log.
 const maxLine = 64 << 20
@@ -30,7 +31,8 @@ func WriteLines(w io.Writer, record []byte) error {
 	z := gzip.NewWriter(&packed)
 	_, _ = z.Write(record) // to memory
 	_ = z.Close()
-	id, parts := rand.Text()[:10], slices.Collect(slices.Chunk(packed.Bytes(), chunk))
+	id := rand.Text()[:10]
+	parts := slices.Collect(slices.Chunk(packed.Bytes(), partSize))
 	for i, part := range parts {
 		if _, err := fmt.Fprintf(w, "herdlab-record %s %d/%d %s.\n", id, i+1, len(parts), base64.StdEncoding.EncodeToString(part)); err != nil {
 			return err
@@ -39,44 +41,54 @@ func WriteLines(w io.Writer, record []byte) error {
 	return nil
 }
 
-var lineHead = regexp.MustCompile(`herdlab-record (\w+) (\d{1,6})/(\d{1,6}) `)
+// recordLine matches a record's id, the line's number, and the number of lines.
+var recordLine = regexp.MustCompile(`herdlab-record (\w+) (\d{1,6})/(\d{1,6}) `)
 
-// printed is a record of which some lines have been read.
-type printed struct {
+// partialRecord is a record of which some lines have been read.
+type partialRecord struct {
 	name  string
 	total int
 	parts map[int][]byte
 }
 
-// readLines hands on each record in a log, as soon as it is whole.
-func readLines(name string, r io.Reader, found func(input) error) error {
-	open, records := map[string]*printed{}, 0
+// readLines calls found with each record in a log, as soon as it is whole.
+func readLines(name string, r io.Reader, found func(*store.File) error) error {
+	open := map[string]*partialRecord{}
+	records := 0
 	lines := bufio.NewScanner(r)
 	lines.Buffer(nil, maxLine)
 	for number := 1; lines.Scan(); number++ {
-		head := lineHead.FindSubmatchIndex(lines.Bytes())
+		line := lines.Text()
+		head := recordLine.FindStringSubmatch(line)
 		if head == nil {
 			continue
 		}
-		group := func(n int) string { return string(lines.Bytes()[head[2*n]:head[2*n+1]]) }
-		index, _ := strconv.Atoi(group(2))
-		total, _ := strconv.Atoi(group(3))
-		text, _, whole := bytes.Cut(lines.Bytes()[head[1]:], []byte("."))
-		part, err := base64.StdEncoding.AppendDecode(nil, text)
+		id := head[1]
+		index, _ := strconv.Atoi(head[2]) // at most six digits
+		total, _ := strconv.Atoi(head[3])
+		_, rest, _ := strings.Cut(line, head[0])
+		text, _, whole := strings.Cut(rest, ".")
+		part, err := base64.StdEncoding.DecodeString(text)
 		if err != nil || !whole || index < 1 || index > total {
 			return fmt.Errorf("%s:%d: this line of a record is damaged or cut short", name, number)
 		}
-		p := open[group(1)]
+		p := open[id]
 		if p == nil {
-			p = &printed{fmt.Sprintf("%s:%d", name, number), total, map[int][]byte{}}
-			open[group(1)] = p
+			p = &partialRecord{name: fmt.Sprintf("%s:%d", name, number), total: total, parts: map[int][]byte{}}
+			open[id] = p
 			records++
 		}
-		if p.parts[index] = part; len(p.parts) == p.total {
-			delete(open, group(1))
-			if err := found(input{p.name, p.unpack}); err != nil {
-				return err
-			}
+		p.parts[index] = part
+		if len(p.parts) < p.total {
+			continue
+		}
+		delete(open, id)
+		file, err := p.unpack()
+		if err != nil {
+			return err
+		}
+		if err := found(file); err != nil {
+			return err
 		}
 	}
 	switch {
@@ -88,30 +100,19 @@ func readLines(name string, r io.Reader, found func(input) error) error {
 		p := open[slices.Min(slices.Collect(maps.Keys(open)))]
 		return fmt.Errorf("%s: this record has only %d of its %d lines; kubectl logs needs --tail=-1", p.name, len(p.parts), p.total)
 	case records == 0:
-		return fmt.Errorf("%s holds no record: give a shard's folder, its %s, or what it printed with --out -", name, results.FileName)
+		return fmt.Errorf("%s holds no record: give a shard's folder, its %s, or what it printed with --out -", name, store.RunFile)
 	}
 	return nil
 }
 
-func (p *printed) unpack() (record []byte, err error) {
+func (p *partialRecord) unpack() (*store.File, error) {
 	var packed bytes.Buffer
 	for i := range p.total {
 		packed.Write(p.parts[i+1])
 	}
 	z, err := gzip.NewReader(&packed)
-	if err == nil {
-		record, err = readAll(z)
-	}
 	if err != nil {
-		return nil, fmt.Errorf("the record is damaged: %w", err)
+		return nil, fmt.Errorf("%s: the record is damaged: %w", p.name, err)
 	}
-	return record, nil
-}
-
-func readAll(r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, results.MaxFileSize+1))
-	if len(data) > results.MaxFileSize {
-		return nil, fmt.Errorf("it is larger than the limit of %d MiB for a saved run", results.MaxFileSize>>20)
-	}
-	return data, err
+	return store.Read(p.name, z, store.Run, store.Sweep)
 }

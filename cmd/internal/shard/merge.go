@@ -8,30 +8,24 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/herdlab/herdlab/internal/recorder"
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios/sweep"
 )
 
-// Merged is what shards came to. One of its fields is set.
+// Merged is the result of a merge. One of its fields is set.
 type Merged struct {
 	Run   *results.Run
 	Sweep *sweep.Record
 }
 
-// input is one record that has yet to be decoded.
-type input struct {
-	name string
-	read func() ([]byte, error)
-}
-
-// decoded is an input's content, or why it has none.
+// decoded is a record's content, or why it could not be decoded.
 type decoded struct {
 	name string
 	Merged
@@ -49,11 +43,11 @@ func Merge(ctx context.Context, paths []string, stdin io.Reader) (Merged, error)
 	group.Go(func() error {
 		defer close(ahead)
 		for _, path := range paths {
-			err := find(path, stdin, func(in input) error {
+			err := find(path, stdin, func(file *store.File) error {
 				result := make(chan decoded, 1)
 				select {
 				case ahead <- result:
-					go func() { result <- in.decode() }()
+					go func() { result <- decode(file) }()
 				case <-ctx.Done():
 				}
 				return ctx.Err()
@@ -79,18 +73,18 @@ func Merge(ctx context.Context, paths []string, stdin io.Reader) (Merged, error)
 	return m.finish()
 }
 
-// find hands on each record at a path.
-func find(path string, stdin io.Reader, found func(input) error) error {
+// find calls found with each record at a path.
+func find(path string, stdin io.Reader, found func(*store.File) error) error {
 	if path == "-" {
 		return readStream("standard input", stdin, found)
 	}
 	files := []string{path}
 	if entries, err := os.ReadDir(path); err == nil {
-		files[0] = filepath.Join(path, results.FileName)
+		files[0] = filepath.Join(path, store.RunFile)
 		if missing(files[0]) {
 			for _, entry := range entries {
 				if !strings.HasPrefix(entry.Name(), ".") {
-					files = append(files, filepath.Join(path, entry.Name(), results.FileName))
+					files = append(files, filepath.Join(path, entry.Name(), store.RunFile))
 				}
 			}
 			files = slices.DeleteFunc(files, missing)
@@ -104,8 +98,9 @@ func find(path string, stdin io.Reader, found func(input) error) error {
 		if err != nil {
 			return err
 		}
-		err = readStream(strings.TrimSuffix(name, string(filepath.Separator)+results.FileName), file, found)
-		if file.Close(); err != nil {
+		err = readStream(strings.TrimSuffix(name, string(filepath.Separator)+store.RunFile), file, found)
+		file.Close()
+		if err != nil {
 			return err
 		}
 	}
@@ -117,33 +112,25 @@ func missing(path string) bool {
 	return err != nil && !errors.Is(err, os.ErrPermission)
 }
 
-// recordStart tells a run.json from a log, even one whose lines are JSON.
-var recordStart = regexp.MustCompile(`^\x{feff}?\s*\{\s*"(format|kind|baseline_format)"`)
-
 // readStream reads a run.json or a log.
-func readStream(name string, r io.Reader, found func(input) error) error {
+func readStream(name string, r io.Reader, found func(*store.File) error) error {
 	buffered := bufio.NewReader(r)
-	if head, _ := buffered.Peek(100); !recordStart.Match(head) {
+	if head, _ := buffered.Peek(100); !store.LooksLikeRecord(head) {
 		return readLines(name, buffered, found)
 	}
-	data, err := readAll(buffered)
-	return found(input{name, func() ([]byte, error) { return data, err }})
+	file, err := store.Read(name, buffered, store.Run, store.Sweep)
+	if err != nil {
+		return err
+	}
+	return found(file)
 }
 
-var sweepStart = regexp.MustCompile(`^\s*\{\s*"kind":\s*"` + sweep.Kind + `"`)
-
-func (in input) decode() decoded {
-	d := decoded{name: in.name}
-	data, err := in.read()
-	switch {
-	case err != nil:
-	case sweepStart.Match(data):
-		d.Sweep, err = sweep.Decode(data)
-	default:
-		d.Run, err = results.Decode(data)
-	}
-	if err != nil {
-		d.err = fmt.Errorf("%s: %w", in.name, err)
+func decode(file *store.File) decoded {
+	d := decoded{name: file.Name}
+	if file.Kind == store.Sweep {
+		d.Sweep, d.err = store.Decode(file, (*sweep.Record).Validate)
+	} else {
+		d.Run, d.err = store.Decode(file, (*results.Run).Validate)
 	}
 	return d
 }
@@ -151,7 +138,7 @@ func (in input) decode() decoded {
 // merger joins runs, or else sweeps.
 type merger struct {
 	runs               recorder.Merger
-	roll               recorder.ShardSet
+	sweepShards        recorder.ShardSet
 	sweep              *sweep.Record
 	runName, sweepName string
 }
@@ -173,20 +160,35 @@ func (m *merger) add(d decoded) error {
 	case d.Sweep.Shard == nil:
 		return fmt.Errorf("%s is a whole sweep, not a shard: it was made without --shard, or by an earlier merge", d.name)
 	}
-	if err := m.roll.Add(d.name, d.Sweep.Shard, d.Sweep.Terms()); err != nil {
+	if err := m.sweepShards.Add(d.name, d.Sweep.Shard, sweepTerms(d.Sweep)); err != nil {
 		return err
 	}
 	if m.sweep == nil {
-		m.sweep, d.Sweep.Shard = d.Sweep, nil
+		m.sweep = d.Sweep
+		m.sweep.Shard = nil
 	} else if err := m.sweep.Add(d.Sweep); err != nil {
 		return fmt.Errorf("%s: %w", d.name, err)
 	}
 	return nil
 }
 
+// sweepTerms lists what all the shards of a sweep must have in common.
+func sweepTerms(r *sweep.Record) map[string]string {
+	terms := recorder.Terms(&r.Scenario)
+	terms["herdlab's version"] = r.Version
+	terms["the seeds"] = recorder.SeedsTerm(r.Seeds)
+	terms["the metric"] = r.Metric
+	terms["the list of strategies"] = strings.Join(r.Strategies, ", ")
+	terms["the expectations"] = strings.Join(r.Expect, "; ")
+	for _, axis := range r.Axes {
+		terms["the values of "+axis.Path] = strings.Join(axis.Values, ", ")
+	}
+	return terms
+}
+
 func (m *merger) finish() (Merged, error) {
 	if m.sweep != nil {
-		return Merged{Sweep: m.sweep}, m.roll.Check()
+		return Merged{Sweep: m.sweep}, m.sweepShards.Check()
 	}
 	run, err := m.runs.Finish()
 	return Merged{Run: run}, err

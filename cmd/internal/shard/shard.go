@@ -5,7 +5,6 @@ package shard
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/results"
@@ -26,33 +25,20 @@ func Seeds(s results.Shard, seeds []uint64) ([]uint64, error) {
 type Division struct {
 	count int
 	// instances holds, by tenant, how many instances must each stay in one shard,
-	// or 0 if its strategy remembers nothing between calls.
+	// or 0 if its strategy keeps no state between calls.
 	instances []int
 }
 
 // Divide returns the division for the given tenants, as Scenario.Tenants lists
 // them. With none, as for a real app, it is by call.
 func Divide(count int, tenants ...client.Strategy) Division {
-	d := Division{count, make([]int, len(tenants))}
+	d := Division{count: count, instances: make([]int, len(tenants))}
 	for i, tenant := range tenants {
-		if slices.ContainsFunc(tenant.Layers, remembers) {
+		if tenant.Traits().KeepsState {
 			d.instances[i] = max(tenant.Instances, 1)
 		}
 	}
 	return d
-}
-
-// remembers reports whether what a layer does with a call can depend on other calls.
-func remembers(l client.LayerConfig) bool {
-	switch {
-	case l.Retry != nil:
-		return l.Retry.Budget != nil
-	case l.Hedge != nil:
-		return l.Hedge.Budget != 0
-	case l.Fallback != nil:
-		return l.Fallback.Recheck != nil
-	}
-	return l.Timeout == nil && l.Idempotency == nil
 }
 
 // Of returns the index of the shard that sends a call. A closed-loop client's calls

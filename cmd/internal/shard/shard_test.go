@@ -11,6 +11,7 @@ import (
 
 	"github.com/herdlab/herdlab/cmd/internal/shard"
 	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
@@ -30,6 +31,8 @@ func simulate(t testing.TB, s *scenarios.Scenario, part results.Shard) *results.
 	return run
 }
 
+func encoded(run *results.Run) []byte { return must(store.Encode(store.Run, run)) }
+
 func logOf(record []byte) string {
 	var log strings.Builder
 	_ = shard.WriteLines(&log, record)
@@ -43,12 +46,12 @@ func TestMergedSimulationsEqualUndividedOnes(t *testing.T) {
 		s.Expect = []string{"success >= 90%"}
 		var log string
 		for _, i := range []int{2, 0, 1} {
-			log += logOf(must(simulate(t, s, results.Shard{Index: i, Count: 3, Seeds: seeds}).Encode()))
+			log += logOf(encoded(simulate(t, s, results.Shard{Index: i, Count: 3, Seeds: seeds})))
 		}
 		merged, whole := must(shard.Merge(t.Context(), []string{"-"}, strings.NewReader(log))).Run, must(sim.Run(t.Context(), s, sim.Options{Seeds: seeds}))
 		var got, want bytes.Buffer
-		if report.Write(&got, merged, render.JSON, report.Options{}) != nil || report.Write(&want, whole, render.JSON, report.Options{}) != nil ||
-			got.String() != want.String() || !bytes.Equal(must(merged.Encode()), must(whole.Encode())) {
+		if report.Summarise(merged).Write(&got, render.JSON, report.Options{}) != nil || report.Summarise(whole).Write(&want, render.JSON, report.Options{}) != nil ||
+			got.String() != want.String() || !bytes.Equal(encoded(merged), encoded(whole)) {
 			t.Errorf("%s:\n%s\nwant\n%s", name, &got, &want)
 		}
 		findings += len(report.Findings(merged))
@@ -82,7 +85,7 @@ func longLog(t testing.TB) []string {
 	for range 400 {
 		run.Scenario.About += rand.Text()
 	}
-	return slices.Collect(strings.Lines(logOf(must(run.Encode()))))
+	return slices.Collect(strings.Lines(logOf(encoded(run))))
 }
 
 func TestLogs(t *testing.T) {
@@ -108,7 +111,7 @@ func TestLogs(t *testing.T) {
 }
 
 func FuzzMerge(f *testing.F) {
-	record := must(simulate(f, must(scenarios.Builtin("flaky", "duration=100ms", "strategies=[none]")), results.Shard{Count: 1, Seeds: []uint64{1}}).Encode())
+	record := encoded(simulate(f, must(scenarios.Builtin("flaky", "duration=100ms", "strategies=[none]")), results.Shard{Count: 1, Seeds: []uint64{1}}))
 	for _, seed := range []string{string(record), logOf(record), "herdlab-record A 1/1 AAAA.", "herdlab-record A 2/2 .\nherdlab-record A 3/3 .", `{"kind":"sweep"}`} {
 		f.Add(seed)
 	}

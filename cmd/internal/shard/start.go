@@ -16,7 +16,7 @@ const maxAhead = 30 * 24 * time.Hour
 func ParseStart(text string, now time.Time) (time.Time, error) {
 	text = strings.ToUpper(strings.TrimSpace(text))
 	start, err := time.Parse(time.RFC3339, strings.Replace(text, " ", "T", 1))
-	if seconds, notNumber := strconv.ParseUint(strings.TrimPrefix(text, "@"), 10, 48); notNumber == nil && seconds >= 1e9 {
+	if seconds, numberErr := strconv.ParseUint(strings.TrimPrefix(text, "@"), 10, 48); numberErr == nil && seconds >= 1e9 {
 		start, err = time.Unix(int64(seconds), 0), nil
 	}
 	switch {

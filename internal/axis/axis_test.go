@@ -1,11 +1,11 @@
-package sweep
+package axis
 
 import (
 	"strings"
 	"testing"
 )
 
-func TestParseAxis(t *testing.T) {
+func TestParse(t *testing.T) {
 	for _, c := range []struct {
 		values string
 		points int
@@ -27,14 +27,14 @@ func TestParseAxis(t *testing.T) {
 		{"0s..1m", 3, "0s 30s 1m"},
 		{"0..100/s", 4, "0/s 33/s 67/s 100/s"},
 	} {
-		axis, err := ParseAxis("a.b="+c.values, c.points)
-		if got := strings.Join(axis.Values, " "); err != nil || got != c.want || axis.Path != "a.b" {
+		path, values, err := Parse("a.b="+c.values, c.points)
+		if got := strings.Join(values, " "); err != nil || got != c.want || path != "a.b" {
 			t.Errorf("%s gave %q, %v; want %q", c.values, got, err, c.want)
 		}
 	}
 }
 
-func TestParseAxisRefuses(t *testing.T) {
+func TestParseRefuses(t *testing.T) {
 	for text, want := range map[string]string{
 		"a":              "two or more values",
 		"a=3":            "two or more values",
@@ -49,20 +49,21 @@ func TestParseAxisRefuses(t *testing.T) {
 		"a=0..5:x2":      "start above 0",
 		"a=1..1000000:1": "limit of 1000",
 	} {
-		if _, err := ParseAxis(text, 0); err == nil || !strings.Contains(err.Error(), want) {
+		if _, _, err := Parse(text, 0); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v; want %q", text, err, want)
 		}
 	}
 }
 
-func FuzzParseAxis(f *testing.F) {
+func FuzzParse(f *testing.F) {
 	for _, seed := range []string{"a=1,2", "a=1..9:2", "a=1ms..1h:x3", "a=0%..5%", "a={b,c},d", "a=1e-300..1e-299", "a=1/s..9/10s"} {
 		f.Add(seed, uint8(0))
 		f.Add(seed, uint8(7))
 	}
 	f.Fuzz(func(t *testing.T, text string, points uint8) {
-		if axis, err := ParseAxis(text, int(points)); err == nil && len(axis.positions()) != len(axis.Values) {
-			t.Errorf("%q has values without a position", text)
+		_, values, _ := Parse(text, int(points))
+		if amounts := Amounts(values); amounts != nil && len(amounts) != len(values) {
+			t.Errorf("%q has values without an amount", text)
 		}
 	})
 }
