@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path/filepath"
 	"slices"
 
 	"github.com/gorilla/mux"
@@ -22,26 +23,43 @@ const maxRequest = 64 << 10
 
 // lab holds what requests choose from. Nothing in it changes once it is made.
 type lab struct {
-	shelves []shelf
+	groups  []scenarioGroup
 	lessons []*lesson
 	runner  *runner
 }
 
-// shelf is a group of the playground's scenarios.
-type shelf struct {
+// scenarioGroup is a group of the playground's scenarios.
+type scenarioGroup struct {
 	Title     string
 	Scenarios []*scenarios.Scenario
 }
 
-// New returns the lab's handler, which is safe for concurrent use. The playground
-// offers the given scenarios first, and then the built-in ones. The handler reads
-// no files, and answers only requests that are addressed to loopback.
-func New(own ...*scenarios.Scenario) (http.Handler, error) {
+// Load returns the lab's handler, which is safe for concurrent use. The playground
+// offers the scenarios in the given files first, and then the built-in ones. The handler
+// reads no other files, and answers only requests that are addressed to loopback.
+func Load(files ...string) (http.Handler, error) {
+	var own []*scenarios.Scenario
+	for _, file := range files {
+		s, err := scenarios.Load(file)
+		if err != nil {
+			return nil, err
+		}
+		for _, stream := range s.Traffic {
+			if stream.Replay == nil {
+				continue
+			}
+			// A downloaded scenario must find its traffic from any folder.
+			if stream.Replay.File, err = filepath.Abs(stream.Replay.File); err != nil {
+				return nil, err
+			}
+		}
+		own = append(own, s)
+	}
 	l, err := newLab(own)
 	if err != nil {
 		return nil, err
 	}
-	return shield(l.routes()), nil
+	return refuseOtherSites(l.routes()), nil
 }
 
 func newLab(own []*scenarios.Scenario) (*lab, error) {
@@ -49,33 +67,33 @@ func newLab(own []*scenarios.Scenario) (*lab, error) {
 	if err != nil {
 		return nil, err
 	}
-	yours, builtin, taught := shelf{Title: "Yours"}, shelf{Title: "Built in"}, shelf{Title: "From the lessons"}
+	var builtin, fromLessons []*scenarios.Scenario
 	for _, name := range scenarios.Builtins() {
 		s, err := scenarios.Builtin(name)
 		if err != nil {
 			return nil, err
 		}
-		builtin.Scenarios = append(builtin.Scenarios, s)
+		builtin = append(builtin, s)
 	}
 	for _, lesson := range lessons {
-		taught.Scenarios = append(taught.Scenarios, lesson.scenarios...)
+		fromLessons = append(fromLessons, lesson.scenarios...)
 	}
-	l := &lab{shelves: []shelf{yours, builtin, taught}, lessons: lessons, runner: newRunner()}
+	l := &lab{groups: []scenarioGroup{{"Yours", nil}, {"Built in", builtin}, {"From the lessons", fromLessons}}, lessons: lessons, runner: newRunner()}
 	for _, s := range own {
 		// A file that began as a built-in scenario often still has its name.
 		renamed := *s
 		for n := 2; slices.Contains(l.names(), renamed.Name); n++ {
 			renamed.Name = fmt.Sprintf("%s-%d", s.Name, n)
 		}
-		l.shelves[0].Scenarios = append(l.shelves[0].Scenarios, &renamed)
+		l.groups[0].Scenarios = append(l.groups[0].Scenarios, &renamed)
 	}
 	return l, nil
 }
 
 func (l *lab) scenarios() []*scenarios.Scenario {
 	var all []*scenarios.Scenario
-	for _, shelf := range l.shelves {
-		all = append(all, shelf.Scenarios...)
+	for _, group := range l.groups {
+		all = append(all, group.Scenarios...)
 	}
 	return all
 }
@@ -91,23 +109,23 @@ func (l *lab) names() []string {
 func (l *lab) routes() http.Handler {
 	r := mux.NewRouter()
 	pages := r.Methods(http.MethodGet, http.MethodHead).Subrouter()
-	pages.HandleFunc("/", l.homePage)
-	pages.HandleFunc("/playground", l.playgroundPage)
+	pages.HandleFunc("/", l.fixedPage(http.StatusOK, "home", "Lessons"))
+	pages.HandleFunc("/playground", l.fixedPage(http.StatusOK, "playground", "Playground"))
 	pages.HandleFunc("/lessons/{name}", l.lessonPage)
 	pages.HandleFunc("/shared/{file}", serveShared)
 	pages.Handle("/web/{file}", http.FileServerFS(webFiles))
-	// A browser asks for this beside any answer that is not one of our pages.
+	// Our pages name their own icon. A browser asks for this one when it shows any other answer.
 	pages.HandleFunc("/favicon.ico", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
 	// Only POST starts a run, so that the check of the origin covers every run.
-	r.Handle("/api/playground", api(l.play)).Methods(http.MethodPost)
-	r.Handle("/api/lessons/{name}", api(l.teach)).Methods(http.MethodPost)
+	r.Handle("/api/playground", api(l.runPlayground)).Methods(http.MethodPost)
+	r.Handle("/api/lessons/{name}", api(l.runLesson)).Methods(http.MethodPost)
 	r.NotFoundHandler = http.HandlerFunc(l.missingPage)
 	return r
 }
 
-// shield keeps other sites out. Their pages cannot post to the lab, frame it or steer
-// a window that shows it, and a name of theirs that resolves to loopback is refused.
-func shield(next http.Handler) http.Handler {
+// refuseOtherSites keeps other sites out. Their pages cannot post to the lab, frame it or
+// control a window that shows it, and a name of theirs that resolves to loopback is refused.
+func refuseOtherSites(next http.Handler) http.Handler {
 	next = http.NewCrossOriginProtection().Handler(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !guard.IsLoopback((&url.URL{Host: r.Host}).Hostname()) {
@@ -122,14 +140,14 @@ func shield(next http.Handler) http.Handler {
 	})
 }
 
-// refusal is an error with an HTTP status of its own. Any other is a bad request.
-type refusal struct {
+// statusError is an error with an HTTP status of its own. Any other is a bad request.
+type statusError struct {
 	status int
 	error
 }
 
-func refuse(status int, format string, args ...any) error {
-	return refusal{status, fmt.Errorf(format, args...)}
+func statusErrorf(status int, format string, args ...any) error {
+	return statusError{status, fmt.Errorf(format, args...)}
 }
 
 // api answers with JSON, or with an error as one line of plain text.
@@ -139,7 +157,7 @@ func api(answer func(*http.Request) (any, error)) http.Handler {
 		// Reading the body to its end also lets the server notice a browser that hangs up.
 		err := r.ParseForm()
 		if _, large := errors.AsType[*http.MaxBytesError](err); large {
-			err = refuse(http.StatusRequestEntityTooLarge, "the request is over the lab's limit of %d KB; run so long a scenario with herdlab sim", maxRequest>>10)
+			err = statusErrorf(http.StatusRequestEntityTooLarge, "the request is over the lab's limit of %d KB; run so long a scenario with herdlab sim", maxRequest>>10)
 		}
 		var value any
 		if err == nil {
@@ -147,8 +165,8 @@ func api(answer func(*http.Request) (any, error)) http.Handler {
 		}
 		if err != nil {
 			status := http.StatusBadRequest
-			if refused, ok := errors.AsType[refusal](err); ok {
-				status = refused.status
+			if withStatus, ok := errors.AsType[statusError](err); ok {
+				status = withStatus.status
 			}
 			http.Error(w, err.Error(), status)
 			return

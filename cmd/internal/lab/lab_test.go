@@ -41,7 +41,7 @@ func request(method, path, body string) *http.Request {
 
 func (l *lab) answer(r *http.Request) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
-	shield(l.routes()).ServeHTTP(w, r)
+	refuseOtherSites(l.routes()).ServeHTTP(w, r)
 	return w
 }
 
@@ -217,11 +217,11 @@ func TestARunEndsWithItsRequestOrItsTime(t *testing.T) {
 	r := newRunner()
 	ctx, cancel := context.WithCancel(t.Context())
 	time.AfterFunc(10*time.Millisecond, cancel)
-	if _, err := r.run(ctx, s, 1, focus(s)); !errors.Is(err, context.Canceled) {
+	if _, err := r.run(ctx, s, 1, replayRange(s)); !errors.Is(err, context.Canceled) {
 		t.Errorf("a superseded run ended with %v", err)
 	}
-	r.patience = 10 * time.Millisecond
-	if _, err := r.run(t.Context(), s, 1, focus(s)); err == nil || !strings.Contains(err.Error(), "did not finish within the lab's limit of 10ms") {
+	r.timeLimit = 10 * time.Millisecond
+	if _, err := r.run(t.Context(), s, 1, replayRange(s)); err == nil || !strings.Contains(err.Error(), "did not finish within the lab's limit of 10ms") {
 		t.Errorf("a long run ended with %v", err)
 	}
 	if !r.slots.TryAcquire(runnerSlots) {

@@ -34,13 +34,13 @@ type lessonFile struct {
 	Try         template.HTML   `yaml:"try" required:"true" doc:"What to try next in the playground."`
 	Metrics     []string        `yaml:"metrics" required:"true" doc:"The columns of its table. The first also heads each panel of the replay."`
 	Chart       string          `yaml:"chart" enum:"load,answered,none" doc:"The chart of the report that follows the explanation."`
-	Replay      stretch         `yaml:"replay" required:"true" doc:"The time whose calls are replayed."`
+	Replay      timeRange       `yaml:"replay" required:"true" doc:"The time whose calls are replayed."`
 	Scenario    string          `yaml:"scenario" required:"true" doc:"Its scenario file."`
 	Varies      string          `yaml:"varies" doc:"What the rows of its table are."`
 	Variants    []lessonVariant `yaml:"variants" doc:"Versions of a scenario with one strategy, to compare in place of strategies."`
 }
 
-// SetDefaults compares strategies, by their load.
+// SetDefaults makes the rows strategies, and the chart that of the load.
 func (f *lessonFile) SetDefaults() { f.Chart, f.Varies = "load", "strategy" }
 
 type choice struct {
@@ -60,8 +60,8 @@ type lesson struct {
 	Number         int
 	Name           string
 	Previous, Next *lesson
-	// Setting is the situation with the scenario's figures filled in.
-	Setting []template.HTML
+	// FilledSituation is the situation with the scenario's figures filled in.
+	FilledSituation []template.HTML
 
 	// scenarios has one for each variant, or else just one.
 	scenarios []*scenarios.Scenario
@@ -87,8 +87,7 @@ func readLessons() ([]*lesson, error) {
 
 func (l *lesson) read(path string) error {
 	data, _ := lessonFiles.ReadFile(path)
-	err := settings.Decode(path, data, &l.lessonFile)
-	if err != nil {
+	if err := settings.Decode(path, data, &l.lessonFile); err != nil {
 		return err
 	}
 	for _, name := range l.Metrics {
@@ -99,24 +98,28 @@ func (l *lesson) read(path string) error {
 		l.metrics = append(l.metrics, m)
 	}
 	if len(l.Variants) == 0 {
-		err = l.addScenario(l.Name)
+		if err := l.addScenario(l.Name); err != nil {
+			return err
+		}
 	}
-	for i := 0; i < len(l.Variants) && err == nil; i++ {
-		err = l.addScenario(l.Variants[i].Name, l.Variants[i].Set)
+	for _, variant := range l.Variants {
+		if err := l.addScenario(variant.Name, variant.Set); err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		l.Setting, err = facts{scenario: l.scenarios[0]}.fill(l.Situation)
-	}
+	var err error
+	l.FilledSituation, err = proseFuncs{scenario: l.scenarios[0]}.fill(l.Situation)
 	return err
 }
 
 func (l *lesson) addScenario(name string, overrides ...string) error {
 	s, err := scenarios.Parse("lesson-"+name, []byte(l.Scenario), overrides...)
-	if err == nil {
-		s.About = l.About
-		l.scenarios = append(l.scenarios, s)
+	if err != nil {
+		return err
 	}
-	return err
+	s.About = l.About
+	l.scenarios = append(l.scenarios, s)
+	return nil
 }
 
 // Playground returns the name under which the playground has the lesson's scenario.
@@ -131,7 +134,8 @@ func (l *lesson) run(ctx context.Context, r *runner) (*result, error) {
 			return nil, err
 		}
 		if len(l.Variants) > 0 {
-			part.run.Strategies[0].Name, part.replay.Tracks[0].Name = l.Variants[i].Name, l.Variants[i].Name
+			part.run.Strategies[0].Name = l.Variants[i].Name
+			part.replay.Tracks[0].Name = l.Variants[i].Name
 		}
 		if whole == nil {
 			whole = part
@@ -147,13 +151,13 @@ func (l *lesson) run(ctx context.Context, r *runner) (*result, error) {
 func (l *lab) lesson(name string) (*lesson, error) {
 	i := slices.IndexFunc(l.lessons, func(lesson *lesson) bool { return lesson.Name == name })
 	if i < 0 {
-		return nil, refuse(http.StatusNotFound, "there is no lesson named %.40q", name)
+		return nil, statusErrorf(http.StatusNotFound, "there is no lesson named %.40q", name)
 	}
 	return l.lessons[i], nil
 }
 
-// taught is the answer to a lesson's page.
-type taught struct {
+// lessonResponse is the answer to a lesson's page.
+type lessonResponse struct {
 	*view
 	// Right is the position of the right choice, and Why has a sentence on each.
 	Right       int             `json:"right"`
@@ -161,8 +165,8 @@ type taught struct {
 	Explanation []template.HTML `json:"explanation"`
 }
 
-// teach runs a lesson, and explains what happened with the figures of that run.
-func (l *lab) teach(r *http.Request) (any, error) {
+// runLesson runs a lesson, and explains what happened with the figures of that run.
+func (l *lab) runLesson(r *http.Request) (any, error) {
 	lesson, err := l.lesson(mux.Vars(r)["name"])
 	if err != nil {
 		return nil, err
@@ -171,12 +175,13 @@ func (l *lab) teach(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := taught{view: result.view(lesson.Varies, lesson.metrics)}
+	t := lessonResponse{view: result.view(lesson.Varies, lesson.metrics)}
 	for i, c := range lesson.Choices {
-		if t.Why = append(t.Why, c.Why); c.Right {
+		t.Why = append(t.Why, c.Why)
+		if c.Right {
 			t.Right = i
 		}
 	}
-	t.Explanation, err = facts{lesson.scenarios[0], result.run}.fill(lesson.Explanation)
+	t.Explanation, err = proseFuncs{lesson.scenarios[0], result.run}.fill(lesson.Explanation)
 	return t, err
 }

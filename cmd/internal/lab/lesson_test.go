@@ -45,7 +45,7 @@ func (t trial) in(state string) trial {
 	t.Helper()
 	l := testLab(t)
 	s := l.arranged(t.T, state).scenario
-	result, err := l.runner.run(t.Context(), s, 2, focus(s))
+	result, err := l.runner.run(t.Context(), s, 2, replayRange(s))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -154,7 +154,7 @@ func TestEachLessonIsTrueToItsRun(t *testing.T) {
 				t.Fatal(err)
 			}
 			claim.check(trial{t, result})
-			explanation, err := facts{lesson.scenarios[0], result.run}.fill(lesson.Explanation)
+			explanation, err := proseFuncs{lesson.scenarios[0], result.run}.fill(lesson.Explanation)
 			if err != nil || !strings.Contains(string(explanation[0]), `class="figure"`) {
 				t.Errorf("the explanation is %q, with error %v", explanation, err)
 			}

@@ -28,22 +28,19 @@ type page struct {
 	Name    string
 	Lessons []*lesson
 	Lesson  *lesson
-	Shelves []shelf
+	Groups  []scenarioGroup
 }
 
 func (l *lab) write(w http.ResponseWriter, status int, p page) {
-	p.Lessons, p.Shelves = l.lessons, l.shelves
+	p.Lessons, p.Groups = l.lessons, l.groups
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(status)
 	_ = pages.ExecuteTemplate(w, p.Name+".html", p) // fails only if the browser has gone
 }
 
-func (l *lab) homePage(w http.ResponseWriter, _ *http.Request) {
-	l.write(w, http.StatusOK, page{Title: "Lessons", Name: "home"})
-}
-
-func (l *lab) playgroundPage(w http.ResponseWriter, _ *http.Request) {
-	l.write(w, http.StatusOK, page{Title: "Playground", Name: "playground"})
+// fixedPage serves a page that is the same for every request.
+func (l *lab) fixedPage(status int, name, title string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) { l.write(w, status, page{Title: title, Name: name}) }
 }
 
 func (l *lab) lessonPage(w http.ResponseWriter, r *http.Request) {

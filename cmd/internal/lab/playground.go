@@ -26,14 +26,14 @@ const maxStrategies = 8
 type experiment struct {
 	scenario *scenarios.Scenario
 
-	Scenario   string    `json:"scenario"`
-	About      string    `json:"about"`
-	Strategies []option  `json:"strategies"`
-	Sliders    []control `json:"sliders"`
+	Scenario   string           `json:"scenario"`
+	About      string           `json:"about"`
+	Strategies []strategyOption `json:"strategies"`
+	Sliders    []control        `json:"sliders"`
 }
 
-// option is a strategy that the playground offers.
-type option struct {
+// strategyOption is a strategy that the playground offers.
+type strategyOption struct {
 	Name   string `json:"name"`
 	About  string `json:"about"`
 	Chosen bool   `json:"chosen"`
@@ -43,8 +43,8 @@ type option struct {
 	strategy client.Strategy
 }
 
-// played is the answer to the playground.
-type played struct {
+// playgroundResponse is the answer to the playground.
+type playgroundResponse struct {
 	*experiment
 	*view
 	// More is the number of seeds to ask for next, or 0 if these were enough.
@@ -57,10 +57,10 @@ type played struct {
 
 var notInFileName = regexp.MustCompile(`[^A-Za-z0-9]+`)
 
-// play runs the state in the request's body, which is the query of the page's URL.
+// runPlayground runs the state in the request's body, which is the query of the page's URL.
 // It runs one seed unless the request's own query asks for more.
-func (l *lab) play(r *http.Request) (any, error) {
-	e, err := l.arrange(r.PostForm)
+func (l *lab) runPlayground(r *http.Request) (any, error) {
+	e, err := l.newExperiment(r.PostForm)
 	if err != nil {
 		return nil, err
 	}
@@ -69,11 +69,11 @@ func (l *lab) play(r *http.Request) (any, error) {
 	if err != nil || seeds < 1 || seeds > sim.DefaultSeeds {
 		return nil, fmt.Errorf("seeds must be a whole number from 1 to %d", sim.DefaultSeeds)
 	}
-	result, err := l.runner.run(r.Context(), s, seeds, focus(s))
+	result, err := l.runner.run(r.Context(), s, seeds, replayRange(s))
 	if err != nil {
 		return nil, err
 	}
-	p := played{experiment: e, view: result.view("strategy", telling(result)), YAML: string(s.YAML())}
+	p := playgroundResponse{experiment: e, view: result.view("strategy", metricsToShow(result)), YAML: string(s.YAML())}
 	p.File = "lab-" + notInFileName.ReplaceAllString(s.Name, "-") + ".yaml"
 	p.Command = fmt.Sprintf("herdlab sim %s --seeds %d", p.File, seeds)
 	if enough := enoughSeeds(result.run); enough > seeds {
@@ -82,8 +82,8 @@ func (l *lab) play(r *http.Request) (any, error) {
 	return p, nil
 }
 
-// telling returns the metrics that always matter, and those that do in this run.
-func telling(r *result) []*report.Metric {
+// metricsToShow returns the metrics that always matter, and those that do in this run.
+func metricsToShow(r *result) []*report.Metric {
 	metrics := []*report.Metric{report.Success, report.Amplification, report.RetryPeak, report.P95}
 	for _, m := range []*report.Metric{report.Recovery, report.Duplicates, report.BystanderSuccess, report.DegradedShare} {
 		for _, strategy := range r.run.Strategies {
@@ -96,8 +96,8 @@ func telling(r *result) []*report.Metric {
 	return metrics
 }
 
-// arrange builds the experiment that a state describes.
-func (l *lab) arrange(state url.Values) (*experiment, error) {
+// newExperiment builds the experiment that a state describes.
+func (l *lab) newExperiment(state url.Values) (*experiment, error) {
 	keys := []string{"scenario", "yaml", "strategy"}
 	for _, s := range sliders {
 		keys = append(keys, s.name)
@@ -107,27 +107,29 @@ func (l *lab) arrange(state url.Values) (*experiment, error) {
 			return nil, fmt.Errorf("the address has an unknown setting %.40q; %s", key, settings.Suggest(key, keys))
 		}
 	}
-	base, err := l.startFrom(state)
+	base, err := l.baseScenario(state)
 	if err != nil {
 		return nil, err
 	}
 	// Sliders replace pointers and never write through them, so this copy is deep enough.
 	s := *base
-	s.Traffic, s.Provider.Limits, s.Provider.Faults = slices.Clone(s.Traffic), slices.Clone(s.Provider.Limits), slices.Clone(s.Provider.Faults)
+	s.Traffic = slices.Clone(s.Traffic)
+	s.Provider.Limits = slices.Clone(s.Provider.Limits)
+	s.Provider.Faults = slices.Clone(s.Provider.Faults)
 	s.Expect = nil // they may name strategies that are not chosen
 
 	e := &experiment{scenario: &s, Scenario: s.Name, About: s.About}
 	if err := e.choose(state["strategy"]); err != nil {
 		return nil, err
 	}
-	if e.Sliders, err = slide(&s, state); err != nil {
+	if e.Sliders, err = applySliders(&s, state); err != nil {
 		return nil, err
 	}
 	return e, s.Check()
 }
 
-// startFrom returns the scenario that the state spells out or names.
-func (l *lab) startFrom(state url.Values) (*scenarios.Scenario, error) {
+// baseScenario returns the scenario that the state holds as YAML, or names.
+func (l *lab) baseScenario(state url.Values) (*scenarios.Scenario, error) {
 	if state.Has("yaml") {
 		// Not scenarios.Parse, which would open the files that the text names.
 		s := new(scenarios.Scenario)
@@ -156,17 +158,16 @@ func (e *experiment) choose(chosen []string) error {
 	var names []string
 	for i, stack := range s.Stacks() {
 		names = append(names, stack.Name)
-		e.Strategies = append(e.Strategies, option{Name: stack.Name, About: stack.Describe(), strategy: s.Strategies[i]})
+		e.Strategies = append(e.Strategies, strategyOption{Name: stack.Name, About: stack.Describe(), strategy: s.Strategies[i]})
 	}
 	if len(chosen) == 0 {
 		chosen = slices.Clone(names[:min(len(names), maxStrategies)])
 	}
-	for _, entry := range client.Catalogue() {
-		if _, taken := settings.Match(entry.Name, names); !taken {
-			names = append(names, entry.Name)
-			e.Strategies = append(e.Strategies, option{
-				Name: entry.Name, About: entry.Description, Imitation: entry.Imitation, strategy: client.Strategy{Name: entry.Name},
-			})
+	for _, name := range client.Names() {
+		if _, taken := settings.Match(name, names); !taken {
+			named := client.Strategy{Name: name}
+			names = append(names, name)
+			e.Strategies = append(e.Strategies, strategyOption{Name: name, About: named.Describe(), Imitation: named.IsImitation(), strategy: named})
 		}
 	}
 	for _, choice := range chosen {

@@ -22,7 +22,7 @@ func (l *lab) arranged(t *testing.T, query string) *experiment {
 	if err != nil {
 		t.Fatal(err)
 	}
-	e, err := l.arrange(state)
+	e, err := l.newExperiment(state)
 	if err != nil {
 		t.Fatalf("%s: %v", query, err)
 	}
@@ -44,7 +44,7 @@ func TestSlidersSurviveTheDownloadOnEveryScenario(t *testing.T) {
 				if err != nil {
 					t.Fatalf("%s with %s=%s: %v", base.Name, c.Name, want.Value, err)
 				}
-				if got, _ := sliders[i].read(saved); spell(got) != want.Value {
+				if got, _ := sliders[i].read(saved); urlValue(got) != want.Value {
 					t.Errorf("%s with %s=%s was saved as %v", base.Name, c.Name, want.Value, got)
 				}
 			}
@@ -129,7 +129,7 @@ func FuzzState(f *testing.F) {
 	l := testLab(f)
 	f.Fuzz(func(t *testing.T, query string) {
 		state, _ := url.ParseQuery(query)
-		if e, err := l.arrange(state); err == nil {
+		if e, err := l.newExperiment(state); err == nil {
 			if _, err := scenarios.Parse("saved", e.scenario.YAML()); err != nil && !strings.Contains(query, "yaml") {
 				t.Errorf("the download does not load: %v", err)
 			}

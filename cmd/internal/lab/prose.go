@@ -1,10 +1,10 @@
 package lab
 
 import (
+	"cmp"
 	"fmt"
 	"html/template"
 	"strings"
-	"time"
 
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/internal/settings"
@@ -13,20 +13,20 @@ import (
 	"github.com/herdlab/herdlab/scenarios"
 )
 
-// facts is where a lesson's prose gets its figures, so that none is typed in:
+// proseFuncs provides the template functions from which a lesson's prose gets every figure:
 //
 //	{{slider "burst"}}                   the scenario's value of a slider
 //	{{setting "provider.workers"}}       any setting that is not at its default
 //	{{deadline}} and {{timeout}}
 //	{{figure "naive" "success"}}         a strategy's metric, once there is a run
-//	{{during "naive" "peak" "2s" "4s"}}  the same, for a stretch of the run
-type facts struct {
+//	{{during "naive" "peak" "2s" "4s"}}  the same, for a part of the run
+type proseFuncs struct {
 	scenario *scenarios.Scenario
 	run      *results.Run
 }
 
 // fill executes each paragraph as a template.
-func (f facts) fill(paragraphs []string) ([]template.HTML, error) {
+func (f proseFuncs) fill(paragraphs []string) ([]template.HTML, error) {
 	functions := template.FuncMap{
 		"slider":   f.slider,
 		"setting":  f.setting,
@@ -51,16 +51,16 @@ func (f facts) fill(paragraphs []string) ([]template.HTML, error) {
 	return filled, nil
 }
 
-func (f facts) slider(name string) (string, error) {
-	if s := first(sliders, func(s *slider) bool { return s.name == name }); s != nil {
-		if value, applies := (*s).read(f.scenario); applies {
-			return (*s).text(value), nil
+func (f proseFuncs) slider(name string) (string, error) {
+	for _, s := range sliders {
+		if value, applies := s.read(f.scenario); applies && s.name == name {
+			return s.text(value), nil
 		}
 	}
 	return "", fmt.Errorf("the scenario has no slider %q", name)
 }
 
-func (f facts) setting(path string) (string, error) {
+func (f proseFuncs) setting(path string) (string, error) {
 	value, ok := settings.Flatten(f.scenario)[path]
 	if !ok {
 		return "", fmt.Errorf("the scenario does not set %s", path)
@@ -68,23 +68,21 @@ func (f facts) setting(path string) (string, error) {
 	return value, nil
 }
 
-func (f facts) figure(strategy, metric string) (template.HTML, error) {
-	return f.measure(strategy, metric, func(m *report.Metric, s *results.Strategy) report.Value { return m.Of(&f.run.Scenario, s) })
+func (f proseFuncs) figure(strategy, metricName string) (template.HTML, error) {
+	return f.measure(strategy, metricName, func(m *report.Metric, s *results.Strategy) report.Value { return m.Of(&f.run.Scenario, s) })
 }
 
-func (f facts) during(strategy, metric, from, to string) (template.HTML, error) {
-	var ends [2]time.Duration
-	for i, text := range []string{from, to} {
-		var err error
-		if ends[i], err = settings.ParseDuration(text); err != nil {
-			return "", err
-		}
+func (f proseFuncs) during(strategy, metricName, from, to string) (template.HTML, error) {
+	start, startErr := settings.ParseDuration(from)
+	end, endErr := settings.ParseDuration(to)
+	if err := cmp.Or(startErr, endErr); err != nil {
+		return "", err
 	}
-	return f.measure(strategy, metric, func(m *report.Metric, s *results.Strategy) report.Value { return m.Within(s, ends[0], ends[1]) })
+	return f.measure(strategy, metricName, func(m *report.Metric, s *results.Strategy) report.Value { return m.Within(s, start, end) })
 }
 
-func (f facts) measure(strategy, metric string, of func(*report.Metric, *results.Strategy) report.Value) (template.HTML, error) {
-	m, err := report.FindMetric(metric)
+func (f proseFuncs) measure(strategy, metricName string, of func(*report.Metric, *results.Strategy) report.Value) (template.HTML, error) {
+	m, err := report.FindMetric(metricName)
 	if err != nil {
 		return "", err
 	}
@@ -94,7 +92,7 @@ func (f facts) measure(strategy, metric string, of func(*report.Metric, *results
 	}
 	value := of(m, s)
 	if !value.Known() {
-		return "", fmt.Errorf("the %s of %s is %s", metric, strategy, value.State)
+		return "", fmt.Errorf("the %s of %s is %s", metricName, strategy, value.State)
 	}
 	return template.HTML(`<b class="figure">` + render.EscapeHTML(m.Format(value)) + `</b>`), nil
 }

@@ -16,22 +16,22 @@ import (
 // maxLanes is how many calls a replay shows.
 const maxLanes = 48
 
-// stretch is a part of a scenario's time.
-type stretch struct {
+// timeRange is a part of a scenario's time.
+type timeRange struct {
 	From time.Duration `yaml:"from" doc:"When it starts."`
 	To   time.Duration `yaml:"to" doc:"When it ends."`
 }
 
-// focus returns the stretch most worth replaying: the start of the first
-// disturbance, and not so much time that a single call is too short to see.
-func focus(s *scenarios.Scenario) stretch {
+// replayRange returns the time to replay: the start of the first disturbance, and
+// not so much that a single call is too short to see.
+func replayRange(s *scenarios.Scenario) timeRange {
 	var from, lasts time.Duration
 	if windows := s.Record().Windows; len(windows) > 0 {
 		from, lasts = windows[0].From, windows[0].To-windows[0].From
 	}
 	length := 2*s.Deadline + min(lasts, 4*s.Deadline)
 	from = max(0, min(from-length/10, s.Duration-length))
-	return stretch{from, min(from+length, s.Duration)}
+	return timeRange{from, min(from+length, s.Duration)}
 }
 
 // replay shows the same sample of calls under each strategy. Times are seconds.
@@ -69,26 +69,28 @@ func markOf(kind string, from, to time.Duration) mark {
 	return mark{kind, from.Round(time.Microsecond).Seconds(), to.Round(time.Microsecond).Seconds()}
 }
 
-// camera follows the first seed of a simulation, to make its replay.
-type camera struct {
-	shown   stretch
+// replayRecorder watches the first seed of a simulation, to make its replay.
+type replayRecorder struct {
+	shown   timeRange
 	sample  string
 	numbers []int64 // of the calls with a lane, in order
 	// breakers has an entry for each strategy, which only that strategy's trial touches.
 	breakers []breakerLog
 }
 
-// newCamera spreads the lanes evenly over the calls that arrive in a stretch, so
-// that a burst gets its fair share of them.
-func newCamera(s *scenarios.Scenario, shown stretch) *camera {
+// newReplayRecorder spreads the lanes evenly over the calls that arrive in the
+// time shown, so that a burst gets lanes in proportion to its calls.
+func newReplayRecorder(s *scenarios.Scenario, shown timeRange) *replayRecorder {
 	// In a closed loop, when later calls arrive depends on the strategy.
-	c := &camera{sample: "Each lane is one of the first calls of seed 1."}
-	calls, last := maxLanes, int64(maxLanes)
+	c := &replayRecorder{sample: "Each lane is one of the first calls of seed 1."}
+	calls := maxLanes       // that the lanes are picked from
+	last := int64(maxLanes) // the number of the last of those
 	if !s.ClosedLoop() {
 		calls = 0
 		for arrivals := s.Arrivals(1); arrivals.Next() < shown.To; {
 			if a := arrivals.Pop(); a.Number != 0 && a.At >= shown.From {
-				calls, last = calls+1, a.Number
+				calls++
+				last = a.Number
 			}
 		}
 		c.shown = shown
@@ -105,7 +107,7 @@ func newCamera(s *scenarios.Scenario, shown stretch) *camera {
 	return c
 }
 
-func (c *camera) keeps(number int64) bool {
+func (c *replayRecorder) keeps(number int64) bool {
 	_, found := slices.BinarySearch(c.numbers, number)
 	return found
 }
@@ -118,7 +120,7 @@ type breakerLog struct {
 	changes   [][2]float64
 }
 
-func (c *camera) watch(strategy int, e client.Event) {
+func (c *replayRecorder) watch(strategy int, e client.Event) {
 	log := &c.breakers[strategy]
 	switch {
 	case e.Kind == client.EventBreakerOpen && !log.open[e.Instance]:
@@ -131,7 +133,7 @@ func (c *camera) watch(strategy int, e client.Event) {
 	log.changes = append(log.changes, [2]float64{e.At.Seconds(), float64(len(log.open)) / float64(log.instances)})
 }
 
-func (c *camera) replay(run *results.Run) *replay {
+func (c *replayRecorder) replay(run *results.Run) *replay {
 	r := &replay{From: c.shown.From.Seconds(), To: max(c.shown.To, time.Millisecond).Seconds(), Sample: c.sample, Faults: []mark{}}
 	for _, w := range run.Scenario.Windows {
 		if w.Kind != results.Burst {
@@ -157,7 +159,7 @@ func marksOf(t *results.Trace) []mark {
 	marks := []mark{markOf("wait", t.Arrived, t.Ended)}
 	for _, d := range t.Decisions {
 		if d.Kind == results.Waited && d.Hint > 0 {
-			marks = append(marks, markOf("told", d.At, min(d.At+d.Hint, t.Ended)))
+			marks = append(marks, markOf("retry-after", d.At, min(d.At+d.Hint, t.Ended)))
 		}
 	}
 	committed := false

@@ -33,7 +33,7 @@ func TestEveryTrackHasTheSameCallsAndTheBurstItsShare(t *testing.T) {
 func TestBreakersAreOpenForAsLongAsTheRunSays(t *testing.T) {
 	l := testLab(t)
 	s := l.arranged(t, "strategy=backoff&strategy=breaker&instances=3&outage=0").scenario
-	result, err := l.runner.run(t.Context(), s, 1, focus(s))
+	result, err := l.runner.run(t.Context(), s, 1, replayRange(s))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -72,7 +72,7 @@ func TestMarks(t *testing.T) {
 		Decisions: []results.Decision{{At: s, Kind: results.Waited, Wait: 3 * s, Hint: 2 * s}, {At: 5 * s, Kind: results.Waited, Wait: s}},
 	}
 	for trace, want := range map[*results.Trace][]mark{
-		write:                       {{"wait", 0, 7}, {"told", 1, 3}, {"throttled", 0, 1}, {"failed", 4, 5}, {"ok", 6, 7}, {"duplicate", 7, 7}},
+		write:                       {{"wait", 0, 7}, {"retry-after", 1, 3}, {"throttled", 0, 1}, {"failed", 4, 5}, {"ok", 6, 7}, {"duplicate", 7, 7}},
 		{Outcome: results.Rejected}: {{"wait", 0, 0}, {"rejected", 0, 0}},
 		{Outcome: results.OK}:       {{"wait", 0, 0}, {"local", 0, 0}},
 		{Outcome: results.Unfinished, Ended: s, Sent: 1, Attempts: []results.Attempt{{}}}: {{"wait", 0, 1}, {"dropped", 0, 1}},

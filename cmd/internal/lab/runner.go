@@ -2,7 +2,6 @@ package lab
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"time"
 
@@ -17,8 +16,8 @@ import (
 const (
 	// maxCalls bounds one seed, over all its strategies.
 	maxCalls = 2_000_000
-	// fullWork is how many attempts are simulated once the controls have come to rest.
-	fullWork = 5_000_000
+	// maxAttempts bounds all the seeds that run once the controls have stopped moving.
+	maxAttempts = 5_000_000
 )
 
 // expectedCalls estimates the calls in one seed of s, over all its strategies.
@@ -26,8 +25,8 @@ func expectedCalls(s *scenarios.Scenario) float64 {
 	calls := s.ExpectedCalls()
 	for _, t := range s.Traffic {
 		if t.Clients != nil {
-			turn := t.Think.Average() + s.Provider.Latency.Average() + time.Millisecond
-			calls += float64(*t.Clients) * float64(s.Duration) / float64(turn)
+			cycle := t.Think.Average() + s.Provider.Latency.Average() + time.Millisecond
+			calls += float64(*t.Clients) * float64(s.Duration) / float64(cycle)
 		}
 	}
 	return calls * float64(len(s.Strategies))
@@ -36,22 +35,24 @@ func expectedCalls(s *scenarios.Scenario) float64 {
 // enoughSeeds returns how many seeds fit fullWork, going by the first. It depends on
 // the scenario and never on the machine, so a link shows everyone the same numbers.
 func enoughSeeds(run *results.Run) int {
-	var work int64
+	var attempts int64
 	for _, strategy := range run.Strategies {
-		work += max(strategy.Trials[0].Attempts, strategy.Trials[0].Calls, 1)
+		attempts += max(strategy.Trials[0].Attempts, strategy.Trials[0].Calls, 1)
 	}
-	return int(max(1, min(fullWork/work, sim.DefaultSeeds)))
+	return int(max(1, min(maxAttempts/attempts, sim.DefaultSeeds)))
 }
 
 // runner runs simulations, a few at a time and none for long.
 type runner struct {
-	slots    *semaphore.Weighted
-	patience time.Duration
+	slots     *semaphore.Weighted
+	timeLimit time.Duration
 }
 
 const runnerSlots = 4
 
-func newRunner() *runner { return &runner{semaphore.NewWeighted(runnerSlots), 15 * time.Second} }
+func newRunner() *runner {
+	return &runner{slots: semaphore.NewWeighted(runnerSlots), timeLimit: 15 * time.Second}
+}
 
 // result is a run, with the replay of its first seed.
 type result struct {
@@ -61,29 +62,29 @@ type result struct {
 
 // run simulates s on seeds from 1 up. It stops as soon as ctx is cancelled, which is
 // how a browser withdraws a run that another has superseded.
-func (r *runner) run(ctx context.Context, s *scenarios.Scenario, seeds int, shown stretch) (*result, error) {
+func (r *runner) run(ctx context.Context, s *scenarios.Scenario, seeds int, shown timeRange) (*result, error) {
 	const advice = "make it smaller, or run it with herdlab sim"
 	if calls := expectedCalls(s); calls > maxCalls {
-		return nil, refuse(http.StatusUnprocessableEntity, "this scenario makes about %s calls over all its strategies, and the lab's limit is %s; %s",
+		return nil, statusErrorf(http.StatusUnprocessableEntity, "this scenario makes about %s calls over all its strategies, and the lab's limit is %s; %s",
 			render.Number(render.Round(calls, 2)), render.Count(maxCalls), advice)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, r.patience,
-		refuse(http.StatusUnprocessableEntity, "this scenario did not finish within the lab's limit of %s; %s", render.Duration(r.patience), advice))
+	ctx, cancel := context.WithTimeoutCause(ctx, r.timeLimit,
+		statusErrorf(http.StatusUnprocessableEntity, "this scenario did not finish within the lab's limit of %s; %s", render.Duration(r.timeLimit), advice))
 	defer cancel()
 	if r.slots.Acquire(ctx, 1) != nil {
 		return nil, context.Cause(ctx)
 	}
 	defer r.slots.Release(1)
 
-	camera := newCamera(s, shown)
-	run, err := sim.Run(ctx, s, sim.Options{Seeds: scenarios.Seeds(1, seeds), Keep: camera.keeps, Watch: camera.watch})
+	recorder := newReplayRecorder(s, shown)
+	run, err := sim.Run(ctx, s, sim.Options{Seeds: scenarios.Seeds(1, seeds), Keep: recorder.keeps, Watch: recorder.watch})
 	switch {
 	case err != nil:
 		return nil, err
 	case run.Partial:
 		return nil, context.Cause(ctx)
 	case !run.Valid():
-		return nil, refusal{http.StatusUnprocessableEntity, errors.New(run.Invalid[0])}
+		return nil, statusErrorf(http.StatusUnprocessableEntity, "%s", run.Invalid[0])
 	}
-	return &result{run, camera.replay(run)}, nil
+	return &result{run, recorder.replay(run)}, nil
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/herdlab/herdlab/scenarios"
 )
 
-// endless is the value of a slider's last stop, where that stands for no limit.
-var endless = math.Inf(1)
+// unlimited is the value of a slider's last stop, where that stands for no limit.
+var unlimited = math.Inf(1)
 
 // slider is one number in a scenario that the playground can change.
 type slider struct {
@@ -33,58 +33,69 @@ type control struct {
 	Help  string `json:"help"`
 	// Stops is empty if the slider does not apply.
 	Stops []stop `json:"stops"`
-	// At is the stop that is chosen, and Home the scenario's own.
-	At   int `json:"at"`
-	Home int `json:"home"`
+	// At is the stop that is chosen, and Original the scenario's own.
+	At       int `json:"at"`
+	Original int `json:"original"`
 }
 
-// stop is a position: its value as the URL spells it, and its text for people.
+// stop is a position: its value as the URL has it, and its text for people.
 type stop struct {
 	Value string `json:"value"`
 	Text  string `json:"text"`
 }
 
-// slide moves the sliders that the state names, and returns all the controls.
-func slide(s *scenarios.Scenario, state url.Values) ([]control, error) {
+// applySliders moves the sliders that the state names, and returns all the controls.
+func applySliders(s *scenarios.Scenario, state url.Values) ([]control, error) {
 	var controls []control
 	for _, slider := range sliders {
-		c := control{Name: slider.name, Label: slider.label, Group: slider.group, Help: slider.help, Stops: []stop{}}
-		if home, applies := slider.read(s); applies {
-			value := home
-			if state.Has(slider.name) && state.Get(slider.name) != spell(home) {
-				var err error
-				if value, err = slider.parse(state.Get(slider.name)); err != nil {
-					return nil, err
-				}
-			}
-			if value != home {
-				if err := slider.set(s, value); err != nil {
-					return nil, fmt.Errorf("%s: %w", slider.name, err)
-				}
-			}
-			stops := slices.Compact(slices.Sorted(slices.Values(append([]float64{home, value}, slider.stops...))))
-			c.At, c.Home = slices.Index(stops, value), slices.Index(stops, home)
-			for _, v := range stops {
-				c.Stops = append(c.Stops, stop{spell(v), slider.text(v)})
-			}
+		c, err := slider.apply(s, state)
+		if err != nil {
+			return nil, err
 		}
 		controls = append(controls, c)
 	}
 	return controls, nil
 }
 
-const endlessWord = "unlimited"
+// apply gives the scenario the slider's value in the state, if it has one there.
+func (s *slider) apply(scenario *scenarios.Scenario, state url.Values) (control, error) {
+	c := control{Name: s.name, Label: s.label, Group: s.group, Help: s.help, Stops: []stop{}}
+	original, applies := s.read(scenario)
+	if !applies {
+		return c, nil
+	}
+	value := original
+	if state.Has(s.name) && state.Get(s.name) != urlValue(original) {
+		var err error
+		if value, err = s.parse(state.Get(s.name)); err != nil {
+			return c, err
+		}
+	}
+	if value != original {
+		if err := s.set(scenario, value); err != nil {
+			return c, fmt.Errorf("%s: %w", s.name, err)
+		}
+	}
+	stops := slices.Compact(slices.Sorted(slices.Values(append([]float64{original, value}, s.stops...))))
+	c.At, c.Original = slices.Index(stops, value), slices.Index(stops, original)
+	for _, v := range stops {
+		c.Stops = append(c.Stops, stop{urlValue(v), s.text(v)})
+	}
+	return c, nil
+}
 
-func spell(v float64) string {
-	if v == endless {
-		return endlessWord
+const unlimitedWord = "unlimited"
+
+func urlValue(v float64) string {
+	if v == unlimited {
+		return unlimitedWord
 	}
 	return strconv.FormatFloat(v, 'f', -1, 64)
 }
 
 func (s *slider) text(v float64) string {
-	if v == endless {
-		return endlessWord
+	if v == unlimited {
+		return unlimitedWord
 	}
 	return s.format(v)
 }
@@ -92,18 +103,21 @@ func (s *slider) text(v float64) string {
 // parse reads any number between the slider's ends.
 func (s *slider) parse(text string) (float64, error) {
 	finite := s.stops
-	var orEndless string
-	if finite[len(finite)-1] == endless {
-		if text == endlessWord {
-			return endless, nil
+	var orUnlimited string
+	if finite[len(finite)-1] == unlimited {
+		if text == unlimitedWord {
+			return unlimited, nil
 		}
-		finite, orEndless = finite[:len(finite)-1], ", or "+endlessWord
+		finite, orUnlimited = finite[:len(finite)-1], ", or "+unlimitedWord
 	}
 	low, high := finite[0], finite[len(finite)-1]
 	v, err := strconv.ParseFloat(text, 64)
 	if err != nil || !(v >= low && v <= high) || s.whole && v != math.Trunc(v) {
-		kind := map[bool]string{true: "whole number", false: "plain number"}[s.whole]
-		return 0, fmt.Errorf("%s must be a %s from %s to %s%s, not %.40q", s.name, kind, spell(low), spell(high), orEndless, text)
+		kind := "plain number"
+		if s.whole {
+			kind = "whole number"
+		}
+		return 0, fmt.Errorf("%s must be a %s from %s to %s%s, not %.40q", s.name, kind, urlValue(low), urlValue(high), orUnlimited, text)
 	}
 	return v, nil
 }

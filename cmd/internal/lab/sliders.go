@@ -26,7 +26,7 @@ var sliders = []*slider{
 	},
 	{
 		name: "limit", label: "Rate limit", group: "Provider", help: "The attempts that the provider admits. The rest get 429.",
-		stops:  []float64{10, 20, 30, 50, 75, 100, 125, 150, 200, 250, 300, 400, 500, 750, 1000, endless},
+		stops:  []float64{10, 20, 30, 50, 75, 100, 125, 150, 200, 250, 300, 400, 500, 750, 1000, unlimited},
 		format: render.Rate, read: readLimit, set: setLimit,
 	},
 	{
@@ -65,7 +65,7 @@ var sliders = []*slider{
 
 func percent(v float64) string { return render.Number(v) + "%" }
 
-func duration(seconds float64) time.Duration {
+func fromSeconds(seconds float64) time.Duration {
 	return time.Duration(math.Round(seconds * float64(time.Second)))
 }
 
@@ -100,7 +100,8 @@ func readRate(s *scenarios.Scenario) (float64, bool) {
 
 func setRate(s *scenarios.Scenario, v float64) error {
 	t, added := firstOrNew(&s.Traffic, isSteady)
-	if t.Rate = &v; added {
+	t.Rate = &v
+	if added {
 		t.Writes = s.Traffic[0].Writes
 	}
 	return nil
@@ -117,18 +118,19 @@ func readBurst(s *scenarios.Scenario) (float64, bool) {
 
 func setBurst(s *scenarios.Scenario, v float64) error {
 	t, added := firstOrNew(&s.Traffic, isBurst)
-	if t.Burst = new(int(v)); added {
-		t.At, t.Over, t.Writes = min(time.Second, s.Duration/4), min(100*time.Millisecond, s.Duration/4), s.Traffic[0].Writes
+	t.Burst = new(int(v))
+	if added {
+		t.At = min(time.Second, s.Duration/4)
+		t.Over = min(100*time.Millisecond, s.Duration/4)
+		t.Writes = s.Traffic[0].Writes
 	}
 	return nil
 }
 
-func isRateLimit(l fakeprovider.Limit) bool { return l.Algorithm != fakeprovider.Concurrency }
-
 func readLimit(s *scenarios.Scenario) (float64, bool) {
-	switch l := first(s.Provider.Limits, isRateLimit); {
+	switch l := first(s.Provider.Limits, fakeprovider.Limit.BoundsRate); {
 	case l == nil:
-		return endless, true
+		return unlimited, true
 	case l.Window > 0:
 		return float64(*l.Limit) / l.Window.Seconds(), true
 	default:
@@ -137,11 +139,11 @@ func readLimit(s *scenarios.Scenario) (float64, bool) {
 }
 
 func setLimit(s *scenarios.Scenario, v float64) error {
-	if v == endless {
-		s.Provider.Limits = slices.DeleteFunc(s.Provider.Limits, isRateLimit)
+	if v == unlimited {
+		s.Provider.Limits = slices.DeleteFunc(s.Provider.Limits, fakeprovider.Limit.BoundsRate)
 		return nil
 	}
-	switch l, added := firstOrNew(&s.Provider.Limits, isRateLimit); {
+	switch l, added := firstOrNew(&s.Provider.Limits, fakeprovider.Limit.BoundsRate); {
 	case added:
 		l.Rate, l.Burst = v, new(int(v/5))
 	case l.Window > 0:
@@ -167,11 +169,9 @@ func read429(s *scenarios.Scenario) (float64, bool) {
 
 func set429(s *scenarios.Scenario, v float64) error { return s.SetRate429(v / 100) }
 
-func isOutage(f fakeprovider.Fault) bool {
-	return f.Kind == fakeprovider.Outage
-}
+func isOutage(f fakeprovider.Fault) bool { return f.Kind == fakeprovider.Outage }
 
-// readOutage declines a scenario whose outages no single length describes.
+// readOutage does not apply to several outages, or to one that repeats or never ends.
 func readOutage(s *scenarios.Scenario) (float64, bool) {
 	switch outages := slices.DeleteFunc(slices.Clone(s.Provider.Faults), func(f fakeprovider.Fault) bool { return !isOutage(f) }); {
 	case len(outages) == 0:
@@ -188,119 +188,5 @@ func setOutage(s *scenarios.Scenario, v float64) error {
 	if f := first(s.Provider.Faults, isOutage); f != nil {
 		from = f.From
 	}
-	return s.SetOutage(from, from+duration(v))
-}
-
-// retries returns the settings of the retry layers that a slider acts on. Those of
-// an imitation are a real library's defaults, and are left alone.
-func retries(s *scenarios.Scenario, strategy client.Strategy, match func(*client.Retry) bool) []*client.Retry {
-	imitated := func(e client.Entry) bool { return e.Imitation && e.Name == strategy.Name }
-	if len(strategy.Layers) == 0 && slices.ContainsFunc(client.Catalogue(), imitated) {
-		return nil
-	}
-	var found []*client.Retry
-	stack, _ := strategy.Resolve(s.Client) // with a bad setting there are no layers, and Check says why
-	for _, layer := range stack.Layers {
-		if layer.Retry != nil && match(layer.Retry) {
-			found = append(found, layer.Retry)
-		}
-	}
-	return found
-}
-
-// firstRetry returns the first of the scenario's retries, or nil.
-func firstRetry(s *scenarios.Scenario, match func(*client.Retry) bool) *client.Retry {
-	for _, strategy := range s.Strategies {
-		if found := retries(s, strategy, match); len(found) > 0 {
-			return found[0]
-		}
-	}
-	return nil
-}
-
-// editRetries changes copies of the scenario's retries. A named strategy is written
-// out as a stack if expand is set, and is otherwise left to follow the client block.
-func editRetries(s *scenarios.Scenario, expand bool, match func(*client.Retry) bool, edit func(*client.Retry)) {
-	for i, strategy := range s.Strategies {
-		if len(strategy.Layers) == 0 && !expand || len(retries(s, strategy, match)) == 0 {
-			continue
-		}
-		stack, _ := strategy.Resolve(s.Client)
-		layers := slices.Clone(stack.Layers)
-		for j, layer := range layers {
-			if layer.Retry != nil && match(layer.Retry) {
-				layers[j].Retry = new(*layer.Retry)
-				edit(layers[j].Retry)
-			}
-		}
-		s.Strategies[i].Layers = layers
-	}
-}
-
-func anyRetry(*client.Retry) bool { return true }
-
-func readAttempts(s *scenarios.Scenario) (float64, bool) {
-	switch r := firstRetry(s, anyRetry); {
-	case r == nil:
-		return 0, false
-	case r.Attempts == client.Unlimited:
-		return endless, true
-	default:
-		return float64(r.Attempts), true
-	}
-}
-
-func setAttempts(s *scenarios.Scenario, v float64) error {
-	s.Client.Attempts = int(v)
-	editRetries(s, false, anyRetry, func(r *client.Retry) { r.Attempts = int(v) })
-	return nil
-}
-
-func waits(r *client.Retry) bool { return r.Base > 0 && len(r.Waits) == 0 }
-
-func readBase(s *scenarios.Scenario) (float64, bool) {
-	if r := firstRetry(s, waits); r != nil {
-		return r.Base.Seconds(), true
-	}
-	return 0, false
-}
-
-func setBase(s *scenarios.Scenario, v float64) error {
-	base := duration(v)
-	s.Client.Base, s.Client.Cap = base, max(s.Client.Cap, base)
-	editRetries(s, false, waits, func(r *client.Retry) { r.Base, r.Cap = base, max(r.Cap, base) })
-	return nil
-}
-
-// randomShare returns how much of a wait is random, for the kinds of jitter that
-// only ever shorten it. For other kinds it returns 0.
-func randomShare(r *client.Retry) float64 {
-	return map[string]float64{"full": 1, "equal": 0.5, "downward": r.Spread}[r.Jitter]
-}
-
-func jitters(r *client.Retry) bool { return randomShare(r) > 0 }
-
-func readJitter(s *scenarios.Scenario) (float64, bool) {
-	var most float64
-	for _, strategy := range s.Strategies {
-		for _, r := range retries(s, strategy, jitters) {
-			most = max(most, randomShare(r))
-		}
-	}
-	return render.Round(most*100, 10), most > 0
-}
-
-// setJitter moves the layers with the most jitter. One with less keeps its own until
-// the slider comes down to that, so that strategies which differ in it still do.
-func setJitter(s *scenarios.Scenario, v float64) error {
-	most, _ := readJitter(s)
-	moves := func(r *client.Retry) bool { return jitters(r) && render.Round(randomShare(r)*100, 10) >= min(most, v) }
-	editRetries(s, true, moves, func(r *client.Retry) {
-		if v == 0 {
-			r.Jitter = "none"
-		} else {
-			r.Jitter, r.Spread = "downward", v/100
-		}
-	})
-	return nil
+	return s.SetOutage(from, from+fromSeconds(v))
 }

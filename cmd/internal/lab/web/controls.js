@@ -1,5 +1,5 @@
 // The playground's sliders and strategies. They are updated in place, so that the one
-// in the user's hand keeps its focus.
+// in use keeps its focus.
 import { find, make } from "./page.js";
 
 const { add } = herdlab;
@@ -27,11 +27,11 @@ function addSlider(control, move) {
 
   const describe = () => {
     value.textContent = input.ariaValueText = control.stops[input.valueAsNumber]?.text ?? "not used";
-    row.classList.toggle("moved", input.valueAsNumber !== control.home);
+    row.classList.toggle("moved", input.valueAsNumber !== control.original);
   };
   input.addEventListener("input", () => {
     describe();
-    move(control.name, input.valueAsNumber === control.home ? undefined : control.stops[input.valueAsNumber].value);
+    move(control.name, input.valueAsNumber === control.original ? undefined : control.stops[input.valueAsNumber].value);
   });
   /** @param {import("./types").Control} latest */
   const update = (latest) => {
@@ -53,7 +53,7 @@ export function showSliders(controls, move) {
 
 /**
  * Shows a tick box for each strategy. Imitations of real libraries are many, so they
- * wait in a menu until they are chosen.
+ * stay in a menu until they are chosen.
  * @param {import("./types").Option[]} options
  * @param {(names: string[]) => void} choose
  */

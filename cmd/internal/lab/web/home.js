@@ -1,14 +1,14 @@
 // The list of lessons, with a tick on those that have been run in this browser.
 import { drawLanes } from "./lanes.js";
-import { ask, find, isDone } from "./page.js";
+import { post, find, isDone } from "./page.js";
 
 for (const card of document.querySelectorAll("a[data-lesson]")) {
   if (isDone(card.getAttribute("data-lesson") ?? "")) herdlab.add(card, "span", "done", "✓ done");
 }
 
-// Even the picture is a run.
-/** @type {import("./types").Played} */
-const { replay } = await ask("/api/playground", new URLSearchParams({ scenario: "thundering-herd", strategy: "backoff" }));
+// The picture is the replay of a real run.
+/** @type {import("./types").PlaygroundResponse} */
+const { replay } = await post("/api/playground", new URLSearchParams({ scenario: "thundering-herd", strategy: "backoff" }));
 const picture = find("picture");
 new ResizeObserver(() => {
   picture.replaceChildren();

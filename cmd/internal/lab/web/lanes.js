@@ -13,7 +13,7 @@ const circle = (r) => `m${-r} 0a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0 1 0 ${-2 
  */
 export const kinds = {
   wait: { label: "waiting" },
-  told: { label: "waiting for Retry-After" },
+  "retry-after": { label: "waiting for Retry-After" },
   dropped: { label: "abandoned", sign: (r) => `m0 ${-r}v${2 * r}` },
   throttled: { label: "429", sign: (r) => `m${-0.8 * r} ${-0.8 * r}h${1.6 * r}v${1.6 * r}h${-1.6 * r}z` },
   failed: { label: "error or timeout", sign: (r) => `m${-r} ${-r}l${2 * r} ${2 * r}m0 ${-2 * r}l${-2 * r} ${2 * r}` },

@@ -1,6 +1,6 @@
 // A lesson: take the prediction, run the scenario, and explain what happened.
 import { showFigures } from "./figures.js";
-import { ask, find, make, markDone, showProblem } from "./page.js";
+import { post, find, make, markDone, showProblem } from "./page.js";
 import { Player } from "./replay.js";
 
 const name = document.querySelector("main")?.dataset.lesson ?? "";
@@ -9,7 +9,7 @@ const player = new Player(find("replay"));
 
 /**
  * Marks the choices, and says why the chosen one was right or wrong.
- * @param {import("./types").Taught} lesson
+ * @param {import("./types").LessonResponse} lesson
  */
 function mark({ right, why }) {
   const inputs = [...form.querySelectorAll("input")];
@@ -33,8 +33,8 @@ form.addEventListener("submit", async (event) => {
   if (form.ariaBusy) return;
   form.ariaBusy = "true";
   try {
-    /** @type {import("./types").Taught} */
-    const lesson = await ask(`/api/lessons/${name}`);
+    /** @type {import("./types").LessonResponse} */
+    const lesson = await post(`/api/lessons/${name}`);
     showProblem();
     find("result").hidden = false;
     player.show(lesson);

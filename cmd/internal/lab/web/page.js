@@ -32,7 +32,7 @@ export function make(parent, tag, properties) {
  * @param {AbortSignal} [signal]
  * @returns {Promise<any>}
  */
-export async function ask(path, body, signal) {
+export async function post(path, body, signal) {
   const response = await fetch(path, { method: "POST", body, signal }).catch(() => {
     throw new Error("the lab does not answer; is herdlab lab still running?");
   });

@@ -1,7 +1,7 @@
 // The playground. All its state is in the query of the URL, which the lab turns into a run.
 import { showSliders, showStrategies } from "./controls.js";
 import { showFigures } from "./figures.js";
-import { ask, find, make, showProblem } from "./page.js";
+import { post, find, make, showProblem } from "./page.js";
 import { Player } from "./replay.js";
 
 /** How long the controls must rest, in milliseconds, before more seeds are run. */
@@ -26,10 +26,11 @@ let view = state.get("view") ?? "";
 if (!Object.hasOwn(captions, view)) view = "load";
 state.delete("view");
 
-/** @type {import("./types").Played | undefined} */
+/** @type {import("./types").PlaygroundResponse | undefined} */
 let shown;
 /** What the editor held when it last matched the state. */
-let offered = (editor.value = state.get("yaml") ?? "");
+let syncedText = state.get("yaml") ?? "";
+editor.value = syncedText;
 let running = new AbortController();
 
 /** Returns the URL of what is on the page. */
@@ -65,30 +66,30 @@ function drawChart() {
   requestAnimationFrame(() => (chart.style.minHeight = ""));
 }
 
-/** @param {import("./types").Played} played */
-function show(played) {
+/** @param {import("./types").PlaygroundResponse} response */
+function show(response) {
   // The user's own text keeps its comments until a control changes the scenario, and
   // text that they are still working on is never replaced.
-  if (editor.value === offered) editor.value = offered = (state.size === 1 && state.get("yaml")) || played.yaml;
-  shown = played;
+  if (editor.value === syncedText) editor.value = syncedText = (state.size === 1 && state.get("yaml")) || response.yaml;
+  shown = response;
   showProblem();
-  scenarios.value = state.has("yaml") ? "" : played.scenario;
-  find("about").textContent = played.about;
-  showSliders(played.sliders, (name, value) => change(() => (value ? state.set(name, value) : state.delete(name))));
-  showStrategies(played.strategies, (names) => change(() => {
+  scenarios.value = state.has("yaml") ? "" : response.scenario;
+  find("about").textContent = response.about;
+  showSliders(response.sliders, (name, value) => change(() => (value ? state.set(name, value) : state.delete(name))));
+  showStrategies(response.strategies, (names) => change(() => {
     state.delete("strategy");
     for (const name of names) state.append("strategy", name);
   }));
   drawChart();
-  showFigures(find("figures"), played);
+  showFigures(find("figures"), response);
   find("verdict").replaceChildren();
-  for (const sentence of played.verdict) herdlab.add(find("verdict"), "p", "", sentence);
-  find("command").textContent = played.command;
+  for (const sentence of response.verdict) herdlab.add(find("verdict"), "p", "", sentence);
+  find("command").textContent = response.command;
   find("verdict").hidden = find("repeat").hidden = false;
 }
 
 /** @param {"running" | "rough" | "settled" | "failed"} stage */
-function enter(stage) {
+function setStage(stage) {
   results.dataset.stage = stage;
   find("download", HTMLButtonElement).disabled = stage === "failed";
 }
@@ -96,16 +97,17 @@ function enter(stage) {
 /** Runs the state: first on one seed, and then on more. It cancels the run before it. */
 async function run() {
   running.abort();
-  const { signal } = (running = new AbortController());
-  enter("running");
+  running = new AbortController();
+  const { signal } = running;
+  setStage("running");
   try {
-    show(await ask("/api/playground", state, signal));
+    show(await post("/api/playground", state, signal));
     if (shown?.more) {
-      enter("rough");
+      setStage("rough");
       await new Promise((rested) => setTimeout(rested, restingTime));
-      show(await ask(`/api/playground?seeds=${shown.more}`, state, signal));
+      show(await post(`/api/playground?seeds=${shown.more}`, state, signal));
     }
-    enter("settled");
+    setStage("settled");
   } catch (error) {
     if (signal.aborted) return;
     fail(error);
@@ -124,7 +126,7 @@ function fail(error) {
     results.prepend(problem);
   }
   problem.scrollIntoView({ block: "nearest" });
-  enter("failed");
+  setStage("failed");
 }
 
 /** The latest run, which ends when it has settled, failed or been superseded. */
@@ -142,7 +144,7 @@ function change(edit) {
 const restart = (start) => change(() => (state = new URLSearchParams(start)));
 
 scenarios.addEventListener("change", () => {
-  offered = editor.value;
+  syncedText = editor.value;
   restart({ scenario: scenarios.value });
 });
 
@@ -153,8 +155,8 @@ find("reset").addEventListener("click", () => {
 
 find("edit").addEventListener("submit", async (event) => {
   event.preventDefault();
-  offered = editor.value;
-  restart({ yaml: offered });
+  syncedText = editor.value;
+  restart({ yaml: syncedText });
   await latest;
   if (results.dataset.stage === "settled") find("setup").scrollIntoView();
 });

@@ -23,10 +23,10 @@ export class Player {
   /** @param {HTMLElement} into */
   constructor(into) {
     into.classList.add("replay");
-    const transport = add(into, "div", "transport");
-    this.button = make(transport, "button", { className: "button", type: "button", textContent: "Play" });
-    this.clock = make(transport, "input", { type: "range", max: String(steps), ariaLabel: "Time in the replay" });
-    this.time = add(transport, "span", "time");
+    const controls = add(into, "div", "transport");
+    this.button = make(controls, "button", { className: "button", type: "button", textContent: "Play" });
+    this.clock = make(controls, "input", { type: "range", max: String(steps), ariaLabel: "Time in the replay" });
+    this.time = add(controls, "span", "time");
     this.legend = add(into, "div", "legend");
     this.tracks = add(into, "div", "tracks");
     this.story = make(into, "div", { className: "story", ariaLive: "polite" });

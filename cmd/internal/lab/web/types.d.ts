@@ -11,7 +11,7 @@ export interface View {
   replay: Replay;
 }
 
-export interface Played extends View {
+export interface PlaygroundResponse extends View {
   scenario: string;
   about: string;
   strategies: Option[];
@@ -23,7 +23,7 @@ export interface Played extends View {
   command: string;
 }
 
-export interface Taught extends View {
+export interface LessonResponse extends View {
   right: number;
   why: string[];
   /** Paragraphs of HTML from the lesson's own file. */
@@ -44,7 +44,8 @@ export interface Control {
   help: string;
   stops: { value: string; text: string }[];
   at: number;
-  home: number;
+  /** The stop of the scenario's own value. */
+  original: number;
 }
 
 export interface Replay {
