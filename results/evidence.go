@@ -19,6 +19,9 @@ const (
 	HalfOpenFlood    FindingKind = "half-open-flood"
 	EarlyRetries     FindingKind = "early-retries"
 	PermanentRetries FindingKind = "permanent-retries"
+	// These two are sought only in real clients: see Options.
+	InstantRetries FindingKind = "instant-retries"
+	OverdueRetries FindingKind = "overdue-retries"
 )
 
 // Evidence is what one detector saw. All but Count is about one example.
@@ -48,7 +51,8 @@ func (s *Strategy) Found(kind FindingKind) *Evidence {
 	return nil
 }
 
-// AddEvidence sums the counts, and keeps the earliest trial's example.
+// AddEvidence is the part of Add that joins evidence. It sums the counts of each
+// kind, keeps the earliest example, and ignores evidence whose Count is 0.
 func (s *Strategy) AddEvidence(more ...Evidence) {
 	for _, e := range more {
 		switch known := s.Found(e.Kind); {
@@ -63,9 +67,3 @@ func (s *Strategy) AddEvidence(more ...Evidence) {
 		}
 	}
 }
-
-// The findings about a real client that lacks a setting, which only its retries can show.
-const (
-	InstantRetries FindingKind = "instant-retries"
-	OverdueRetries FindingKind = "overdue-retries"
-)

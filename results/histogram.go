@@ -48,20 +48,16 @@ func (h *Histogram) add(bucket int, n int64) {
 	h.total += n
 }
 
-func (h *Histogram) slot(i int) **page {
+// page returns page i, and makes it if need be.
+func (h *Histogram) page(i int) *page {
 	if i >= len(h.pages) {
 		const usual = 64 // pages, which reach 8 s
-		h.pages = append(h.pages, make([]*page, max(i+1, usual)-len(h.pages))...)
+		h.pages = resized(h.pages, max(i+1, usual))
 	}
-	return &h.pages[i]
-}
-
-func (h *Histogram) page(i int) *page {
-	p := h.slot(i)
-	if *p == nil {
-		*p = new(page)
+	if h.pages[i] == nil {
+		h.pages[i] = new(page)
 	}
-	return *p
+	return h.pages[i]
 }
 
 // Add adds the counts of other to h.
@@ -104,7 +100,8 @@ func (h Histogram) Quantile(q float64) time.Duration {
 	// The small allowance keeps 0.07 × 100 from rounding up to rank 8.
 	rank := int64(math.Ceil(q*float64(h.total) - 1e-9))
 	for d, n := range h.All() {
-		if rank -= n; rank <= 0 {
+		rank -= n
+		if rank <= 0 {
 			return d
 		}
 	}
@@ -116,7 +113,8 @@ func (h Histogram) Quantile(q float64) time.Duration {
 func (h Histogram) MarshalJSON() ([]byte, error) {
 	pairs, previous := []int64{}, 0
 	for bucket, n := range h.buckets {
-		pairs, previous = append(pairs, int64(bucket-previous), n), bucket
+		pairs = append(pairs, int64(bucket-previous), n)
+		previous = bucket
 	}
 	return json.Marshal(pairs)
 }

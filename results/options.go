@@ -9,14 +9,20 @@ type Options struct {
 	// Instances is how many client processes share the calls, if that is known.
 	// Each may send its own probes when its breaker is half-open.
 	Instances int
-	// Keep, if set, picks by number the calls to keep whole as samples. A few
-	// telling ones are kept in any case.
+	// Keep, if set, picks by number the calls to keep whole as samples. For each
+	// outcome, the slowest call and the one with the most attempts are kept in any case.
 	Keep func(number int64) bool
-	// Shard also keeps the Detail that merging live shards needs.
+	// RealClient says that the calls come from a program, and not from a strategy
+	// whose settings are known. The trial is then searched for InstantRetries.
+	RealClient bool
+	// ClientDeadline is the time within which that program should end a call. If
+	// it is not 0, the trial is searched for OverdueRetries.
+	ClientDeadline time.Duration
+	// Shard also keeps the Strategy.Detail that merging live shards needs.
 	Shard bool
 }
 
-// Sent identifies an attempt to Receive and Commit.
+// Sent identifies an attempt when its answer is recorded.
 type Sent struct {
 	// Number counts the call's attempts from 1.
 	Number int

@@ -19,12 +19,7 @@ func (r *Run) Validate() error {
 		if s == nil {
 			return errors.New("a strategy is null")
 		}
-		t := &s.Timeline
-		whole := (t.Step >= PeakWindow || t.Len() == 0) && len(t.Latency) == Latencies(t.Len())
-		for _, series := range t.Series() {
-			whole = whole && len(*series) == t.Len()
-		}
-		if !whole {
+		if !s.Timeline.isWhole() {
 			return fmt.Errorf("the timeline of %q is not whole", s.Name)
 		}
 		for _, trial := range s.Trials {

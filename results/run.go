@@ -1,5 +1,4 @@
-// Package results is what a run records: the schema of run.json, the Recorder
-// that every driver feeds, and reading and writing.
+// Package results is what a run records. It is the schema of run.json, which Read opens.
 //
 // A saved run holds counts, never conclusions. Every report is a pure function
 // of it. Times are integer nanoseconds since the scenario's start.
@@ -8,14 +7,15 @@ package results
 import (
 	"time"
 
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/internal/store"
 )
 
-// Format is the version of run.json that this package writes.
+// Format is the version of run.json that this herdlab writes.
 const Format = store.Format
 
 // Engine names the driver that made a run.
-type Engine string
+type Engine = schema.Engine
 
 // The drivers.
 const (
@@ -34,7 +34,7 @@ type Run struct {
 	// Command reproduces the run. It holds no secrets.
 	Command string `json:"command,omitempty"`
 	// Shard is set if this is only one part of a run.
-	Shard *Shard `json:"shard,omitempty"`
+	Shard *schema.Shard `json:"shard,omitempty"`
 	// Started is zero in virtual time.
 	Started  time.Time `json:"started,omitzero"`
 	Scenario Scenario  `json:"scenario"`
@@ -50,8 +50,8 @@ type Run struct {
 	// Omitted names the scenario's strategies that this run left out.
 	Omitted []string `json:"omitted,omitempty"`
 	// Baseline is what the run is compared with, if anything.
-	Baseline   *Baseline   `json:"baseline,omitempty"`
-	Strategies []*Strategy `json:"strategies"`
+	Baseline   *schema.Baseline `json:"baseline,omitempty"`
+	Strategies []*Strategy      `json:"strategies"`
 }
 
 // Valid reports whether the run's numbers can be relied on.
@@ -65,6 +65,16 @@ func (r *Run) Strategy(name string) *Strategy {
 		}
 	}
 	return nil
+}
+
+// MarkShard makes r one shard of a larger run. Call it last, since it moves the
+// expectations and the baseline into the shard, for the merged run.
+func (r *Run) MarkShard(s schema.Shard) {
+	s.Command, s.Expect, s.Baseline = r.Command, r.Expect, r.Baseline
+	r.Expect, r.Baseline = nil, nil
+	r.Command += " --shard " + s.String()
+	r.Notes = append([]string{s.Note()}, r.Notes...)
+	r.Shard = &s
 }
 
 // Scenario is what a report needs to know of the scenario that was run.

@@ -1,6 +1,9 @@
 package results
 
-import "github.com/herdlab/herdlab/internal/store"
+import (
+	"github.com/herdlab/herdlab/internal/schema"
+	"github.com/herdlab/herdlab/internal/store"
+)
 
 //go:fix inline
 const FileName = store.RunFile
@@ -22,3 +25,24 @@ func (r *Run) Encode() ([]byte, error) { return store.Encode(store.Run, r) }
 
 //go:fix inline
 func Decode(data []byte) (*Run, error) { return store.Unmarshal(data, store.Run, (*Run).Validate) }
+
+//go:fix inline
+type Baseline = schema.Baseline
+
+//go:fix inline
+type BaselineStrategy = schema.BaselineStrategy
+
+//go:fix inline
+type BaselineLoad = schema.BaselineLoad
+
+//go:fix inline
+type Shard = schema.Shard
+
+//go:fix inline
+type TrialPeaks = schema.TrialPeaks
+
+//go:fix inline
+const MaxShards = schema.MaxShards
+
+//go:fix inline
+func ParseShard(text string) (schema.Shard, error) { return schema.ParseShard(text) }

@@ -2,8 +2,11 @@ package results
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"time"
+
+	"github.com/herdlab/herdlab/internal/schema"
 )
 
 // Strategy is what was recorded for one strategy, over all seeds.
@@ -19,13 +22,13 @@ type Strategy struct {
 	Timeline Timeline  `json:"timeline"`
 	Latency  Histogram `json:"latency"`
 	// Peaks is read through TrialPeaks.
-	Peaks []TrialPeaks `json:"peaks,omitempty"`
+	Peaks []schema.TrialPeaks `json:"peaks,omitempty"`
 	// Samples are some whole calls of the first trial, in order of number.
 	Samples []Trace `json:"samples,omitempty"`
 	// Evidence has one entry for each kind of finding that any trial showed.
 	Evidence []Evidence `json:"evidence,omitempty"`
-	// Detail is of the first trial, and only a live shard has it.
-	Detail *Detail `json:"detail,omitempty"`
+	// Detail is what "herdlab merge" needs of a live shard's trial. No other run has it.
+	Detail json.RawMessage `json:"detail,omitempty"`
 }
 
 // Observed says what a driver could observe. A figure that rests on something it
@@ -38,8 +41,8 @@ type Observed struct {
 	Provider bool `json:"provider"` // service time and commits
 }
 
-// SeesAll is the sight of a driver that owns both ends.
-var SeesAll = Observed{true, true, true, true, true}
+// SeesAll is what a driver observes that runs both the client and the provider.
+var SeesAll = Observed{Calls: true, Attempts: true, Joined: true, Layers: true, Provider: true}
 
 // Add appends the trials of other, which ran the same strategy on later seeds.
 // It may keep parts of other, which must not be used afterwards.
@@ -177,10 +180,7 @@ func (s *Strategy) Kept(seed uint64) []Trace {
 			all = append(all, *e.Example)
 		}
 	}
-	return InOrder(slices.DeleteFunc(all, func(t Trace) bool { return t.Seed != seed }))
-}
-
-func InOrder(all []Trace) []Trace {
+	all = slices.DeleteFunc(all, func(t Trace) bool { return t.Seed != seed })
 	slices.SortFunc(all, func(a, b Trace) int { return cmp.Compare(a.Number, b.Number) })
 	return slices.CompactFunc(all, func(a, b Trace) bool { return a.Number == b.Number })
 }

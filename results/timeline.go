@@ -34,12 +34,15 @@ type Timeline struct {
 const (
 	// LatencySteps is how many steps share one of Timeline.Latency.
 	LatencySteps = 10
-	MaxSteps     = 3000
+	// PeakWindow is the length of the sliding window in which peaks are counted.
+	PeakWindow = 100 * time.Millisecond
+	// maxSteps bounds the size of a Timeline, however long the run.
+	maxSteps = 3000
 )
 
-// Coarser returns the next longer step. Each divides the next, and a round
+// coarser returns the next longer step. Each divides the next, and a round
 // number of seconds or minutes.
-func Coarser(step time.Duration) time.Duration {
+func coarser(step time.Duration) time.Duration {
 	for _, next := range []time.Duration{
 		500 * time.Millisecond, time.Second, 5 * time.Second, 10 * time.Second,
 		30 * time.Second, time.Minute, 5 * time.Minute, 30 * time.Minute,
@@ -63,7 +66,7 @@ func (t *Timeline) Calls(i int) int64 {
 	return calls
 }
 
-func (t *Timeline) Series() []*[]int64 {
+func (t *Timeline) series() []*[]int64 {
 	all := []*[]int64{&t.First, &t.Retries, &t.Early, &t.Throttled, &t.Failures, &t.Peak, &t.RetryPeak, &t.Spent}
 	for i := range t.Outcomes {
 		all = append(all, &t.Outcomes[i])
@@ -71,22 +74,37 @@ func (t *Timeline) Series() []*[]int64 {
 	return all
 }
 
-func Latencies(steps int) int { return (steps + LatencySteps - 1) / LatencySteps }
+func histogramsFor(steps int) int { return (steps + LatencySteps - 1) / LatencySteps }
 
+// Resize sets the number of steps. It adds empty ones, or drops the last.
 func (t *Timeline) Resize(steps int) {
-	for _, s := range t.Series() {
-		*s = append(*s, make([]int64, steps-len(*s))...)
+	for _, s := range t.series() {
+		*s = resized(*s, steps)
 	}
-	t.Latency = append(t.Latency, make([]Histogram, Latencies(steps)-len(t.Latency))...)
+	t.Latency = resized(t.Latency, histogramsFor(steps))
 }
 
-// Index returns the step that holds at. A run that outlasts its scenario gets
-// longer steps, so that its memory stays bounded. It may replace every series.
+func resized[T any](s []T, n int) []T {
+	if n <= len(s) {
+		return s[:n]
+	}
+	return append(s, make([]T, n-len(s))...)
+}
+
+// isWhole reports whether the step is valid and all the series are equally long.
+func (t *Timeline) isWhole() bool {
+	uneven := slices.ContainsFunc(t.series(), func(s *[]int64) bool { return len(*s) != t.Len() })
+	return !uneven && len(t.Latency) == histogramsFor(t.Len()) && (t.Step >= PeakWindow || t.Len() == 0)
+}
+
+// Index returns the step that holds at, and extends the timeline to it if need be.
+// A long timeline gets longer steps, so Index may replace every series.
 func (t *Timeline) Index(at time.Duration) int {
 	i := int(max(at, 0) / t.Step)
 	if i >= t.Len() {
-		for ; i >= MaxSteps; i = int(at / t.Step) {
+		for i >= maxSteps {
 			t.coarsen()
+			i = int(at / t.Step)
 		}
 		t.Resize(max(i+1, t.Len()))
 	}
@@ -94,10 +112,10 @@ func (t *Timeline) Index(at time.Duration) int {
 }
 
 func (t *Timeline) coarsen() {
-	step := Coarser(t.Step)
+	step := coarser(t.Step)
 	factor := int(step / t.Step)
 	t.Step = step
-	for _, s := range t.Series() {
+	for _, s := range t.series() {
 		var merged []int64
 		for chunk := range slices.Chunk(*s, factor) {
 			value := slices.Max(chunk)
@@ -108,7 +126,7 @@ func (t *Timeline) coarsen() {
 		}
 		*s = merged
 	}
-	merged := make([]Histogram, Latencies(t.Len()))
+	merged := make([]Histogram, histogramsFor(t.Len()))
 	for i, h := range t.Latency {
 		merged[i/factor].Add(h)
 	}
@@ -135,8 +153,8 @@ func (t *Timeline) Add(other *Timeline) {
 		other.coarsen()
 	}
 	t.Resize(max(t.Len(), other.Len()))
-	mine := t.Series()
-	for s, theirs := range other.Series() {
+	mine := t.series()
+	for s, theirs := range other.series() {
 		for i, value := range *theirs {
 			(*mine[s])[i] += value
 		}
@@ -145,6 +163,3 @@ func (t *Timeline) Add(other *Timeline) {
 		t.Latency[i].Add(h)
 	}
 }
-
-// PeakWindow is the length of the sliding window in which peaks are counted.
-const PeakWindow = 100 * time.Millisecond

@@ -2,7 +2,7 @@ package results
 
 import "time"
 
-// Trace is the story of one call.
+// Trace is everything that happened to one call.
 type Trace struct {
 	// Number counts the trial's calls from 1, in order of arrival.
 	Number  int64         `json:"number"`
@@ -76,7 +76,7 @@ type Decision struct {
 // DecisionKind names a Decision.
 type DecisionKind string
 
-// The decisions that the Recorder counts. Layers report others too.
+// The decisions that a Trial counts. Layers report others too.
 const (
 	Waited         DecisionKind = "wait"
 	BreakerOpened  DecisionKind = "breaker-open"

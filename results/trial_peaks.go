@@ -2,34 +2,28 @@ package results
 
 import (
 	"slices"
-	"time"
-)
 
-// TrialPeaks is one trial's Timeline.Peak and Timeline.RetryPeak. A sum over
-// trials cannot stand in for them, as each trial peaks in a step of its own.
-type TrialPeaks struct {
-	Step     time.Duration `json:"step"`
-	Attempts []int64       `json:"attempts"`
-	Retries  []int64       `json:"retries"`
-}
+	"github.com/herdlab/herdlab/internal/schema"
+)
 
 // maxTrialPeaks is how many trials keep their TrialPeaks.
 const maxTrialPeaks = 20
 
-// TrialPeaks returns those of the first trials, up to twenty. For a run saved
-// without them it returns nothing, unless there is only one trial.
-func (s *Strategy) TrialPeaks() []TrialPeaks {
+// TrialPeaks returns the peaks over time of the first trials, up to twenty. For a run
+// saved without them it returns nothing, unless there is only one trial.
+func (s *Strategy) TrialPeaks() []schema.TrialPeaks {
 	if t := &s.Timeline; len(s.Trials) == 1 && t.Len() > 0 {
-		return []TrialPeaks{{t.Step, t.Peak, t.RetryPeak}}
+		return []schema.TrialPeaks{{Step: t.Step, Attempts: t.Peak, Retries: t.RetryPeak}}
 	}
 	return s.Peaks
 }
 
 // addPeaks must run before other's trials are added.
 func (s *Strategy) addPeaks(other *Strategy) {
-	more := other.TrialPeaks()
-	for _, p := range more[:max(min(len(more), maxTrialPeaks-len(s.Peaks)), 0)] {
-		s.Peaks = append(s.Peaks, TrialPeaks{p.Step, withoutTail(p.Attempts), withoutTail(p.Retries)})
+	for _, p := range other.TrialPeaks() {
+		if len(s.Peaks) < maxTrialPeaks {
+			s.Peaks = append(s.Peaks, schema.TrialPeaks{Step: p.Step, Attempts: withoutTail(p.Attempts), Retries: withoutTail(p.Retries)})
+		}
 	}
 }
 

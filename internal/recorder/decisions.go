@@ -24,30 +24,25 @@ func (r *Recorder) Decide(c *Call, instance int, d *results.Decision) {
 	if c != nil && len(c.trace.Decisions) < maxTraced {
 		c.trace.Decisions = append(c.trace.Decisions, *d)
 	}
-	t, state, breaker := &r.trial, &r.layers, breakerID{instance, d.Depth}
+	for _, l := range r.listeners.decision {
+		l.decided(c, d)
+	}
+	t, state := &r.trial, &r.layers
+	breaker := breakerID{instance, d.Depth}
 	if d.Kind == results.BreakerClosed {
 		if since, open := state.openSince[breaker]; open {
 			t.BreakerOpenSeconds += (d.At - since).Seconds()
 			delete(state.openSince, breaker)
 		}
 	}
-	if d.Kind == results.BreakerProbing {
-		r.detectors.flood.breakers++
-	}
 	if c == nil {
 		return
-	}
-	if r.detail != nil {
-		r.detail.decided(d)
 	}
 	switch d.Kind {
 	case results.Waited:
 		t.BackoffSeconds += float64(d.Wait) / float64(time.Second)
 	case results.BreakerOpened:
 		t.BreakerOpenings++
-		if state.openSince == nil {
-			state.openSince = map[breakerID]time.Duration{}
-		}
 		if _, open := state.openSince[breaker]; !open {
 			state.openSince[breaker] = d.At
 		}

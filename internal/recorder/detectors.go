@@ -1,109 +1,134 @@
 package recorder
 
 import (
-	"slices"
 	"time"
 
 	"github.com/herdlab/herdlab/results"
 )
 
-// detectors gather a trial's evidence as the Recorder is fed.
-type detectors struct {
-	perCall  [len(callDetectors)]results.Evidence
-	restarts restarts
-	flood    flood
-	crest    crest
-	swells   swells
-	closing  closing
+// newDetectors lists a trial's detectors, in the order in which their evidence is saved.
+func (r *Recorder) newDetectors() []detector {
+	return []detector{
+		&callCounter{kind: results.DuplicateWrites, find: secondCommit},
+		&callCounter{kind: results.ChangedKeys, find: changedKey},
+		&callCounter{kind: results.StackedRetries, find: restartedLayer},
+		&callCounter{kind: results.EarlyRetries, find: earlyRetry},
+		&callCounter{kind: results.PermanentRetries, find: permanentRetry},
+		&innerLoopDetector{enabled: !r.options.Sees.Layers},
+		&halfOpenDetector{options: &r.options},
+		&r.waves,
+		&r.collapse,
+		&instantDetector{enabled: r.options.RealClient},
+		newOverdueDetector(r.options.ClientDeadline),
+	}
 }
 
-// callDetectors each return the number of the first attempt at fault, or 0.
-var callDetectors = [...]struct {
-	kind   results.FindingKind
-	detect func(*results.Trace) int
-}{
-	{results.DuplicateWrites, SecondCommit},
-	{results.ChangedKeys, ChangedKey},
-	{results.StackedRetries, restartedLayer},
-	{results.EarlyRetries, func(t *results.Trace) int { return EarlyRetry(t, timerSlack) }},
-	{results.PermanentRetries, PermanentRetry},
+// A detector looks for one kind of finding. It is told of the events for which it
+// has a method: see the listener interfaces.
+type detector interface {
+	// evidence is called once, at the end of the trial. Its Count is 0 if nothing was found.
+	evidence(*Recorder) results.Evidence
 }
 
-// timerSlack forgives the runtimes whose timers can fire a little early.
-const timerSlack = 5 * time.Millisecond
+// A call is nil in these methods if the driver could not tell which it was.
+type (
+	sendListener interface {
+		// recentRetries is 0 for a first attempt. For a retry it counts those of
+		// the last PeakWindow, itself included.
+		sent(c *Call, at time.Duration, recentRetries int64)
+	}
+	answerListener interface {
+		answered(c *Call, sent results.Sent, answer results.Answer)
+	}
+	decisionListener interface {
+		decided(c *Call, d *results.Decision)
+	}
+	endListener interface {
+		ended(t *results.Trace)
+	}
+	releaseListener interface {
+		released(c *Call)
+	}
+	// retriedListener is a releaseListener for only the calls with several attempts.
+	retriedListener interface {
+		retried(t *results.Trace)
+	}
+)
 
-func (d *detectors) release(c *Call, sees results.Observed) {
-	t := &c.trace
-	d.closing.offer(t)
-	d.flood.example.offer(c)
-	if t.Sent < 2 {
+// listeners holds, for each event, those who are told of it.
+type listeners struct {
+	send     []sendListener
+	answer   []answerListener
+	decision []decisionListener
+	end      []endListener
+	release  []releaseListener
+	retried  []retriedListener
+}
+
+func (l *listeners) add(listener any) {
+	subscribe(&l.send, listener)
+	subscribe(&l.answer, listener)
+	subscribe(&l.decision, listener)
+	subscribe(&l.end, listener)
+	subscribe(&l.release, listener)
+	subscribe(&l.retried, listener)
+}
+
+func subscribe[T any](list *[]T, listener any) {
+	if l, ok := listener.(T); ok {
+		*list = append(*list, l)
+	}
+}
+
+// callCounter is the detector for a fault that shows in one call's trace.
+type callCounter struct {
+	kind results.FindingKind
+	// find returns the number of the first attempt at fault, or 0.
+	find func(*results.Trace) int
+	// minCalls is how many calls must show the fault, if one is not enough.
+	minCalls int64
+
+	found results.Evidence
+}
+
+func (d *callCounter) retried(t *results.Trace) { countCall(&d.found, t, d.find(t)) }
+
+func (d *callCounter) evidence(*Recorder) results.Evidence {
+	if d.found.Count < d.minCalls {
+		return results.Evidence{}
+	}
+	d.found.Kind = d.kind
+	return d.found
+}
+
+// countCall counts a call whose attempt at fault is not 0. The first is the example.
+func countCall(e *results.Evidence, t *results.Trace, attempt int) {
+	if attempt == 0 {
 		return
 	}
-	d.crest.example.offer(c)
-	for i := range callDetectors {
-		count(&d.perCall[i], callDetectors[i].kind, t, callDetectors[i].detect(t))
-	}
-	if !sees.Layers {
-		d.restarts.offer(t)
+	e.Count++
+	if e.Example == nil {
+		e.Example, e.Attempt = copyTrace(nil, t), attempt
 	}
 }
 
-func (r *Recorder) finishEvidence(s *results.Strategy) {
-	d := &r.detectors
-	s.AddEvidence(d.perCall[:]...)
-	s.AddEvidence(d.restarts.evidence(), d.flood.evidence(), r.waves(), r.aftermath(s.Trials[0].Recovery != nil))
-}
-
-// witness keeps the trace of a call that is picked while still in progress.
-type witness struct {
+// pendingExample is a call that is picked as an example while it is in progress,
+// and copied when it is released.
+type pendingExample struct {
 	call    *Call
 	trace   *results.Trace
 	attempt int
 }
 
-func (w *witness) pick(c *Call) {
+func (p *pendingExample) pick(c *Call) {
 	if c != nil {
-		w.call, w.attempt = c, c.trace.Sent
+		p.call, p.attempt = c, c.trace.Sent
 	}
 }
 
-func (w *witness) offer(c *Call) {
-	if w.call == c {
-		w.call = nil
-		overwrite(&w.trace, &c.trace)
+func (p *pendingExample) released(c *Call) {
+	if p.call == c {
+		p.call = nil
+		p.trace = copyTrace(p.trace, &c.trace)
 	}
-}
-
-func clone(t *results.Trace) results.Trace {
-	c := *t
-	c.Attempts = append([]results.Attempt(nil), t.Attempts...)
-	c.Decisions = append([]results.Decision(nil), t.Decisions...)
-	return c
-}
-
-// maxTraced is the most attempts, and the most decisions, that a trace holds.
-const maxTraced = 100
-
-func newTimeline(s *results.Scenario) results.Timeline {
-	t := results.Timeline{Step: results.PeakWindow}
-	for s.Horizon()/t.Step >= results.MaxSteps {
-		t.Step = results.Coarser(t.Step)
-	}
-	t.Resize(int((s.Duration + t.Step - 1) / t.Step))
-	return t
-}
-
-func bystander(list *[]results.Bystander, name string) *results.Bystander {
-	i := slices.IndexFunc(*list, func(b results.Bystander) bool { return b.Name == name })
-	if i < 0 {
-		i, *list = len(*list), append(*list, results.Bystander{Name: name})
-	}
-	return &(*list)[i]
-}
-
-func total(values []int64) (n int64) {
-	for _, v := range values {
-		n += v
-	}
-	return n
 }

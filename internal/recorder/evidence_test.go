@@ -96,6 +96,34 @@ func TestStackedRetriesFromOutside(t *testing.T) {
 	}
 }
 
+func TestFindingsInRealClients(t *testing.T) {
+	calls := func(n int, waits ...time.Duration) []results.Trace {
+		return steady(1, time.Duration(n)*sec, func(at time.Duration) results.Trace { return call(at, 503, waits...) })
+	}
+	broken := calls(10, 0)
+	for _, c := range broken {
+		c.Attempts[0].Answer = results.Answer{Failure: results.Broken}
+	}
+	app := results.Options{Sees: outside, RealClient: true, ClientDeadline: 2 * sec}
+	for name, test := range map[string]struct {
+		options results.Options
+		calls   []results.Trace
+		want    results.FindingKind
+	}{
+		"no wait":             {app, calls(10, 19*ms), results.InstantRetries},
+		"a short wait":        {app, calls(10, 20*ms), ""},
+		"too few calls":       {app, calls(9, 0), ""},
+		"half of the retries": {app, calls(10, 0, 50*ms), ""},
+		"a broken connection": {app, broken, ""},
+		"a simulated client":  {results.Options{Sees: outside}, calls(10, 0), ""},
+		"past the deadline":   {app, calls(10, 3*sec), results.OverdueRetries},
+		"too few past it":     {app, calls(9, 3*sec), ""},
+		"an unknown deadline": {results.Options{Sees: outside, RealClient: true}, calls(10, 3*sec), ""},
+	} {
+		expect(t, name, recordWith(&results.Scenario{Duration: 10 * sec, Deadline: 2 * sec}, test.options, test.calls), test.want)
+	}
+}
+
 func TestWaves(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 0))
 	burst := func(wait func() time.Duration) []results.Trace {
@@ -160,7 +188,7 @@ func TestWavesInALongRun(t *testing.T) {
 	expect(t, "a busy spell", record(&results.Scenario{Duration: 24 * time.Hour, Deadline: 30 * sec}, outside, calls), results.Waves)
 }
 
-func TestAftermathAndBreakers(t *testing.T) {
+func TestCollapseAndBreakers(t *testing.T) {
 	refused := func(at time.Duration) results.Trace {
 		return results.Trace{Arrived: at, Ended: at, Outcome: results.Failed}
 	}

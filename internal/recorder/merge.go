@@ -17,7 +17,7 @@ import (
 // into an ordinary run. It takes them one at a time and in any order, and keeps
 // little of each. The zero value is ready to use.
 type Merger struct {
-	roll   ShardSet
+	set    ShardSet
 	shards []*results.Run // by index, without what has gone into sums
 	sums   map[string]*strategySum
 
@@ -30,7 +30,8 @@ type Merger struct {
 type strategySum struct {
 	timeline                            results.Timeline
 	latency, lag                        results.Histogram
-	attempts, retries, queued, dequeued []int32 // by tick
+	attempts, retries, queued, dequeued []int32              // by tick
+	details                             map[int]*shardDetail // by shard, without what is summed here
 }
 
 // Add takes a shard, or the run that serve saved, under the name that the user
@@ -45,31 +46,36 @@ func (m *Merger) Add(name string, run *results.Run) error {
 	case run.Shard == nil:
 		return fmt.Errorf("%s is a whole run, not a shard: it was made without --shard, or by an earlier merge", name)
 	}
-	if err := m.roll.Add(name, run.Shard, terms(run)); err != nil {
+	if err := m.set.Add(name, run.Shard, runTerms(run)); err != nil {
 		return err
 	}
 	if m.shards == nil {
-		m.shards, m.sums = make([]*results.Run, run.Shard.Count), map[string]*strategySum{}
+		m.shards = make([]*results.Run, run.Shard.Count)
+		m.sums = map[string]*strategySum{}
 	}
 	for _, s := range run.Strategies {
 		if m.sums[s.Name] == nil {
-			m.sums[s.Name] = new(strategySum)
+			m.sums[s.Name] = &strategySum{details: map[int]*shardDetail{}}
 		}
 		if err := m.sums[s.Name].take(run, s); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	if m.shards[run.Shard.Index] = run; run.Shard.Index > 0 {
-		run.Scenario, run.Shard.Baseline, run.Shard.Seeds = results.Scenario{}, nil, nil
+	m.shards[run.Shard.Index] = run
+	if run.Shard.Index > 0 { // only the first shard's copy of these is needed
+		run.Scenario = results.Scenario{}
+		run.Shard.Baseline, run.Shard.Seeds = nil, nil
 	}
 	return nil
 }
 
-// terms lists what all the shards of a run have in common.
-func terms(r *results.Run) map[string]string {
+// runTerms lists what all the shards of a run have in common.
+func runTerms(r *results.Run) map[string]string {
 	terms := Terms(&r.Scenario)
-	terms["herdlab's version"], terms["the command"] = r.Version, string(r.Engine)
-	terms["the seeds"], terms["the target"] = SeedsTerm(r.Shard.Seeds), r.Shard.Target
+	terms["herdlab's version"] = r.Version
+	terms["the command"] = string(r.Engine)
+	terms["the seeds"] = SeedsTerm(r.Shard.Seeds)
+	terms["the target"] = r.Shard.Target
 	terms["the expectations"] = strings.Join(r.Shard.Expect, "; ")
 	if !r.Shard.Start.IsZero() {
 		terms["--start-at"] = r.Shard.Start.UTC().Format(time.RFC3339Nano)
@@ -100,16 +106,21 @@ func (sum *strategySum) take(run *results.Run, s *results.Strategy) error {
 	if run.Engine == results.Sim {
 		return nil
 	}
-	d := s.Detail
-	if d == nil || len(s.Trials) != 1 {
+	if s.Detail == nil || len(s.Trials) != 1 {
 		return errors.New("it is damaged: a live shard holds one trial, with its send times")
 	}
-	last := uint64(max(run.Scenario.Horizon(), 0) / tickOf(&run.Scenario))
-	err := cmp.Or(addTo(d.Attempts, &sum.attempts, last), addTo(d.Retries, &sum.retries, last),
-		addTo(d.Queued, &sum.queued, last), addTo(d.Dequeued, &sum.dequeued, last))
+	var d shardDetail
+	if err := json.Unmarshal(s.Detail, &d); err != nil {
+		return fmt.Errorf("it is damaged: %w", err)
+	}
+	s.Detail = nil
+	sum.details[run.Shard.Index] = &shardDetail{
+		Answered: d.Answered, BreakerOpen: d.BreakerOpen, WaveExample: d.WaveExample, CollapseExample: d.CollapseExample,
+	}
 	sum.lag.Add(d.Lag)
-	d.Attempts, d.Retries, d.Queued, d.Dequeued, d.Lag = nil, nil, nil, nil, results.Histogram{}
-	return err
+	last := uint64(max(run.Scenario.Horizon(), 0) / tickOf(&run.Scenario))
+	return cmp.Or(d.Attempts.addTo(&sum.attempts, last), d.Retries.addTo(&sum.retries, last),
+		d.Queued.addTo(&sum.queued, last), d.Dequeued.addTo(&sum.dequeued, last))
 }
 
 // Finish returns the whole run, with the expectations and the baseline that its
@@ -118,19 +129,19 @@ func (m *Merger) Finish() (*results.Run, error) {
 	if m.shards == nil {
 		return nil, errors.New("there is no shard to merge, only a provider's recording")
 	}
-	if err := m.roll.Check(); err != nil {
+	if err := m.set.Check(); err != nil {
 		return nil, err
 	}
 	run, shard := new(*m.shards[0]), m.shards[0].Shard
-	run.Shard, run.Expect, run.Baseline, run.Strategies = nil, shard.Expect, shard.Baseline, nil
-	run.Command = shard.Command
-	run.Invalid = m.gather(func(r *results.Run) []string {
+	run.Shard, run.Strategies = nil, nil
+	run.Command, run.Expect, run.Baseline = shard.Command, shard.Expect, shard.Baseline
+	run.Invalid = m.mergeLines(func(r *results.Run) []string {
 		if r.Partial {
 			return append(r.Invalid, "it was interrupted")
 		}
 		return r.Invalid
 	}, true)
-	run.Notes = m.gather(func(r *results.Run) []string {
+	run.Notes = m.mergeLines(func(r *results.Run) []string {
 		return slices.DeleteFunc(r.Notes, func(note string) bool { return note == r.Shard.Note() })
 	}, false)
 	run.Partial = slices.ContainsFunc(m.shards, func(r *results.Run) bool { return r.Partial })
@@ -144,22 +155,22 @@ func (m *Merger) Finish() (*results.Run, error) {
 	return run, nil
 }
 
-// gather lists the shards' lines, each once, with the shards that have it. Unless
-// always, a line that all of them have is the run's own.
-func (m *Merger) gather(lines func(*results.Run) []string, always bool) []string {
+// mergeLines lists the shards' lines, each once, after the names of the shards that have
+// it. A line that all of them have gets no names, unless alwaysName is set.
+func (m *Merger) mergeLines(lines func(*results.Run) []string, alwaysName bool) []string {
 	var all []string
-	who := map[string][]int{}
+	shardsWith := map[string][]int{}
 	for i, shard := range m.shards {
 		for _, line := range lines(shard) {
-			if who[line] == nil {
+			if shardsWith[line] == nil {
 				all = append(all, line)
 			}
-			who[line] = append(who[line], i)
+			shardsWith[line] = append(shardsWith[line], i)
 		}
 	}
 	for i, line := range all {
-		if always || len(who[line]) < len(m.shards) {
-			all[i] = shardNames(who[line], len(m.shards)) + ": " + line
+		if alwaysName || len(shardsWith[line]) < len(m.shards) {
+			all[i] = shardNames(shardsWith[line], len(m.shards)) + ": " + line
 		}
 	}
 	const most = 10
@@ -177,11 +188,15 @@ func (m *Merger) finishSim(run *results.Run) {
 		run.Seeds = append(run.Seeds, shard.Seeds...)
 	}
 	for i, first := range m.shards[0].Strategies {
-		s := &results.Strategy{Name: first.Name, About: first.About, Settings: first.Settings}
+		s := withoutTrials(first)
 		for _, shard := range m.shards {
 			s.Add(shard.Strategies[i])
 		}
 		s.Timeline, s.Latency = m.sums[s.Name].timeline, m.sums[s.Name].latency
 		run.Strategies = append(run.Strategies, s)
 	}
+}
+
+func withoutTrials(s *results.Strategy) *results.Strategy {
+	return &results.Strategy{Name: s.Name, About: s.About, Settings: s.Settings}
 }

@@ -3,8 +3,8 @@ package recorder
 import (
 	"fmt"
 	"slices"
-	"time"
 
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/results"
 )
 
@@ -15,13 +15,13 @@ type liveTrial struct {
 	strategy *results.Strategy
 	// calls are all that the shards kept whole, among which to find a wave's example.
 	calls    []results.Trace
-	answered int64
+	answered int64 // attempts that got a status
 	// draining says that some shard's background re-checks never ended.
 	draining bool
 }
 
 // finishLive joins shards that each sent some of one seed's calls.
-func (m *Merger) finishLive(run *results.Run, shard *results.Shard) error {
+func (m *Merger) finishLive(run *results.Run, shard *schema.Shard) error {
 	run.Seeds, run.Started = shard.Seeds, shard.Start
 	if m.provider != nil {
 		if err := m.describeProvider(run, shard); err != nil {
@@ -30,15 +30,18 @@ func (m *Merger) finishLive(run *results.Run, shard *results.Shard) error {
 	}
 	var trials []*liveTrial
 	for i, first := range m.shards[0].Strategies {
-		t := &liveTrial{Recorder: New(&run.Scenario, results.Options{}), strategy: &results.Strategy{Name: first.Name, About: first.About, Settings: first.Settings}}
-		for _, r := range m.shards {
-			t.add(r.Strategies[i])
+		t := &liveTrial{Recorder: New(&run.Scenario, results.Options{}), strategy: withoutTrials(first)}
+		sum := m.sums[first.Name]
+		for index, r := range m.shards {
+			if detail := sum.details[index]; detail != nil {
+				t.addShard(r.Strategies[i], detail)
+			}
 		}
 		if !t.strategy.Sees.Calls { // no shard got as far as this strategy
 			run.Omitted = append(slices.Clip(run.Omitted), first.Name)
 			continue
 		}
-		t.sum(m.sums[first.Name])
+		t.setSum(sum)
 		trials = append(trials, t)
 	}
 	if shard.Count > 1 {
@@ -58,13 +61,11 @@ func (m *Merger) finishLive(run *results.Run, shard *results.Shard) error {
 	return nil
 }
 
-// add adds what the Merger kept of one shard's record.
-func (t *liveTrial) add(s *results.Strategy) {
-	if len(s.Trials) == 0 {
-		return
-	}
-	mine, theirs, d := &t.trial, &s.Trials[0], s.Detail
-	t.strategy.Sees, mine.Seed = s.Sees, theirs.Seed
+// addShard adds what the Merger kept of one shard's record.
+func (t *liveTrial) addShard(s *results.Strategy, d *shardDetail) {
+	t.strategy.Sees = s.Sees
+	mine, theirs := &t.trial, &s.Trials[0]
+	mine.Seed = theirs.Seed
 	mine.Add(&theirs.Counts)
 	mine.LastAnswer = max(mine.LastAnswer, theirs.LastAnswer)
 	t.answered += d.Answered
@@ -73,20 +74,22 @@ func (t *liveTrial) add(s *results.Strategy) {
 		mine.Drained = theirs.Drained
 	}
 	for _, b := range theirs.Bystanders {
-		all := bystander(&mine.Bystanders, b.Name)
-		all.Calls, all.OK = all.Calls+b.Calls, all.OK+b.OK
+		all := t.bystander(b.Name)
+		all.Calls += b.Calls
+		all.OK += b.OK
 	}
 	for i := range s.Samples {
 		t.samples.offer(&s.Samples[i], nil)
 	}
-	if t.calls = append(t.calls, s.Samples...); d.DensestRetry != nil {
-		t.calls = append(t.calls, *d.DensestRetry)
+	t.calls = append(t.calls, s.Samples...)
+	if d.WaveExample != nil {
+		t.calls = append(t.calls, *d.WaveExample)
 	}
-	if c := &t.detectors.closing; d.Closing != nil && d.Closing.Arrived >= c.from && c.from > 0 && (c.example == nil || d.Closing.Arrived < c.example.Arrived) {
-		c.example = d.Closing
+	if call, first := d.CollapseExample, t.collapse.example; call != nil && t.collapse.isClosing(call) && (first == nil || call.Arrived < first.Arrived) {
+		t.collapse.example = call
 	}
 	if d.BreakerOpen {
-		t.layers.openSince = map[breakerID]time.Duration{{}: 0}
+		t.layers.openSince[breakerID{}] = 0 // the detector asks only whether any is open
 	}
 	t.addCallEvidence(s)
 }
@@ -101,59 +104,39 @@ func (t *liveTrial) addCallEvidence(s *results.Strategy) {
 	}
 }
 
-// sum works out again what does not add up.
-func (t *liveTrial) sum(sum *strategySum) {
-	t.timeline, t.strategy.Latency = sum.timeline, sum.latency
+// setSum takes the shards' sums, and works out from them what does not add up.
+func (t *liveTrial) setSum(sum *strategySum) {
+	t.timeline = sum.timeline
+	t.strategy.Latency, t.lag = sum.latency, sum.lag
 	tick := tickOf(t.scenario)
-	slide(t.timeline.Peak, t.timeline.Step, sum.attempts, tick)
-	slide(t.timeline.RetryPeak, t.timeline.Step, sum.retries, tick)
-	t.detectors.swells.replay(sum.attempts, sum.retries, tick)
+	setPeaks(t.timeline.Peak, t.timeline.Step, sum.attempts, tick)
+	setPeaks(t.timeline.RetryPeak, t.timeline.Step, sum.retries, tick)
+	t.waves.countTicks(sum.attempts, sum.retries, tick)
+	t.trial.Recovery = new(recoveryTimer).measure(&t.timeline, t.scenario) // shards keep no short steps
 
-	trial, backlog := &t.trial, int64(0)
-	trial.P50, trial.P95, trial.P99 = sum.latency.Quantile(0.5), sum.latency.Quantile(0.95), sum.latency.Quantile(0.99)
-	trial.Recovery = Recovery(&t.timeline, t.scenario)
-	if sum.lag.Count() > 0 {
-		trial.Lag = &results.Lag{P99: sum.lag.Quantile(0.99), Max: sum.lag.Quantile(1)}
-	}
+	var backlog int64
 	for i, n := range sum.queued {
 		backlog += int64(n)
-		if trial.Backlog = max(trial.Backlog, backlog); i < len(sum.dequeued) {
+		t.trial.Backlog = max(t.trial.Backlog, backlog)
+		if i < len(sum.dequeued) {
 			backlog -= int64(sum.dequeued[i])
 		}
 	}
 	if t.draining {
-		trial.Drained = nil
-	}
-}
-
-// slide sets each step's peak to the most events in a PeakWindow that ends with
-// an event in that step.
-func slide(peaks []int64, step time.Duration, counts []int32, tick time.Duration) {
-	clear(peaks)
-	width, recent := int(results.PeakWindow/tick), int64(0)
-	for i, n := range counts {
-		if recent += int64(n); i >= width {
-			recent -= int64(counts[i-width])
-		}
-		if n > 0 && len(peaks) > 0 {
-			at := min(int(time.Duration(i)*tick/step), len(peaks)-1)
-			peaks[at] = max(peaks[at], recent)
-		}
+		t.trial.Drained = nil
 	}
 }
 
 func (t *liveTrial) finish() *results.Strategy {
 	s := t.strategy
-	s.Samples, t.samples = t.samples.list(), samples{kept: t.calls}
-	if t.timeline.Len() > 0 {
-		t.trial.Peak, t.trial.RetryPeak = slices.Max(t.timeline.Peak), slices.Max(t.timeline.RetryPeak)
-	}
-	t.options.Sees, t.detectors.crest.retries = s.Sees, -1 // no one shard's crest is the run's
-	s.AddEvidence(t.waves(), t.aftermath(t.trial.Recovery != nil))
-	// A provider numbers calls as they reach it, and one number must tell one story.
+	t.finishTrial(s)
+	s.Samples = t.samples.list()
+	t.samples = samples{kept: t.calls}
+	t.options.Sees = s.Sees
+	s.AddEvidence(t.waves.evidence(t.Recorder), t.collapse.evidence(t.Recorder))
+	// The provider's examples have its own call numbers, and a number must name one call.
 	s.Samples = slices.DeleteFunc(s.Samples, func(call results.Trace) bool {
 		return slices.ContainsFunc(s.Evidence, func(e results.Evidence) bool { return e.Example != nil && e.Example.Number == call.Number })
 	})
-	s.Trials, s.Timeline = []results.Trial{t.trial}, t.timeline
 	return s
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/herdlab/herdlab/internal/recorder"
+	"github.com/herdlab/herdlab/internal/schema"
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 	"github.com/herdlab/herdlab/scenarios/sim"
@@ -88,14 +90,14 @@ var (
 )
 
 // asSaved returns a run of one strategy as it is read back from its file.
-func asSaved(t *testing.T, like *results.Run, engine results.Engine, s *results.Strategy, shard *results.Shard) *results.Run {
+func asSaved(t *testing.T, like *results.Run, engine results.Engine, s *results.Strategy, shard *schema.Shard) *results.Run {
 	t.Helper()
 	run := &results.Run{Format: results.Format, Engine: engine, Started: timeZero, Scenario: like.Scenario, Seeds: like.Seeds, Strategies: []*results.Strategy{s}}
 	if shard != nil {
 		run.MarkShard(*shard)
 	}
-	data, _ := run.Encode()
-	run, err := results.Decode(data)
+	data, _ := store.Encode(store.Run, run)
+	run, err := store.Unmarshal(data, store.Run, (*results.Run).Validate)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -105,7 +107,7 @@ func asSaved(t *testing.T, like *results.Run, engine results.Engine, s *results.
 func liveShards(t *testing.T, run *results.Run, engine results.Engine, sees results.Observed, grain time.Duration, count int) (shards []*results.Run) {
 	for i := range count {
 		s := recordAgain(run, sees, grain, func(number int64) bool { return int(number)%count == i })
-		shards = append(shards, asSaved(t, run, engine, s, &results.Shard{Index: i, Count: count, Seeds: run.Seeds, Start: timeZero}))
+		shards = append(shards, asSaved(t, run, engine, s, &schema.Shard{Index: i, Count: count, Seeds: run.Seeds, Start: timeZero}))
 	}
 	return shards
 }
@@ -188,7 +190,7 @@ func TestBacklogsThatNeverCoincideDoNotAdd(t *testing.T) {
 		c := r.Begin(int64(i+1), from, false)
 		r.Decide(c, 0, &results.Decision{Kind: results.RecheckQueued, At: from})
 		r.Decide(c, 0, &results.Decision{Kind: results.RecheckDone, At: from + 2*time.Second})
-		shards = append(shards, asSaved(t, like, results.Live, r.Finish(9*time.Second), &results.Shard{Index: i, Count: 3, Start: timeZero}))
+		shards = append(shards, asSaved(t, like, results.Live, r.Finish(9*time.Second), &schema.Shard{Index: i, Count: 3, Start: timeZero}))
 	}
 	merged, err := mergeRuns(shards...)
 	if err != nil {
@@ -209,7 +211,7 @@ func TestMergeNamesWhatIsWrong(t *testing.T) {
 		"run1 is one of 7 shards, and run5 one of 6": func(r runs) runs { r[1].Shard.Count = 7; return r },
 		"run1 is a whole run":                        func(r runs) runs { r[1].Shard = nil; return r },
 		"run1 is damaged":                            func(r runs) runs { r[1].Shard.Index = -1; return r },
-		"run1: its send times are damaged":           func(r runs) runs { r[1].Strategies[0].Detail.Retries = []byte{0xff, 0xff, 0x7f, 1}; return r },
+		"run1: its send times are damaged":           func(r runs) runs { r[1].Strategies[0].Detail = []byte(`{"retries":"//9/AQ=="}`); return r },
 		`"9/s" for traffic.0.rate, not "30/s"`:       func(r runs) runs { r[1].Scenario.Conditions["traffic.0.rate"] = "9/s"; return r },
 		"for herdlab's version":                      func(r runs) runs { r[1].Version = "v9"; return r },
 		"for --start-at":                             func(r runs) runs { r[1].Shard.Start = timeZero.Add(time.Second); return r },

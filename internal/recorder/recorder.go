@@ -21,20 +21,27 @@ type Recorder struct {
 	options  results.Options
 	trial    results.Trial
 	timeline results.Timeline
-	closeUp  closeUp
+	recovery recoveryTimer
 	lag      results.Histogram
 	samples  samples
 	layers   layerState
 
-	detectors detectors
-	detail    *detailer // nil but in a live shard
+	detectors []detector
+	listeners listeners
+	// These two of the detectors run again when live shards are merged.
+	waves    waveDetector
+	collapse collapseDetector
+	detail   *detailWriter // nil but in a live shard
 
 	attempts, retries slidingCount
 	lastSent          time.Duration
 
 	open []*Call // begun and not released
-	free []*Call
+	free []*Call // released, and reused so that a simulated call allocates nothing
 }
+
+// maxTraced is the most attempts, and the most decisions, that a trace holds.
+const maxTraced = 100
 
 // Call is a Recorder's note of one call, valid from Begin to Release.
 type Call struct {
@@ -49,12 +56,26 @@ type Call struct {
 // New returns a recorder for one trial of s.
 func New(s *results.Scenario, options results.Options) *Recorder {
 	r := &Recorder{scenario: s, options: options, trial: results.Trial{Seed: options.Seed}, timeline: newTimeline(s)}
-	r.detectors.closing = newClosing(s)
-	r.closeUp = newCloseUp(s, r.timeline.Step)
+	r.layers.openSince = map[breakerID]time.Duration{}
+	r.recovery = newRecoveryTimer(s, r.timeline.Step)
+	r.collapse = newCollapseDetector(s)
+	r.detectors = r.newDetectors()
+	for _, d := range r.detectors {
+		r.listeners.add(d)
+	}
 	if options.Shard {
-		r.detail = newDetailer(s)
+		r.detail = &detailWriter{tick: tickOf(s), horizon: s.Horizon()}
+		r.listeners.add(r.detail)
 	}
 	return r
+}
+
+// newTimeline covers the scenario's duration, in steps that suit its horizon.
+func newTimeline(s *results.Scenario) results.Timeline {
+	t := results.Timeline{Step: results.PeakWindow}
+	t.Index(s.Horizon())
+	t.Resize(int((s.Duration + t.Step - 1) / t.Step))
+	return t
 }
 
 // Counts returns the figures so far, for a view of progress.
@@ -72,11 +93,13 @@ func (r *Recorder) Begin(number int64, due time.Duration, write bool) *Call {
 		c = new(Call)
 		c.trace.Attempts = c.room[:]
 	}
-	// Field by field, here and in Send: a literal would be built and then copied.
-	c.slot, c.ended, c.notBefore = len(r.open), false, 0
-	t := &c.trace
-	t.Number, t.Seed, t.Write, t.Arrived = number, r.trial.Seed, write, due
-	t.Ended, t.Outcome, t.Sent, t.Attempts, t.Decisions = 0, 0, 0, t.Attempts[:0], t.Decisions[:0]
+	c.slot = len(r.open)
+	c.ended = false
+	c.notBefore = 0
+	c.trace = results.Trace{
+		Number: number, Seed: r.trial.Seed, Write: write, Arrived: due,
+		Attempts: c.trace.Attempts[:0], Decisions: c.trace.Decisions[:0],
+	}
 	r.open = append(r.open, c)
 	r.trial.Calls++
 	return c
@@ -93,52 +116,43 @@ func (r *Recorder) Send(c *Call, now time.Duration, key uint64) results.Sent {
 	t := &r.timeline
 	i := t.Index(r.lastSent)
 	r.trial.Attempts++
-	if r.detail != nil {
-		r.detail.sent(now, c != nil && c.trace.Sent > 0)
-	}
-	r.detectors.flood.sent(now)
 	t.Peak[i] = max(t.Peak[i], r.attempts.add(r.lastSent))
-	if c == nil || c.trace.Sent == 0 {
-		r.detectors.swells.sent(r.lastSent, 1, 0, 0)
+	number, early := 1, false
+	if c != nil {
+		c.trace.Sent++
+		number, early = c.trace.Sent, now < c.notBefore
+		if number <= maxTraced {
+			c.trace.Attempts = append(c.trace.Attempts, results.Attempt{Sent: now, Key: key, Early: early})
+		}
 	}
-	if c == nil {
+	var recentRetries int64
+	if number == 1 {
 		t.First[i]++
-		return results.Sent{Number: 1, At: now}
+	} else {
+		r.trial.Retries++
+		t.Retries[i]++
+		recentRetries = r.retries.add(r.lastSent)
+		t.RetryPeak[i] = max(t.RetryPeak[i], recentRetries)
 	}
-	c.trace.Sent++
-	early := now < c.notBefore
-	if c.trace.Sent <= maxTraced {
-		c.trace.Attempts = append(c.trace.Attempts, results.Attempt{})
-		a := &c.trace.Attempts[c.trace.Sent-1]
-		a.Sent, a.Key, a.Early = now, key, early
-	}
-	if c.trace.Sent == 1 {
-		t.First[i]++
-		return results.Sent{Number: 1, At: now}
-	}
-	r.trial.Retries++
-	t.Retries[i]++
-	recent := r.retries.add(r.lastSent)
-	t.RetryPeak[i] = max(t.RetryPeak[i], recent)
-	r.detectors.crest.see(c, recent)
-	r.detectors.swells.sent(r.lastSent, 0, 1, recent)
-	if c.trace.Sent == 2 {
+	if number == 2 {
 		r.trial.CallsRetried++
 	}
 	if early {
 		r.trial.EarlyRetries++
 		t.Early[i]++
 	}
-	return results.Sent{Number: c.trace.Sent, At: now}
+	for _, l := range r.listeners.send {
+		l.sent(c, r.lastSent, recentRetries)
+	}
+	return results.Sent{Number: number, At: now}
 }
 
 // Receive notes how an attempt ended for the client.
 func (r *Recorder) Receive(c *Call, sent results.Sent, now time.Duration, answer results.Answer) {
-	ok := answer.OK()
-	if r.detail != nil && answer.Status != 0 {
-		r.detail.answered++
+	for _, l := range r.listeners.answer {
+		l.answered(c, sent, answer)
 	}
-	r.detectors.flood.answered(c, sent, ok, &r.options)
+	ok := answer.OK()
 	switch {
 	case ok, answer.Failure == results.Cancelled:
 	case answer.Status == http.StatusTooManyRequests:
@@ -196,8 +210,8 @@ func (r *Recorder) Work(w Work) {
 	}
 }
 
-// judge turns a real answer that came after the deadline into Late.
-func (r *Recorder) judge(outcome results.Outcome, took time.Duration) results.Outcome {
+// applyDeadline turns a real answer that came after the deadline into Late.
+func (r *Recorder) applyDeadline(outcome results.Outcome, took time.Duration) results.Outcome {
 	if outcome == results.OK && took > r.scenario.Deadline {
 		return results.Late
 	}
@@ -208,33 +222,42 @@ func (r *Recorder) judge(outcome results.Outcome, took time.Duration) results.Ou
 // applies the deadline.
 func (r *Recorder) End(c *Call, now time.Duration, outcome results.Outcome) {
 	if c.ended {
-		panic("results: a call ended twice")
+		panic("recorder: a call ended twice")
 	}
 	took := now - c.trace.Arrived
-	outcome = r.judge(outcome, took)
-	c.ended, c.trace.Ended, c.trace.Outcome = true, now, outcome
+	outcome = r.applyDeadline(outcome, took)
+	c.ended = true
+	c.trace.Ended, c.trace.Outcome = now, outcome
 	i := r.timeline.Index(c.trace.Arrived)
 	r.timeline.Outcomes[outcome][i]++
-	r.closeUp.note(c.trace.Arrived, outcome)
+	r.recovery.count(c.trace.Arrived, outcome)
 	r.trial.Outcomes[outcome]++
 	r.trial.EndingSeconds[outcome] += float64(took) / float64(time.Second)
 	if outcome == results.OK || outcome == results.Late {
 		r.timeline.Latency[i/results.LatencySteps].Record(took)
 		r.trial.LastAnswer = max(r.trial.LastAnswer, now)
-	} else if c.trace.Sent == 0 && outcome <= results.Failed && r.options.Sees.Joined {
-		r.detectors.flood.refused(c.trace.Arrived)
+	}
+	for _, l := range r.listeners.end {
+		l.ended(&c.trace)
 	}
 }
 
 // Release says that a call that has ended will have no more attempts.
 func (r *Recorder) Release(c *Call) {
 	if !c.ended {
-		panic("results: a call was released before it ended")
+		panic("recorder: a call was released before it ended")
 	}
 	i := r.timeline.Index(c.trace.Arrived)
 	r.timeline.Spent[i] += int64(c.trace.Sent)
 	r.samples.offer(&c.trace, r.options.Keep)
-	r.detectors.release(c, r.options.Sees)
+	for _, l := range r.listeners.release {
+		l.released(c)
+	}
+	if c.trace.Sent > 1 {
+		for _, l := range r.listeners.retried {
+			l.retried(&c.trace)
+		}
+	}
 
 	last := r.open[len(r.open)-1]
 	r.open[c.slot], last.slot = last, c.slot
@@ -244,11 +267,21 @@ func (r *Recorder) Release(c *Call) {
 
 // Bystander notes one whole call of another tenant.
 func (r *Recorder) Bystander(name string, took time.Duration, outcome results.Outcome) {
-	b := bystander(&r.trial.Bystanders, name)
+	b := r.bystander(name)
 	b.Calls++
-	if r.judge(outcome, took) == results.OK {
+	if r.applyDeadline(outcome, took) == results.OK {
 		b.OK++
 	}
+}
+
+// bystander returns the counts of the bystander with this name, adding it if need be.
+func (r *Recorder) bystander(name string) *results.Bystander {
+	i := slices.IndexFunc(r.trial.Bystanders, func(b results.Bystander) bool { return b.Name == name })
+	if i < 0 {
+		i = len(r.trial.Bystanders)
+		r.trial.Bystanders = append(r.trial.Bystanders, results.Bystander{Name: name})
+	}
+	return &r.trial.Bystanders[i]
 }
 
 // Finish ends the calls that are still open as Unfinished, and returns a
@@ -262,21 +295,31 @@ func (r *Recorder) Finish(now time.Duration) *results.Strategy {
 		r.Release(c)
 	}
 	r.finishLayers(now)
-	s := &results.Strategy{Sees: r.options.Sees, Timeline: r.timeline, Samples: r.samples.list()}
+	s := &results.Strategy{Sees: r.options.Sees, Samples: r.samples.list()}
 	for _, h := range r.timeline.Latency {
 		s.Latency.Add(h)
 	}
-	t := r.trial
+	r.trial.Recovery = r.recovery.measure(&r.timeline, r.scenario)
+	r.finishTrial(s)
+	for _, d := range r.detectors {
+		s.AddEvidence(d.evidence(r))
+	}
+	if r.detail != nil {
+		s.Detail = r.detail.finish(r)
+	}
+	return s
+}
+
+// finishTrial works out the peaks and percentiles, and gives s the trial and its timeline.
+func (r *Recorder) finishTrial(s *results.Strategy) {
+	t := &r.trial
 	if r.timeline.Len() > 0 {
 		t.Peak, t.RetryPeak = slices.Max(r.timeline.Peak), slices.Max(r.timeline.RetryPeak)
 	}
 	t.P50, t.P95, t.P99 = s.Latency.Quantile(0.5), s.Latency.Quantile(0.95), s.Latency.Quantile(0.99)
-	t.Recovery = r.closeUp.recovery(&r.timeline, r.scenario)
 	if r.lag.Count() > 0 {
 		t.Lag = &results.Lag{P99: r.lag.Quantile(0.99), Max: r.lag.Quantile(1)}
 	}
-	s.Trials = []results.Trial{t}
-	r.finishEvidence(s)
-	s.Detail = r.finishDetail()
-	return s
+	s.Trials = []results.Trial{*t}
+	s.Timeline = r.timeline
 }

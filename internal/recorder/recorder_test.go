@@ -22,11 +22,15 @@ const kept = 41
 
 // record feeds whole calls to a Recorder, event by event in time order.
 func record(s *results.Scenario, sees results.Observed, calls []results.Trace) *results.Strategy {
+	return recordWith(s, results.Options{Seed: 1, Sees: sees, Keep: func(n int64) bool { return n <= kept }}, calls)
+}
+
+func recordWith(s *results.Scenario, options results.Options, calls []results.Trace) *results.Strategy {
 	type event struct {
 		at time.Duration
 		do func()
 	}
-	r := New(s, results.Options{Seed: 1, Sees: sees, Keep: func(n int64) bool { return n <= kept }})
+	r := New(s, options)
 	var events []event
 	for n, t := range calls {
 		var c *Call
@@ -129,7 +133,7 @@ func TestALongRunCoarsensAndLosesNothing(t *testing.T) {
 		calls = append(calls, call(5*sec+500*ms, 200))
 	}
 	s := record(short, results.SeesAll, calls)
-	if s.Timeline.Len() > results.MaxSteps || s.Trials[0].Peak != 50 {
+	if s.Timeline.Len() > 3000 || s.Trials[0].Peak != 50 {
 		t.Errorf("%d steps and a peak of %d", s.Timeline.Len(), s.Trials[0].Peak)
 	}
 	fine := record(short, results.SeesAll, calls[:10])

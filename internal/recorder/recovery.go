@@ -8,24 +8,14 @@ import (
 	"github.com/herdlab/herdlab/results"
 )
 
-// Recovery returns the time from the end of the scenario's disturbance until
-// success, by arrival time, is back and stays back. It returns nil if that never
-// happens or there is no disturbance. The timeline must be that of one trial.
+// timeToRecover returns the time from to until success, by arrival time, is back and
+// stays back until duration, or nil if it never is. The timeline is that of one trial.
 //
-// Success is back when it is at least 90% of what it was before the disturbance.
-// A fixed window would take a few unlucky calls for a relapse, so this is a
-// cumulative-sum test run backwards from the last arrival: it finds the end of
-// the last stretch whose shortfall is too large to be chance.
-func Recovery(t *results.Timeline, s *results.Scenario) *time.Duration {
-	from, to, ok := s.Disturbance()
-	if !ok {
-		return nil
-	}
-	return recovery(t, successBefore(t, from), to, s.Duration)
-}
-
-// recovery scans the calls that were due between to and duration.
-func recovery(t *results.Timeline, normal float64, to, duration time.Duration) *time.Duration {
+// Success is back when it is at least 90% of normal. A fixed window would take a
+// few unlucky calls for a relapse, so this is a cumulative-sum test run backwards
+// from the last arrival: it finds the end of the last stretch whose shortfall is
+// too large to be chance.
+func timeToRecover(t *results.Timeline, normal float64, to, duration time.Duration) *time.Duration {
 	if normal <= 0 {
 		return nil
 	}
@@ -43,7 +33,8 @@ func recovery(t *results.Timeline, normal float64, to, duration time.Duration) *
 	)
 	for i := end - 1; i >= int(to/t.Step) && shortfall <= significant; i-- {
 		n := t.Calls(i)
-		calls, oks = calls+n, oks+t.Outcomes[results.OK][i]
+		calls += n
+		oks += t.Outcomes[results.OK][i]
 		shortfall = max(0, shortfall+back*float64(n)-float64(t.Outcomes[results.OK][i]))
 		if shortfall == 0 && (n > 0 || goodFrom == i+1) {
 			goodFrom, goodCalls = i, calls
@@ -73,38 +64,43 @@ func successBefore(t *results.Timeline, at time.Duration) float64 {
 	return p - 2*math.Sqrt(p*(1-p)/calls)
 }
 
-// closeUp keeps, in a run whose steps are long, how the calls ended that were due
-// in the first minutes after the disturbance. Most recoveries take less than a
-// step. It has no steps in any other run.
-type closeUp struct {
-	from     time.Duration
-	timeline results.Timeline
+// maxFineTime is how long after the disturbance a recoveryTimer counts in PeakWindows.
+const maxFineTime = 5 * time.Minute
+
+// recoveryTimer measures recovery. Most recoveries take less than one of a long
+// run's steps, so there it also counts outcomes in short steps after the disturbance.
+type recoveryTimer struct {
+	from, length time.Duration    // of fine, which is empty in a run whose steps are short
+	fine         results.Timeline // only Outcomes is filled
 }
 
-func newCloseUp(s *results.Scenario, step time.Duration) closeUp {
+func newRecoveryTimer(s *results.Scenario, step time.Duration) recoveryTimer {
 	_, to, ok := s.Disturbance()
 	if !ok || step == results.PeakWindow {
-		return closeUp{}
+		return recoveryTimer{}
 	}
-	c := closeUp{to, results.Timeline{Step: results.PeakWindow}}
-	c.timeline.Resize(int(min((s.Duration-to+results.PeakWindow-1)/results.PeakWindow, results.MaxSteps)))
-	return c
+	steps := (min(s.Duration-to, maxFineTime) + results.PeakWindow - 1) / results.PeakWindow
+	r := recoveryTimer{from: to, length: steps * results.PeakWindow, fine: results.Timeline{Step: results.PeakWindow}}
+	r.fine.Resize(int(steps))
+	return r
 }
 
-func (c *closeUp) note(due time.Duration, outcome results.Outcome) {
-	if since := due - c.from; since >= 0 && since < c.length() {
-		c.timeline.Outcomes[outcome][since/results.PeakWindow]++
+func (r *recoveryTimer) count(due time.Duration, outcome results.Outcome) {
+	if since := due - r.from; since >= 0 && since < r.length {
+		r.fine.Outcomes[outcome][since/results.PeakWindow]++
 	}
 }
 
-func (c *closeUp) length() time.Duration { return time.Duration(c.timeline.Len()) * results.PeakWindow }
-
-// recovery is whole.Recovery, made exact if it falls within the close-up.
-func (c *closeUp) recovery(whole *results.Timeline, s *results.Scenario) *time.Duration {
-	rough := Recovery(whole, s)
-	if rough == nil || c.length() == 0 || *rough > max(c.length(), whole.Step) {
+// measure returns Trial.Recovery for the trial whose timeline is whole.
+func (r *recoveryTimer) measure(whole *results.Timeline, s *results.Scenario) *time.Duration {
+	from, to, ok := s.Disturbance()
+	if !ok {
+		return nil
+	}
+	normal := successBefore(whole, from)
+	rough := timeToRecover(whole, normal, to, s.Duration)
+	if rough == nil || r.length == 0 || *rough > max(r.length, whole.Step) {
 		return rough
 	}
-	disturbed, _, _ := s.Disturbance()
-	return cmp.Or(recovery(&c.timeline, successBefore(whole, disturbed), 0, c.length()), rough)
+	return cmp.Or(timeToRecover(&r.fine, normal, 0, r.length), rough)
 }

@@ -1,48 +1,52 @@
 package recorder
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/herdlab/herdlab/results"
 )
 
-// samples keeps the calls that were asked for, and some telling ones: for each
-// outcome, the call that took the most attempts and the one that took longest.
+// samples keeps the calls that were asked for and, for each outcome, the call
+// that took the most attempts and the one that took longest.
 type samples struct {
-	kept             []results.Trace
-	busiest, slowest results.PerOutcome[*results.Trace]
+	kept                  []results.Trace
+	mostAttempts, slowest results.PerOutcome[*results.Trace]
 }
 
 func (s *samples) offer(t *results.Trace, keep func(int64) bool) {
 	if keep != nil && keep(t.Number) {
-		s.kept = append(s.kept, clone(t))
+		s.kept = append(s.kept, *copyTrace(nil, t))
 	}
-	if best := &s.busiest[t.Outcome]; *best == nil || t.Sent > (*best).Sent {
-		overwrite(best, t)
+	if best := s.mostAttempts[t.Outcome]; best == nil || t.Sent > best.Sent {
+		s.mostAttempts[t.Outcome] = copyTrace(best, t)
 	}
-	if best := &s.slowest[t.Outcome]; *best == nil || t.Ended-t.Arrived > (*best).Ended-(*best).Arrived {
-		overwrite(best, t)
+	if best := s.slowest[t.Outcome]; best == nil || t.Ended-t.Arrived > best.Ended-best.Arrived {
+		s.slowest[t.Outcome] = copyTrace(best, t)
 	}
 }
 
-// overwrite copies t into *into, reusing its memory: under a growing queue,
-// every call is the slowest yet.
-func overwrite(into **results.Trace, t *results.Trace) {
-	if *into == nil {
-		*into = new(results.Trace)
-	}
-	old := **into
-	**into = *t
-	(*into).Attempts = append(old.Attempts[:0], t.Attempts...)
-	(*into).Decisions = append(old.Decisions[:0], t.Decisions...)
-}
-
+// list returns each sample once, in order of number.
 func (s *samples) list() []results.Trace {
 	all := slices.Clone(s.kept)
-	for _, t := range append(s.busiest[:], s.slowest[:]...) {
+	for _, t := range slices.Concat(s.mostAttempts[:], s.slowest[:]) {
 		if t != nil {
-			all = append(all, clone(t))
+			all = append(all, *copyTrace(nil, t))
 		}
 	}
-	return results.InOrder(all)
+	slices.SortFunc(all, func(a, b results.Trace) int { return cmp.Compare(a.Number, b.Number) })
+	return slices.CompactFunc(all, func(a, b results.Trace) bool { return a.Number == b.Number })
+}
+
+// copyTrace returns a deep copy of t, in the memory of reuse unless that is nil.
+// Under a growing queue every call is the slowest yet, and must not allocate.
+func copyTrace(reuse, t *results.Trace) *results.Trace {
+	if reuse == nil {
+		reuse = new(results.Trace)
+	}
+	attempts := append(reuse.Attempts[:0], t.Attempts...)
+	decisions := append(reuse.Decisions[:0], t.Decisions...)
+	*reuse = *t
+	reuse.Attempts, reuse.Decisions = attempts, decisions
+	return reuse
 }

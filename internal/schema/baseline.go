@@ -1,17 +1,17 @@
-package results
+package schema
 
 // Baseline is the little that must be kept of a run to compare later ones with
-// it. Package report makes and reads it. Lists of numbers are text with spaces
+// it. Lists of numbers are text with spaces
 // between, so that each takes one line of a file under version control.
 type Baseline struct {
-	// Format has a key of its own, which tells a baseline from a run.
+	// Format has a key of its own, which tells a baseline with no "kind" from a run.
 	Format   int    `json:"baseline_format"`
 	Scenario string `json:"scenario"`
 	Engine   Engine `json:"engine"`
 	Seeds    string `json:"seeds"`
 	// Invalid holds the reasons why the run could not be relied on.
 	Invalid []string `json:"invalid,omitempty"`
-	// Conditions is Scenario.World, with the duration and the deadline.
+	// Conditions is Scenario.Conditions, with the duration and the deadline.
 	Conditions map[string]string  `json:"world"`
 	Strategies []BaselineStrategy `json:"strategies"`
 }

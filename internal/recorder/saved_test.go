@@ -6,30 +6,35 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/results"
 )
 
 func encoded(t testing.TB) []byte {
 	scenario := &results.Scenario{Name: "test", Duration: sec / 2, Deadline: sec}
 	s := record(scenario, results.SeesAll, []results.Trace{call(0, 200), call(ms, 401, 10*ms)})
-	data, err := (&results.Run{Format: results.Format, Engine: results.Sim, Scenario: *scenario, Seeds: []uint64{1}, Strategies: []*results.Strategy{s}}).Encode()
+	data, err := store.Encode(store.Run, &results.Run{Format: results.Format, Engine: results.Sim, Scenario: *scenario, Seeds: []uint64{1}, Strategies: []*results.Strategy{s}})
 	if err != nil {
 		t.Fatal(err)
 	}
 	return data
 }
 
+func decode(data []byte) (*results.Run, error) {
+	return store.Unmarshal(data, store.Run, (*results.Run).Validate)
+}
+
 func TestARunReadsBackAsWritten(t *testing.T) {
 	dir, data := t.TempDir(), encoded(t)
-	if err := results.WriteFile(filepath.Join(dir, results.FileName), data); err != nil {
+	if err := store.WriteFile(filepath.Join(dir, store.RunFile), data); err != nil {
 		t.Fatal(err)
 	}
-	for _, path := range []string{dir, filepath.Join(dir, results.FileName)} {
+	for _, path := range []string{dir, filepath.Join(dir, store.RunFile)} {
 		run, err := results.Read(path)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if again, _ := run.Encode(); !bytes.Equal(again, data) || run.Strategies[0].Found(results.PermanentRetries) == nil {
+		if again, _ := store.Encode(store.Run, run); !bytes.Equal(again, data) || run.Strategies[0].Found(results.PermanentRetries) == nil {
 			t.Errorf("read back as %s", again)
 		}
 	}
@@ -45,7 +50,7 @@ func TestWhatIsNotARunIsNamed(t *testing.T) {
 		{strings.Replace(good, `"strategies":[`, `"strategies":[null,`, 1), "is null"},
 		{strings.Replace(good, `"outcome":"ok"`, `"outcome":"fine"`, 1), "unknown outcome"},
 	} {
-		if _, err := results.Decode([]byte(test[0])); err == nil || !strings.Contains(err.Error(), test[1]) {
+		if _, err := decode([]byte(test[0])); err == nil || !strings.Contains(err.Error(), test[1]) {
 			t.Errorf("got %v, want %q", err, test[1])
 		}
 	}
@@ -58,7 +63,7 @@ func FuzzDecode(f *testing.F) {
 	f.Add(encoded(f))
 	f.Add([]byte(`{"format":1,"engine":"sim","scenario":{"name":"x"},"strategies":[{"latency":[3,1]}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		run, err := results.Decode(data)
+		run, err := decode(data)
 		if err != nil {
 			return
 		}
@@ -68,9 +73,9 @@ func FuzzDecode(f *testing.F) {
 				s.Timeline.Calls(i)
 			}
 		}
-		again, err := run.Encode()
+		again, err := store.Encode(store.Run, run)
 		if err == nil {
-			_, err = results.Decode(again)
+			_, err = decode(again)
 		}
 		if err != nil {
 			t.Errorf("a run that was read does not read back: %v", err)

@@ -1,4 +1,4 @@
-package results
+package schema
 
 import (
 	"errors"
@@ -27,7 +27,7 @@ type Shard struct {
 	// AssumedProvider repeats the run's assumptions and notes about a provider that the
 	// shard could not see. The provider's own recording replaces them.
 	AssumedProvider []string `json:"supposed,omitempty"`
-	// Expect and Baseline wait here for the merged run, which alone is judged.
+	// Expect and Baseline are kept for the merged run, since a shard is not judged.
 	Expect   []string  `json:"expect,omitempty"`
 	Baseline *Baseline `json:"baseline,omitempty"`
 }
@@ -41,10 +41,11 @@ func ParseShard(text string) (Shard, error) {
 		return Shard{}, errors.New("expected I/N, such as 0/4 for the first of four shards")
 	}
 	s := Shard{Index: index, Count: count}
-	return s, s.Check()
+	return s, s.Validate()
 }
 
-func (s *Shard) Check() error {
+// Validate checks the index and the count.
+func (s *Shard) Validate() error {
 	switch {
 	case s.Count < 1 || s.Count > MaxShards:
 		return fmt.Errorf("a run has from 1 to %d shards, not %d", MaxShards, s.Count)
@@ -60,12 +61,4 @@ func (s Shard) String() string { return fmt.Sprintf("%d/%d", s.Index, s.Count) }
 // Note tells the reader of a shard's own report what it is.
 func (s *Shard) Note() string {
 	return fmt.Sprintf(`This is only shard %s. "herdlab merge" joins the shards, and judges any expectations and baseline.`, s)
-}
-
-// MarkShard makes r one shard of a larger run. Call it last, since it sets aside
-// what the run is to be judged by.
-func (r *Run) MarkShard(s Shard) {
-	s.Expect, s.Baseline, r.Expect, r.Baseline = r.Expect, r.Baseline, nil, nil
-	s.Command, r.Command = r.Command, r.Command+" --shard "+s.String()
-	r.Shard, r.Notes = &s, append([]string{s.Note()}, r.Notes...)
 }

@@ -1,0 +1,96 @@
+package recorder
+
+import (
+	"time"
+
+	"github.com/herdlab/herdlab/results"
+)
+
+const (
+	// A breaker is taken to be open once failuresToOpen failures in a row are
+	// followed by refusalsWhenOpen calls that end with no attempt.
+	failuresToOpen   = 3
+	refusalsWhenOpen = 10
+	// tooManyProbes is twice the probes of the most generous common breaker.
+	tooManyProbes = 20
+)
+
+// halfOpenDetector finds a breaker that admits everyone when half-open. It needs
+// only what can be seen from outside: failures, then a stretch in which calls are
+// refused, then many attempts with no refusal among them before the first has an answer.
+type halfOpenDetector struct {
+	options *results.Options
+
+	failures int64         // in a row
+	refusals int64         // since the last attempt
+	since    time.Duration // when the latest half-open period began
+	probes   int64         // attempts in that period, and 0 outside one
+	breakers int64         // that were seen to go half-open since the last refusal
+
+	found   results.Evidence
+	example pendingExample
+}
+
+func (d *halfOpenDetector) decided(_ *Call, decision *results.Decision) {
+	if decision.Kind == results.BreakerProbing {
+		d.breakers++
+	}
+}
+
+func (d *halfOpenDetector) ended(t *results.Trace) {
+	refused := t.Sent == 0 && (t.Outcome == results.Degraded || t.Outcome == results.Rejected || t.Outcome == results.Failed)
+	switch {
+	case !refused || !d.options.Sees.Joined:
+	case d.probes > 0 && t.Arrived < d.since: // reported late
+	case d.probes > 0:
+		d.probes, d.breakers = 0, 0
+		d.refusals = 1
+	case d.refusals > 0 || d.failures >= failuresToOpen:
+		d.refusals++
+	}
+}
+
+func (d *halfOpenDetector) sent(_ *Call, at time.Duration, _ int64) {
+	switch {
+	case d.probes > 0:
+		d.probes++
+	case d.refusals >= refusalsWhenOpen:
+		d.since, d.probes = at, 1
+	default:
+		d.breakers = 0
+	}
+	d.refusals = 0
+}
+
+func (d *halfOpenDetector) answered(c *Call, sent results.Sent, answer results.Answer) {
+	d.failures++
+	if answer.OK() {
+		d.failures = 0
+		if d.since > 0 && sent.At >= d.since {
+			d.refusals = 0 // a probe has succeeded, so the breaker may close
+		}
+	}
+	if d.probes == 0 || sent.At < d.since {
+		return
+	}
+	breakers := max(int64(d.options.Instances), 1)
+	if d.options.Sees.Layers {
+		breakers = d.breakers
+	}
+	if breakers > 0 && d.probes >= tooManyProbes*breakers {
+		d.found.Count++
+		if float64(d.probes) > d.found.Size {
+			d.found.At, d.found.Size = d.since, float64(d.probes)
+			d.example.pick(c)
+		}
+	}
+	d.probes, d.breakers = 0, 0
+}
+
+func (d *halfOpenDetector) released(c *Call) { d.example.released(c) }
+
+func (d *halfOpenDetector) evidence(*Recorder) results.Evidence {
+	d.found.Kind = results.HalfOpenFlood
+	d.found.Example, d.found.Attempt = d.example.trace, d.example.attempt
+	return d.found
+}

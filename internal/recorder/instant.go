@@ -1,0 +1,45 @@
+package recorder
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/herdlab/herdlab/results"
+)
+
+// AtOnce is how soon after its failure a retry comes that has not backed off.
+const AtOnce = 20 * time.Millisecond
+
+// instantDetector finds a client that has no backoff.
+type instantDetector struct {
+	enabled          bool
+	retries, instant int64
+	found            results.Evidence
+}
+
+func (d *instantDetector) retried(t *results.Trace) {
+	first := 0
+	for i := 1; d.enabled && i < len(t.Attempts); i++ {
+		// Only retries of error responses count: a timeout was itself a wait, and
+		// sound clients replace a broken connection at once.
+		previous := &t.Attempts[i-1]
+		if previous.OK() || previous.Failure != "" || !isRetry(t, i) {
+			continue
+		}
+		d.retries++
+		if t.Attempts[i].Sent-previous.Ended < AtOnce {
+			d.instant++
+			first = cmp.Or(first, i+1)
+		}
+	}
+	countCall(&d.found, t, first)
+}
+
+// evidence needs most retries to be instant, since full jitter makes some waits short by chance.
+func (d *instantDetector) evidence(*Recorder) results.Evidence {
+	if d.found.Count < minRepeatedCalls || 2*d.instant <= d.retries {
+		return results.Evidence{}
+	}
+	d.found.Kind = results.InstantRetries
+	return d.found
+}
