@@ -155,7 +155,8 @@ func (o *Observer) Tag(r *http.Request, body []byte) any { return o.Arrive(o.Cla
 
 // Observe suits [server.Options.Observe], for an Observation whose Tag is an *Attempt.
 func (o *Observer) Observe(seen server.Observation) {
-	o.Complete(seen.Tag.(*Attempt), o.ResultOf(seen))
+	a := seen.Tag.(*Attempt)
+	o.Complete(a, o.ResultOf(a, seen))
 }
 
 // Arrive notes an attempt that is made now. Its end must be reported once, with
@@ -218,11 +219,13 @@ func (o *Observer) Counts() results.Counts {
 }
 
 // Stop says that the harness is ending the trial. Later attempts are not recorded,
-// and a client that leaves from now on has not given up by itself.
-func (o *Observer) Stop() {
+// and a client that leaves later has not given up by itself.
+func (o *Observer) Stop() { o.stop(time.Now()) }
+
+func (o *Observer) stop(at time.Time) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.stopped = cmp.Or(o.stopped, time.Now())
+	o.stopped = cmp.Or(o.stopped, at)
 }
 
 // Record is what an Observer saw.

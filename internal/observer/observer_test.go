@@ -86,7 +86,7 @@ func TestAClientThatIsStoppedHasNotTimedOut(t *testing.T) {
 			call := NewOneCall(Options{}, func(*http.Request, []byte) bool { return true })
 			s := provider(t, "latency: 1m", call.Observer)
 			if stopped {
-				time.AfterFunc(time.Millisecond, call.Stop)
+				time.AfterFunc(time.Second-time.Nanosecond, call.Stop)
 			}
 			if _, err := (&http.Client{Transport: s.Transport(), Timeout: time.Second}).Get("http://provider.test/"); err == nil {
 				t.Fatal("the client got an answer")

@@ -38,6 +38,10 @@ func (c *OneCall) begin() {
 	c.Begin(1, 0, 0)
 }
 
+// Stop is called just before the client is cut off. In virtual time the client then
+// leaves at the same instant, which must count as later.
+func (c *OneCall) Stop() { c.stop(time.Now().Add(-time.Nanosecond)) }
+
 // Finish returns the call's trace and the findings in it, given when and how the
 // client ended. Close the server first, so that every attempt has its result.
 func (c *OneCall) Finish(ended time.Time, outcome results.Outcome) (results.Trace, []results.Evidence) {

@@ -25,10 +25,10 @@ type Result struct {
 	Abandoned, Stopped bool
 }
 
-// ResultOf reads the provider's account of an attempt, whose Tag is its *Attempt. A
-// driver that knows more, as a proxy does, amends the result before Complete.
-func (o *Observer) ResultOf(seen server.Observation) Result {
-	route := o.routes.find(seen.Endpoint, seen.Tag.(*Attempt).Method)
+// ResultOf reads the provider's account of an attempt. A driver that knows more,
+// as a proxy does, amends the result before Complete.
+func (o *Observer) ResultOf(a *Attempt, seen server.Observation) Result {
+	route := o.routes.find(seen.Endpoint, a.Method)
 	result := Result{Answer: providerAnswer(&seen.Response), Work: route.work(&seen.Report), Route: route}
 	switch {
 	case !seen.Left.IsZero():
@@ -49,7 +49,7 @@ func (o *Observer) Unanswered(result Result, left time.Time) Result {
 	defer o.mu.Unlock()
 	result.Ended = left.Sub(o.start)
 	result.Answer = results.Answer{}
-	if o.stopped.IsZero() || left.Before(o.stopped) {
+	if o.stopped.IsZero() || !left.After(o.stopped) {
 		result.Answer.Failure = results.TimedOut
 		result.Abandoned = true
 	} else {
