@@ -11,7 +11,10 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/herdlab/herdlab/internal/baseline"
 	"github.com/herdlab/herdlab/internal/browsertest"
+	"github.com/herdlab/herdlab/internal/runtest"
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
 )
@@ -19,11 +22,11 @@ import (
 func open(t *testing.T, tab *browsertest.Tab, run *results.Run) {
 	t.Helper()
 	dir := t.TempDir()
-	if err := report.Save(dir, run, false); err != nil {
+	if err := report.Summarise(run).Save(dir, false); err != nil {
 		t.Fatal(err)
 	}
 	before := len(tab.Requests())
-	address := tab.OpenFile(filepath.Join(dir, report.PageName))
+	address := tab.OpenFile(filepath.Join(dir, store.PageFile))
 	if requests := tab.Requests()[before:]; !slices.Equal(requests, []string{address}) {
 		t.Errorf("the page asked for %v", requests)
 	}
@@ -89,10 +92,10 @@ func TestE2EThePanelsShareTheirCursorZoomAndHeight(t *testing.T) {
 func TestE2EOddRunsDrawWithoutErrors(t *testing.T) {
 	tab := browsertest.Start(t)
 	tab.Look(375, 900, false)
-	runs := oddRuns(t)
+	runs := runtest.Odd()
 	runs["a day"] = dayLong("5/min")
 	runs["before and after"] = simulate("thundering-herd", 2, "client.attempts=2")
-	runs["before and after"].Baseline = report.NewBaseline(simulate("thundering-herd", 2))
+	runs["before and after"].Baseline = baseline.New(simulate("thundering-herd", 2))
 	for name, run := range runs {
 		open(t, tab, run)
 		for problem, selector := range map[string]string{"a chart was not drawn": "[data-chart]:not(:has(canvas))", "a name became markup": "img"} {

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"net/http"
 	"slices"
 	"strconv"
@@ -51,24 +52,26 @@ func (s Story) Lines() []string {
 
 // Tell tells a call's story. The attempt with the number mark, if any, is marked.
 func Tell(t *results.Trace, mark int) Story {
-	n := narrator{trace: t, mark: mark}
-	n.add(t.Arrived, "arrive", map[bool]string{false: "the call arrives", true: "the call arrives: a write"}[t.Write])
+	b := storyBuilder{trace: t, mark: mark, decisions: t.Decisions}
+	arrival := "the call arrives"
+	if t.Write {
+		arrival += ": a write"
+	}
+	b.add(t.Arrived, "arrive", arrival)
 	for i := range t.Attempts {
-		n.tellAttempt(i)
+		b.addAttempt(i)
 	}
-	if untold := t.Sent - len(t.Attempts); untold > 0 && len(n.steps) > 1 {
-		n.add(n.steps[len(n.steps)-1].at, "send", render.Plural(untold, "more attempt")+" followed")
+	if omitted := t.Sent - len(t.Attempts); omitted > 0 && len(b.steps) > 1 {
+		last := b.steps[len(b.steps)-1]
+		b.steps = append(b.steps, Step{At: last.At, Kind: "send", Text: render.Plural(omitted, "more attempt") + " followed"})
 	}
-	n.tellDecisions(func(*results.Decision) bool { return true })
-	ending := fmt.Sprintf("%s after %s", t.Outcome, storySeconds(t.Ended-t.Arrived))
-	n.add(t.Ended, "end", ending+outcomeMeanings[t.Outcome])
+	b.addDecisions(math.MaxInt64)
+	ending := fmt.Sprintf("%s after %s", t.Outcome, render.ToMillisecond(t.Ended-t.Arrived))
+	b.add(t.Ended, "end", ending+outcomeMeanings[t.Outcome])
 
-	slices.SortStableFunc(n.steps, func(a, b timedStep) int { return cmp.Compare(a.at, b.at) })
-	story := Story{Title: fmt.Sprintf("call %d of seed %d: %s and %s", t.Number, t.Seed, ending, render.Plural(t.Sent, "attempt"))}
-	for _, step := range n.steps {
-		story.Steps = append(story.Steps, step.Step)
-	}
-	return story
+	slices.SortStableFunc(b.steps, func(x, y Step) int { return cmp.Compare(x.At, y.At) })
+	title := fmt.Sprintf("call %d of seed %d: %s and %s", t.Number, t.Seed, ending, render.Plural(t.Sent, "attempt"))
+	return Story{Title: title, Steps: b.steps}
 }
 
 var outcomeMeanings = results.PerOutcome[string]{
@@ -79,35 +82,31 @@ var outcomeMeanings = results.PerOutcome[string]{
 	results.NotSent:    ": the harness could not send it",
 }
 
-// narrator lists steps in the order of cause and effect, which a stable sort by
+// storyBuilder lists steps in the order of cause and effect, which a stable sort by
 // time keeps among those of one instant.
-type narrator struct {
-	trace *results.Trace
-	mark  int
-	told  int // decisions
-	steps []timedStep
+type storyBuilder struct {
+	trace     *results.Trace
+	mark      int
+	decisions []results.Decision // those not yet added
+	steps     []Step
 }
 
-type timedStep struct {
-	Step
-	at time.Duration
+func (b *storyBuilder) add(at time.Duration, kind, text string) {
+	b.steps = append(b.steps, Step{At: at.Seconds(), Kind: kind, Text: text})
 }
 
-func (n *narrator) add(at time.Duration, kind, text string) {
-	n.steps = append(n.steps, timedStep{Step{At: at.Seconds(), Kind: kind, Text: text}, at})
-}
-
-func (n *narrator) tellAttempt(i int) {
-	t, a := n.trace, &n.trace.Attempts[i]
-	n.tellDecisions(func(d *results.Decision) bool { return d.At <= a.Sent })
+func (b *storyBuilder) addAttempt(i int) {
+	t := b.trace
+	a := &t.Attempts[i]
+	b.addDecisions(a.Sent)
 	if len(t.Decisions) == 0 && i > 0 {
 		if before := &t.Attempts[i-1]; !before.Open() && before.Ended <= a.Sent {
-			n.add(before.Ended, string(results.Waited), "waited "+storySeconds(a.Sent-before.Ended))
+			b.add(before.Ended, string(results.Waited), "waited "+render.ToMillisecond(a.Sent-before.Ended))
 		}
 	}
 	text := fmt.Sprintf("attempt %d sent", i+1)
 	if a.Key != 0 {
-		first := slices.IndexFunc(t.Attempts, func(b results.Attempt) bool { return b.Key == a.Key })
+		first := slices.IndexFunc(t.Attempts, func(other results.Attempt) bool { return other.Key == a.Key })
 		switch {
 		case i == 0:
 			text += " with an idempotency key"
@@ -120,27 +119,31 @@ func (n *narrator) tellAttempt(i int) {
 		text += " with no idempotency key"
 	}
 	if by := recorder.Earliness(t, i+1); a.Early && by >= time.Millisecond {
-		text += ", " + storySeconds(by) + " before Retry-After allows"
+		text += ", " + render.ToMillisecond(by) + " before Retry-After allows"
 	}
-	n.add(a.Sent, "send", text)
-	n.steps[len(n.steps)-1].Marked = i+1 == n.mark
+	b.add(a.Sent, "send", text)
+	b.steps[len(b.steps)-1].Marked = i+1 == b.mark
 	if !a.Open() {
-		n.add(a.Ended, "answer", fmt.Sprintf("attempt %d %s", i+1, tellAnswer(a)))
+		b.add(a.Ended, "answer", fmt.Sprintf("attempt %d %s", i+1, describeAnswer(a)))
 	}
 }
 
-func tellAnswer(a *results.Attempt) string {
-	text := map[results.Failure]string{
-		results.TimedOut:  "had no answer in " + storySeconds(a.Ended-a.Sent),
-		results.Refused:   "could not connect",
-		results.Broken:    "lost its connection",
-		results.Cancelled: "was cancelled",
-	}[a.Failure]
-	if text == "" {
+func describeAnswer(a *results.Attempt) string {
+	var text string
+	switch a.Failure {
+	case results.TimedOut:
+		text = "had no answer in " + render.ToMillisecond(a.Ended-a.Sent)
+	case results.Refused:
+		text = "could not connect"
+	case results.Broken:
+		text = "lost its connection"
+	case results.Cancelled:
+		text = "was cancelled"
+	default:
 		text = strings.TrimSpace(fmt.Sprintf("got %d %s", a.Status, http.StatusText(a.Status)))
 	}
 	if a.Hinted {
-		text += ", Retry-After " + storySeconds(a.RetryAfter)
+		text += ", Retry-After " + render.ToMillisecond(a.RetryAfter)
 	}
 	if a.Committed {
 		text += "; the write took effect"
@@ -148,20 +151,19 @@ func tellAnswer(a *results.Attempt) string {
 	return text
 }
 
-func (n *narrator) tellDecisions(while func(*results.Decision) bool) {
-	for all := n.trace.Decisions; n.told < len(all) && while(&all[n.told]); n.told++ {
-		d := &all[n.told]
+// addDecisions adds the decisions that were made up to a time, and removes them from b.decisions.
+func (b *storyBuilder) addDecisions(until time.Duration) {
+	for len(b.decisions) > 0 && b.decisions[0].At <= until {
+		d := b.decisions[0]
+		b.decisions = b.decisions[1:]
 		e := client.Event{
 			Kind: client.EventWait, Layer: d.Layer, Reason: d.Reason,
 			Wait: d.Wait, Hint: d.Hint, Jitter: d.Jitter, Backoff: d.Wait - d.Hint - d.Jitter,
 		}
+		// A decision is saved under the name of its event's kind.
 		for e.Kind < client.EventNote && e.Kind.String() != string(d.Kind) {
 			e.Kind++
 		}
-		n.add(d.At, string(d.Kind), e.String())
+		b.add(d.At, string(d.Kind), e.String())
 	}
-}
-
-func storySeconds(d time.Duration) string {
-	return strconv.FormatFloat(float64(d.Round(time.Millisecond).Milliseconds())/1000, 'f', -1, 64) + " s"
 }

@@ -1,22 +1,31 @@
 package report_test
 
 import (
+	"bytes"
 	"encoding/csv"
 	"encoding/json"
 	"encoding/xml"
+	"errors"
 	"math"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 	"unicode/utf8"
 
+	"github.com/herdlab/herdlab/internal/baseline"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/internal/runtest"
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
 )
 
 func TestMetricsOfAScriptedRun(t *testing.T) {
-	summary := report.Summarise(scripted(results.SeesAll, 3))
+	summary := report.Summarise(runtest.Scripted(results.SeesAll, 3))
 	for strategy, want := range map[string]map[string]float64{
 		"once":  {"success": 0.8, "amplification": 1, "peak": 10, "retry_peak": 0, "p99": 0.05, "recovery": 0},
 		"twice": {"success": 1, "amplification": 1.2, "peak": 20, "retry_peak": 10, "p50": 0.05, "p95": 2.05, "last_answer": 9.95},
@@ -37,7 +46,7 @@ func TestMetricsOfAScriptedRun(t *testing.T) {
 }
 
 func TestWhatADriverCannotSeeIsNull(t *testing.T) {
-	runs := oddRuns(t)
+	runs := runtest.Odd()
 	for name, want := range map[string]struct{ null, known string }{
 		"attempts only": {"success amplification retry_peak p50 recovery early_retries", "peak wasted_work"},
 		"unjoined":      {"retry_peak early_retries backlog", "success amplification peak p95 recovery"},
@@ -51,8 +60,8 @@ func TestWhatADriverCannotSeeIsNull(t *testing.T) {
 			t.Fatal(err)
 		}
 		metrics := summary.Strategies[0].Metrics
-		if len(metrics) != len(report.Metrics) {
-			t.Errorf("%s: %d metrics, want all %d", name, len(metrics), len(report.Metrics))
+		if len(metrics) != len(metric.All) {
+			t.Errorf("%s: %d metrics, want all %d", name, len(metrics), len(metric.All))
 		}
 		for metric := range strings.FieldsSeq(want.null + " " + want.known) {
 			if isNull := metrics[metric] == nil; isNull != strings.Contains(" "+want.null+" ", " "+metric+" ") {
@@ -63,52 +72,29 @@ func TestWhatADriverCannotSeeIsNull(t *testing.T) {
 }
 
 func TestOneSeedThatNeverRecoversIsEnough(t *testing.T) {
-	run := scripted(results.SeesAll, 3)
+	run := runtest.Scripted(results.SeesAll, 3)
 	run.Strategies[0].Trials[1].Recovery = nil
-	if got := report.Recovery.Of(&run.Scenario, run.Strategies[0]); got.State != report.Never {
+	if got := metric.Recovery.Of(&run.Scenario, run.Strategies[0]); got.State != report.Never {
 		t.Errorf("recovery = %v, want never", got)
 	}
 	if table := written(run, render.Terminal); !strings.Contains(table, "never in 1/3") {
 		t.Errorf("the table does not say so:\n%s", table)
 	}
 	run.Scenario.Windows = nil
-	if got := report.Recovery.Of(&run.Scenario, run.Strategies[0]); got.State != report.NotApplicable {
+	if got := metric.Recovery.Of(&run.Scenario, run.Strategies[0]); got.State != report.NotApplicable {
 		t.Errorf("with no disturbance, recovery = %v", got)
 	}
 	run = simulate("thundering-herd", 1, "traffic=[{burst: 40, at: 500ms, over: 400ms}]", "provider.faults=[]")
-	if got := report.Recovery.Of(&run.Scenario, run.Strategies[0]); got.State != report.NotApplicable {
+	if got := metric.Recovery.Of(&run.Scenario, run.Strategies[0]); got.State != report.NotApplicable {
 		t.Errorf("with no calls after the burst, recovery = %v", got)
 	}
 }
 
-func TestIntervalsFollowStudentsT(t *testing.T) {
-	run := scripted(results.SeesAll, 5)
-	once, twice := run.Strategies[0], run.Strategies[1]
-	for i, attempts := range []int64{100, 110, 120, 130, 140} {
-		once.Trials[i].Attempts = attempts
-	}
-	// The standard error is √(0.025 ÷ 5), and tables give t = 2.776 for 4 degrees of freedom.
-	half := 2.776 * math.Sqrt(0.005)
-	if got := report.Amplification.Interval(&run.Scenario, once); math.Abs(got.Low.Number-(1.2-half)) > 1e-4 || math.Abs(got.High.Number-(1.2+half)) > 1e-4 {
-		t.Errorf("interval = %+v, want 1.2 ± %.4f", got, half)
-	}
-	if d := report.Amplification.Difference(&run.Scenario, once, twice); d.Clear {
-		t.Errorf("equal means differ clearly: %+v", d)
-	}
-	// Pairing shows a small, steady gap that the spread between seeds would hide.
-	for i := range twice.Trials {
-		twice.Trials[i].Attempts = once.Trials[i].Attempts + 2 + int64(i%2)
-	}
-	if d := report.Amplification.Difference(&run.Scenario, twice, once); !d.Clear {
-		t.Errorf("a steady gap is not clear: %+v", d)
-	}
-}
-
 func TestEveryFormatCopesWithOddRuns(t *testing.T) {
-	for name, run := range oddRuns(t) {
+	for name, run := range runtest.Odd() {
 		t.Run(name, func(t *testing.T) {
-			run.Baseline = report.NewBaseline(scripted(results.SeesAll, 2))
-			again := must(results.Decode(must(run.Encode())))
+			run.Baseline = baseline.New(runtest.Scripted(results.SeesAll, 2))
+			again := must(store.Unmarshal(must(store.Encode(store.Run, run)), store.Run, (*results.Run).Validate))
 			for _, format := range render.Formats() {
 				text := written(run, report.Format(format))
 				if text != written(again, report.Format(format)) {
@@ -140,46 +126,8 @@ func TestEveryFormatCopesWithOddRuns(t *testing.T) {
 	}
 }
 
-func TestVerdictsTellEachStory(t *testing.T) {
-	for scenario, want := range map[string][]string{
-		"thundering-herd": {"backoff+jitter did best", "backoff made a herd: with no jitter", "naive sent 2.5"},
-		"metastable":      {"breaker did best", "naive, backoff and backoff+jitter did not recover", "Sending less is what helped"},
-		"signup-spike":    {"none answered", "Retrying bought nothing", "breaker held its load"},
-		"flaky":           {"naive did best", "Waiting only cost time", "By retrying, naive gained"},
-		"lost-responses":  {"keyed did best", "naive sent writes again"},
-		"slow-tail":       {"hedged did best", "Hedging paid"},
-	} {
-		t.Run(scenario, func(t *testing.T) {
-			t.Parallel()
-			verdict := report.Summarise(simulate(scenario, 3)).Verdict
-			for i, start := range want {
-				if i >= len(verdict) || len(verdict) > 3 || !strings.HasPrefix(verdict[i], start) {
-					t.Fatalf("sentence %d should start %q:\n%s", i+1, start, strings.Join(verdict, "\n"))
-				}
-			}
-		})
-	}
-}
-
-func TestVerdictsClaimNoMoreThanIsKnown(t *testing.T) {
-	runs := oddRuns(t)
-	for name, want := range map[string]string{
-		"one seed":          "twice did best on this one seed",
-		"one strategy":      "once answered 80.0% of calls in time, with 1.00 attempts per call. Of all calls, 20.0% ended as failed.",
-		"twenty strategies": "and 7 others did best, with no clear difference",
-		"attempts only":     "Success is unknown",
-		"invalid":           "There is no verdict",
-		"partial":           "The run was interrupted",
-		"no calls":          "No calls were made",
-	} {
-		if got := strings.Join(report.Summarise(runs[name]).Verdict, " "); !strings.Contains(got, want) {
-			t.Errorf("%s: %s\nwant: %s", name, got, want)
-		}
-	}
-}
-
 func TestASpikeDoesNotFlattenTheWaves(t *testing.T) {
-	charts := report.Charts(simulate("thundering-herd", 2))
+	charts := report.Summarise(simulate("thundering-herd", 2)).Charts()
 	if charts.Top < 3600 || charts.Top > 5000 {
 		t.Errorf("the axis goes to %v: it should hold backoff's waves, and not naive's 15,000/s", charts.Top)
 	}
@@ -202,7 +150,7 @@ func TestADayLongRunIsSmallAndKeepsItsPeak(t *testing.T) {
 	if size := len(written(run, render.HTML)); size > 1<<20 {
 		t.Errorf("the page takes %d bytes", size)
 	}
-	load := report.Charts(run).Panels[0].Load
+	load := report.Summarise(run).Charts().Panels[0].Load
 	if peak := load.Peak[int(13*time.Hour.Seconds()/load.Step)]; peak < 4000 {
 		t.Errorf("the burst of 4,000/s shows as %v/s", peak)
 	}
@@ -220,23 +168,34 @@ func BenchmarkReport(b *testing.B) {
 	}
 }
 
-func TestVerdictsDoNotMislead(t *testing.T) {
-	outage := "provider.faults=[{kind: outage, from: 4s, to: 6s}]"
-	for _, test := range []struct {
-		run       *results.Run
-		want, not string
-	}{
-		{simulate("flaky", 3, "provider.faults=[{kind: outage, from: 5s, to: 16200ms}]", "strategies=[naive, breaker]"), "naive answered the most, but at a price", "did best"},
-		{simulate("window-reset", 3), "at the moment that Retry-After had named", "waited equally long"},
-		{simulate("contention", 1), "at up to 870 retries a second", "coped"},
-		{simulate("thundering-herd", 1, "duration=4m", "traffic.0.rate=140/s", "provider.limits.0.rate=500/s", "strategies=[backoff]"), "made a herd", "though"},
-		{simulate("flaky", 2, "traffic=[{clients: 5}]", outage), "Compare the shares with care", "more attempts"},
-		{simulate("flaky", 10, "provider.faults.0.share=0.15%", "strategies=[none, naive]"), "little difference", "no clear difference"},
-		{simulate("flaky", 2, "traffic.0.rate=20/s", "provider.faults.0.share=50%", "strategies=[none, {name: later, layers: [{fallback: {recheck: 1s}}]}]"),
-			"Its further attempts are re-checks", "Retrying bought nothing"},
-	} {
-		if page := written(test.run, "html"); !strings.Contains(page, test.want) || strings.Contains(strings.Join(report.Summarise(test.run).Verdict, " "), test.not) {
-			t.Errorf("want %q and not %q: %q", test.want, test.not, report.Summarise(test.run).Verdict)
+func TestSaveReplacesOnlyWhenToldAndOnlyItsOwnFiles(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "a", "b")
+	listing := func() (names []string) {
+		for _, entry := range must(os.ReadDir(dir)) {
+			names = append(names, entry.Name())
 		}
+		return names
+	}
+	first, second := runtest.Scripted(results.SeesAll, 1), runtest.Scripted(results.SeesAll, 2)
+	if err := store.CheckSave(dir, false, store.Run); err != nil || len(must(os.ReadDir(filepath.Dir(filepath.Dir(dir))))) != 0 {
+		t.Fatalf("the check failed or left something behind: %v", err)
+	}
+	if err := errors.Join(report.Summarise(first).Save(dir, false), os.WriteFile(filepath.Join(dir, "notes.txt"), nil, 0o666)); err != nil {
+		t.Fatal(err)
+	}
+	if err := report.Summarise(second).Save(dir, false); !errors.Is(err, store.ErrExists) || len(must(results.Read(dir)).Seeds) != 1 {
+		t.Errorf("saving over a run: %v", err)
+	}
+	if err := report.Summarise(second).Save(dir, true); err != nil || len(must(results.Read(dir)).Seeds) != 2 {
+		t.Errorf("replacing a run: %v", err)
+	}
+	if !bytes.Equal(must(os.ReadFile(filepath.Join(dir, store.PageFile))), []byte(written(second, render.HTML))) {
+		t.Error("the page is not that of the new run")
+	}
+	if got := listing(); !slices.Equal(got, []string{"notes.txt", "report.html", "run.json"}) {
+		t.Errorf("the folder holds %v", got)
+	}
+	if err := store.CheckSave(filepath.Join(dir, "notes.txt", "c"), true, store.Run); err == nil || !strings.Contains(err.Error(), "is a file") {
+		t.Errorf("saving under a file: %v", err)
 	}
 }

@@ -6,11 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/herdlab/herdlab/internal/evidence"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/results"
 )
 
-// verdict says who did best, and then the two weightiest things that explain
+// verdict says who did best, and then the two most important things that explain
 // the result. Each sentence has a condition on the numbers, and none looks at a
 // strategy's name.
 func (s *Summary) verdict() []string {
@@ -19,7 +21,7 @@ func (s *Summary) verdict() []string {
 	}
 	ranked := s.ranked()
 	var sentences []string
-	if absent := where(s.Strategies, func(one *StrategySummary) bool { return bypassed(s.run, one.record) }); len(absent) > 0 {
+	if absent := where(s.Strategies, func(one *StrategySummary) bool { return evidence.Bypassed(s.run, one.record) }); len(absent) > 0 {
 		sentences = []string{fmt.Sprintf("There is no verdict on %s, which never called the provider and so met none of the scenario.", names(absent))}
 	}
 	switch {
@@ -35,8 +37,8 @@ func (s *Summary) verdict() []string {
 		return append(sentences, "The run was interrupted, so this may not hold for the whole scenario.")
 	}
 	for _, insight := range []func() string{
-		s.collapse, s.survivors, s.duplicates, s.unequalCalls, s.bystanders, s.herd, s.stacking, s.habits, s.futileRetries,
-		s.sharing, s.hedging, s.costlyWaits, s.shedding, s.slowTail, s.fallbacks, s.usefulRetries, s.density, s.losses,
+		s.collapse, s.recoveries, s.duplicates, s.unequalCalls, s.bystanders, s.herd, s.stacking, s.retryTiming, s.futileRetries,
+		s.sharing, s.hedging, s.costlyWaits, s.shedding, s.slowTail, s.fallbacks, s.usefulRetries, s.retryPeaks, s.losses,
 	} {
 		if sentence := insight(); sentence != "" && len(sentences) < 3 {
 			sentences = append(sentences, sentence)
@@ -51,14 +53,14 @@ func (s *Summary) withoutCalls() string {
 		return "No calls were made, so there is nothing to judge."
 	}
 	return fmt.Sprintf("The provider saw %s, at up to %s; it answered %s with 429, and %s failed in other ways. Success is unknown, because a provider cannot see how calls end.",
-		render.Plural(int64(busiest.Attempts.Number), "attempt"), busiest.text(Peak), busiest.text(ThrottledShare),
+		render.Plural(int64(busiest.Attempts.Number), "attempt"), busiest.text(metric.Peak), busiest.text(metric.ThrottledShare),
 		render.Percent(busiest.Totals["other_failures"].Number/busiest.Attempts.Number))
 }
 
 // beats reports whether a is better than b by enough to matter, and clearly so
 // if there are seeds to tell by.
 func (s *Summary) beats(m *Metric, a, b *StrategySummary) bool {
-	if !a.has(m) || !b.has(m) || m.gain(a.number(m)-b.number(m)) < m.threshold(a.number(m), b.number(m)) {
+	if !a.has(m) || !b.has(m) || m.Gain(a.number(m)-b.number(m)) < m.Threshold(a.number(m), b.number(m)) {
 		return false
 	}
 	d := m.Difference(&s.run.Scenario, a.record, b.record)
@@ -68,12 +70,12 @@ func (s *Summary) beats(m *Metric, a, b *StrategySummary) bool {
 // leaders returns the strategies that the highest success does not beat, the
 // one that sent least first. One that made duplicates leads only if they all did.
 func (s *Summary) leaders(ranked []*StrategySummary) []*StrategySummary {
-	leaders := where(ranked, func(other *StrategySummary) bool { return !s.beats(Success, ranked[0], other) })
-	if clean := where(leaders, func(s *StrategySummary) bool { return s.number(Duplicates) == 0 }); len(clean) > 0 {
+	leaders := where(ranked, func(other *StrategySummary) bool { return !s.beats(metric.Success, ranked[0], other) })
+	if clean := where(leaders, func(s *StrategySummary) bool { return s.number(metric.Duplicates) == 0 }); len(clean) > 0 {
 		leaders = clean
 	}
 	slices.SortStableFunc(leaders, func(a, b *StrategySummary) int {
-		return cmp.Compare(a.number(Amplification), b.number(Amplification))
+		return cmp.Compare(a.number(metric.Amplification), b.number(metric.Amplification))
 	})
 	return leaders
 }
@@ -81,64 +83,59 @@ func (s *Summary) leaders(ranked []*StrategySummary) []*StrategySummary {
 func (s *Summary) ranking(ranked []*StrategySummary) string {
 	leaders := s.leaders(ranked)
 	best := leaders[0]
-	result := best.text(Success) + " of calls in time"
-	if best.has(Amplification) {
+	result := best.text(metric.Success) + " of calls in time"
+	if best.has(metric.Amplification) {
 		result += ", with " + perCall(best)
 	}
-	switch heavier := where(leaders, func(other *StrategySummary) bool { return s.beats(Amplification, best, other) }); {
+	heavier := where(leaders, func(other *StrategySummary) bool { return s.beats(metric.Amplification, best, other) })
+	switch {
 	case len(ranked) == 1:
 		return fmt.Sprintf("%s answered %s.", best.Name, result)
-	case ranked[0].number(Success) == 0:
+	case ranked[0].number(metric.Success) == 0:
 		return "No strategy answered any call in time."
 	case len(leaders) == 1:
 		seeds := ""
 		if len(best.record.Trials) == 1 {
 			seeds = " on this one seed"
 		}
-		if s.beats(Success, best, ranked[1]) && best == ranked[0] {
-			if next := ranked[1]; dearlyWon(best, next) {
+		if s.beats(metric.Success, best, ranked[1]) && best == ranked[0] {
+			if next := ranked[1]; wonByLoad(best, next) {
 				return fmt.Sprintf("%s answered the most%s, but at a price: %s, where %s answered %s with %.2f.",
-					best.Name, seeds, result, next.Name, next.text(Success), next.number(Amplification))
+					best.Name, seeds, result, next.Name, next.text(metric.Success), next.number(metric.Amplification))
 			}
-			result += fmt.Sprintf("; next came %s, at %s", ranked[1].Name, ranked[1].text(Success))
+			result += fmt.Sprintf("; next came %s, at %s", ranked[1].Name, ranked[1].text(metric.Success))
 		}
 		return fmt.Sprintf("%s did best%s: it answered %s.", best.Name, seeds, result)
 	case len(heavier) == len(leaders)-1:
 		return fmt.Sprintf("%s answered %s; %s answered about as many, but with %s.", best.Name, result, names(heavier), perCall(heavier...))
 	case len(heavier) > 0:
 		return fmt.Sprintf("There is %s in success between %s (%s), and %s sent least: %s, against up to %.2f.",
-			s.sameness(leaders), names(leaders), spread(Success, leaders), best.Name, perCall(best), leaders[len(leaders)-1].number(Amplification))
+			s.describeGap(leaders), names(leaders), metricRange(metric.Success, leaders), best.Name, perCall(best), leaders[len(leaders)-1].number(metric.Amplification))
 	case len(leaders) == len(ranked):
-		return fmt.Sprintf("There is %s in success: %s answered %s of calls in time.", s.sameness(leaders), names(ranked), spread(Success, leaders))
+		return fmt.Sprintf("There is %s in success: %s answered %s of calls in time.", s.describeGap(leaders), names(ranked), metricRange(metric.Success, leaders))
 	}
-	return fmt.Sprintf("%s did best, with %s between them: they answered %s of calls in time.", names(leaders), s.sameness(leaders), spread(Success, leaders))
+	return fmt.Sprintf("%s did best, with %s between them: they answered %s of calls in time.", names(leaders), s.describeGap(leaders), metricRange(metric.Success, leaders))
 }
 
-// dearlyWon reports whether best sent twice the attempts of next, for at most a tenth more answers.
-func dearlyWon(best, next *StrategySummary) bool {
-	return best.has(Amplification) && next.has(Amplification) &&
-		best.number(Amplification) >= 2*next.number(Amplification) && best.number(Success) <= 1.1*next.number(Success)
+// wonByLoad reports whether best sent twice the attempts of next, for at most a tenth more answers.
+func wonByLoad(best, next *StrategySummary) bool {
+	return best.has(metric.Amplification) && next.has(metric.Amplification) &&
+		best.number(metric.Amplification) >= 2*next.number(metric.Amplification) && best.number(metric.Success) <= 1.1*next.number(metric.Success)
 }
 
-// sameness tells a gap in success that could be chance from one that is clear but small.
-func (s *Summary) sameness(leaders []*StrategySummary) string {
-	top := most(leaders, by(Success))
+// describeGap tells a gap in success that could be chance from one that is clear but small.
+func (s *Summary) describeGap(leaders []*StrategySummary) string {
+	top := most(leaders, by(metric.Success))
 	if slices.ContainsFunc(leaders, func(other *StrategySummary) bool {
-		return Success.Difference(&s.run.Scenario, top.record, other.record).Clear
+		return metric.Success.Difference(&s.run.Scenario, top.record, other.record).Clear
 	}) {
 		return "little difference"
 	}
 	return "no clear difference"
 }
 
-// found reports whether a strategy has a finding, on average on at least every other seed.
-func found(s *results.Strategy, kind results.FindingKind) bool {
-	evidence := s.Found(kind)
-	return evidence != nil && evidence.Count > 0 && 2*evidence.Count >= int64(len(s.Trials))
-}
-
-func (s *Summary) having(kind results.FindingKind) []*StrategySummary {
-	return where(s.Strategies, func(strategy *StrategySummary) bool { return found(strategy.record, kind) })
+func (s *Summary) withFinding(kind results.FindingKind) []*StrategySummary {
+	return where(s.Strategies, func(strategy *StrategySummary) bool { return evidence.Frequent(strategy.record, kind) })
 }
 
 func (s *Summary) perSeed() string {
@@ -149,20 +146,23 @@ func (s *Summary) perSeed() string {
 }
 
 func (s *StrategySummary) share(outcome results.Outcome) float64 {
-	return ratio(s.Outcomes[outcome].Number, s.Calls.Number).Number
+	return metric.Quotient(s.Outcomes[outcome].Number, s.Calls.Number).Number
 }
 
 // sampledWaits reports whether the calls kept as samples waited, and whether any wait had jitter.
 func (s *StrategySummary) sampledWaits() (waits, random bool) {
 	for _, call := range s.record.Samples {
 		for _, d := range call.Decisions {
-			waits, random = waits || d.Kind == results.Waited, random || d.Kind == results.Waited && d.Jitter != 0
+			if d.Kind == results.Waited {
+				waits = true
+				random = random || d.Jitter != 0
+			}
 		}
 	}
 	return waits, random
 }
 
-// retried reports whether retries were more than a trace of the strategy's load.
+// retried reports whether retries were more than 1% of the strategy's load.
 func (s *StrategySummary) retried() bool {
 	return s.Totals["retries"].Number > 0.01*s.Attempts.Number && !s.hedged() && !s.onlyRechecked()
 }
@@ -181,7 +181,7 @@ func (s *StrategySummary) hedged() bool {
 
 // shared returns the share of calls that a cache or dedupe answered.
 func (s *StrategySummary) shared() float64 {
-	return ratio(s.Totals["cache_hits"].Number+s.Totals["dedupe_hits"].Number, s.Calls.Number).Number
+	return metric.Quotient(s.Totals["cache_hits"].Number+s.Totals["dedupe_hits"].Number, s.Calls.Number).Number
 }
 
 func by(m *Metric) func(*StrategySummary) float64 {
@@ -200,15 +200,17 @@ func least(all []*StrategySummary, figure func(*StrategySummary) float64) *Strat
 	return most(all, func(s *StrategySummary) float64 { return -figure(s) })
 }
 
-// between writes a figure of some strategies: one value, or the lowest and the highest.
-func between(all []*StrategySummary, format func(float64) string, figure func(*StrategySummary) float64) string {
+// figureRange writes a figure of some strategies: one value, or the lowest and the highest.
+func figureRange(all []*StrategySummary, format func(float64) string, figure func(*StrategySummary) float64) string {
 	return strings.Join(slices.Compact([]string{format(figure(least(all, figure))), format(figure(most(all, figure)))}), " to ")
 }
 
-func spread(m *Metric, all []*StrategySummary) string { return between(all, m.Unit.Format, by(m)) }
+func metricRange(m *Metric, all []*StrategySummary) string {
+	return figureRange(all, m.Unit.Format, by(m))
+}
 
 func perCall(all ...*StrategySummary) string {
-	return between(all, func(x float64) string { return fmt.Sprintf("%.2f", x) }, by(Amplification)) + " attempts per call"
+	return figureRange(all, func(x float64) string { return fmt.Sprintf("%.2f", x) }, by(metric.Amplification)) + " attempts per call"
 }
 
 func names(all []*StrategySummary) string {
@@ -216,13 +218,5 @@ func names(all []*StrategySummary) string {
 	for _, s := range all {
 		list = append(list, s.Name)
 	}
-	return some(list)
-}
-
-// some lists a few names, and counts the rest.
-func some(names []string) string {
-	if len(names) > 5 {
-		names = append(names[:3:3], render.Plural(len(names)-3, "other"))
-	}
-	return render.Join(names)
+	return render.JoinFew(list)
 }

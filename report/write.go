@@ -5,69 +5,70 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/herdlab/herdlab/internal/chart"
+	"github.com/herdlab/herdlab/internal/evidence"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/results"
 )
-
-// Format names a kind of output: "table", "json", "markdown", "csv", "junit" or "html".
-type Format = render.Format
-
-// Options say how a table looks in a terminal. The zero value suits a pipe.
-type Options = render.Options
-
-// Write writes a run's report.
-func Write(w io.Writer, run *results.Run, format Format, options Options) error {
-	return Summarise(run).Write(w, format, options)
-}
 
 // Write writes the report of the run that Summarise was given.
 func (s *Summary) Write(w io.Writer, format Format, options Options) error {
 	return render.Output{
-		Document: func() *render.Document { return s.Document(sized(options, format)) },
+		Document: s.document,
 		JSON:     func() any { return s },
 		CSV:      s.spreadsheet,
 		JUnit:    s.suites,
 	}.Write(w, format, options)
 }
 
-// sized fits sparklines to a pull request, whatever the terminal's width.
-func sized(options Options, format Format) Options {
-	if format != render.Terminal {
-		options.Width = 90
+// Save writes the run and its HTML report into dir, which it makes if need be. It
+// replaces a run that is there only if told to.
+func (s *Summary) Save(dir string, replace bool) error {
+	return store.Save(dir, replace, store.Run, s.run, func(w io.Writer) error { return s.document().WriteHTML(w) })
+}
+
+// Charts returns the data that the page's charts are drawn from, to be encoded as JSON.
+func (s *Summary) Charts() *chart.Data {
+	data := chart.OfRun(s.run)
+	for i, strategy := range s.Strategies {
+		data.Panels[i].Caption, data.Panels[i].Tone = s.caption(strategy)
 	}
-	return options
+	return data
 }
 
 // spreadsheet has a row for each strategy, and an empty cell for each null.
 func (s *Summary) spreadsheet() *render.Table {
-	table := &render.Table{Columns: []render.Column{{Title: "strategy"}}}
+	table := render.NewTable("strategy")
 	for _, strategy := range s.Strategies {
 		var row []render.Cell
 		table.Columns = nil
 		add := func(title string, cell render.Cell) {
-			table.Columns, row = append(table.Columns, render.Column{Title: title}), append(row, cell)
+			table.Columns = append(table.Columns, render.Column{Title: title})
+			row = append(row, cell)
 		}
-		number := func(title string, v Value) { add(title, v.csv()) }
+		number := func(title string, v Value) { add(title, metric.CSV(v)) }
 		add("strategy", render.Cell{Text: strategy.Name})
 		number("calls", strategy.Calls)
 		number("attempts", strategy.Attempts)
 		for outcome := range results.NumOutcomes {
 			number(outcome.String(), strategy.Outcomes[outcome])
 		}
-		for _, m := range Metrics {
+		for _, m := range metric.All {
 			number(m.Name, strategy.Metrics[m.Name])
 		}
-		for _, m := range compared {
-			low, high := strategy.Intervals[m.Name].ends()
+		for _, m := range metric.Compared {
+			low, high := strategy.Intervals[m.Name].Ends()
 			number(m.Name+"_low", low)
 			number(m.Name+"_high", high)
 		}
-		for _, t := range totals {
-			number(t.name, strategy.Totals[t.name])
+		for _, t := range metric.Totals {
+			number(t.Name, strategy.Totals[t.Name])
 		}
 		add("scenario", render.Cell{Text: s.Scenario})
 		add("engine", render.Cell{Text: string(s.Engine)})
-		number("seeds", known(int64(s.Seeds)))
+		number("seeds", metric.Number(int64(s.Seeds)))
 		add("valid", render.Cell{Text: strconv.FormatBool(s.Valid)})
 		table.Add(row...)
 	}
@@ -77,10 +78,10 @@ func (s *Summary) spreadsheet() *render.Table {
 // suites has a case for the run's validity, and one for each check.
 func (s *Summary) suites() []render.Suite {
 	cases := []render.Case{{
-		Name: "the run is valid", Failure: strings.Join(doubts(s.run), " "), Output: s.Document(Options{}).Terminal(Options{}),
+		Name: "the run is valid", Failure: strings.Join(evidence.InvalidReasons(s.run), " "), Output: s.document().Terminal(Options{}),
 	}}
 	for _, r := range s.Expectations {
-		c := render.Case{Name: r.name()}
+		c := render.Case{Name: r.Name()}
 		switch r.Status {
 		case Failed:
 			c.Failure = r.Detail
@@ -92,15 +93,7 @@ func (s *Summary) suites() []render.Suite {
 		cases = append(cases, c)
 	}
 	if s.Baseline != nil {
-		cases = append(cases, s.Baseline.cases()...)
+		cases = append(cases, s.Baseline.Cases()...)
 	}
 	return []render.Suite{{Name: s.Scenario, Cases: cases}}
-}
-
-// doubts returns the reasons why the run is not valid.
-func doubts(run *results.Run) []string {
-	if run.Partial {
-		return append([]string{"It was interrupted, so the figures cover only a part of the scenario."}, run.Invalid...)
-	}
-	return run.Invalid
 }

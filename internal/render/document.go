@@ -18,7 +18,7 @@ type Document struct {
 }
 
 // Block is a part of a Document: a Heading, Paragraph, Notice, List, Code,
-// *Table, Details, Chart or Markup, or a choice among them made by Only.
+// *Table, Details, Chart or Markup, or a Group or choice of them. A nil Block shows nothing.
 type Block interface {
 	terminal(Options) string
 	markdown() string
@@ -37,12 +37,12 @@ func (d *Document) Terminal(o Options) string {
 	if d.Subtitle != "" {
 		head += o.wrap("", d.Subtitle, Muted)
 	}
-	return spaced(head, group(d.Blocks).terminal(o))
+	return spaced(head, Group(d.Blocks).terminal(o))
 }
 
 // Markdown returns the document in GitHub's dialect, for a pull request or a job summary.
 func (d *Document) Markdown() string {
-	return spaced("## "+EscapeMarkdown(d.Title)+"\n", Paragraph{Text: d.Subtitle}.markdown(), group(d.Blocks).markdown())
+	return spaced("## "+EscapeMarkdown(d.Title)+"\n", Paragraph{Text: d.Subtitle}.markdown(), Group(d.Blocks).markdown())
 }
 
 // spaced joins the parts that are not empty, with a blank line between them.
@@ -57,35 +57,40 @@ func element(tag, class, text string) string {
 	return "<" + tag + class + ">" + EscapeHTML(text) + "</" + tag + ">"
 }
 
-type group []Block
+// Group is several blocks as one.
+type Group []Block
 
-func (g group) each(text func(Block) string) string {
+func (g Group) each(text func(Block) string) string {
 	parts := make([]string, len(g))
 	for i, block := range g {
-		parts[i] = text(block)
+		if block != nil {
+			parts[i] = text(block)
+		}
 	}
 	return spaced(parts...)
 }
 
-func (g group) terminal(o Options) string {
+func (g Group) terminal(o Options) string {
 	return g.each(func(b Block) string { return b.terminal(o) })
 }
-func (g group) markdown() string { return g.each(Block.markdown) }
-func (g group) html() string     { return g.each(Block.html) }
+func (g Group) markdown() string { return g.each(Block.markdown) }
+func (g Group) html() string     { return g.each(Block.html) }
 
 // Only shows blocks in one format and no other.
-func Only(format Format, blocks ...Block) Block { return choice{format, true, blocks} }
+func Only(format Format, blocks ...Block) Block {
+	return choice{format: format, only: true, blocks: blocks}
+}
 
 // Except shows blocks in every format but one.
-func Except(format Format, blocks ...Block) Block { return choice{format, false, blocks} }
+func Except(format Format, blocks ...Block) Block { return choice{format: format, blocks: blocks} }
 
 type choice struct {
 	format Format
 	only   bool
-	blocks group
+	blocks Group
 }
 
-func (c choice) in(format Format) group {
+func (c choice) in(format Format) Group {
 	if (format == c.format) != c.only {
 		return nil
 	}
@@ -95,6 +100,17 @@ func (c choice) in(format Format) group {
 func (c choice) terminal(o Options) string { return c.in(Terminal).terminal(o) }
 func (c choice) markdown() string          { return c.in(Markdown).markdown() }
 func (c choice) html() string              { return c.in(HTML).html() }
+
+// Fitted makes a block of fixed-width text, given the columns that it may take. A
+// page leaves it out.
+type Fitted func(width int) Block
+
+// markdownWidth is how many columns of code a pull request shows without scrolling.
+const markdownWidth = 90
+
+func (f Fitted) terminal(o Options) string { return Group{f(o.Columns())}.terminal(o) }
+func (f Fitted) markdown() string          { return Group{f(markdownWidth)}.markdown() }
+func (Fitted) html() string                { return "" }
 
 // Heading starts a section.
 type Heading string
@@ -135,6 +151,11 @@ type Notice struct {
 	Title string
 	Lines []string
 	Tone  Tone
+}
+
+// FailureNotice counts the checks that failed, and lists the first few.
+func FailureNotice(failures []string) Notice {
+	return Notice{Title: "Failed: " + Plural(len(failures), "check"), Lines: FirstFew(failures, 12), Tone: Bad}
 }
 
 func (n Notice) terminal(o Options) string {
@@ -218,16 +239,16 @@ type Details struct {
 }
 
 func (d Details) terminal(o Options) string {
-	return o.wrap("", d.Summary, Strong) + group(d.Blocks).terminal(o)
+	return o.wrap("", d.Summary, Strong) + Group(d.Blocks).terminal(o)
 }
 
 func (d Details) markdown() string {
 	summary := strings.ReplaceAll(element("summary", "", d.Summary), "@", "@&#8288;")
-	return spaced("<details>"+summary+"\n", group(d.Blocks).markdown(), "</details>\n")
+	return spaced("<details>"+summary+"\n", Group(d.Blocks).markdown(), "</details>\n")
 }
 
 func (d Details) html() string {
-	return "<details>" + element("summary", "", d.Summary) + group(d.Blocks).html() + "</details>"
+	return "<details>" + element("summary", "", d.Summary) + Group(d.Blocks).html() + "</details>"
 }
 
 // Markup is HTML, or inline SVG, that only a page shows. The caller escapes it.

@@ -85,6 +85,11 @@ func Seconds(s float64) string {
 // Duration is Seconds for a time.Duration.
 func Duration(d time.Duration) string { return Seconds(d.Seconds()) }
 
+// ToMillisecond writes a time as seconds with up to three decimals: 1.42 s.
+func ToMillisecond(d time.Duration) string {
+	return fixed(float64(d.Round(time.Millisecond).Milliseconds())/1000, -1) + " s"
+}
+
 // Exact writes a number for a program to read, less the noise in its last bits.
 func Exact(x float64) string { return significant(x, 12) }
 
@@ -100,6 +105,22 @@ func Join(words []string) string {
 		return strings.Join(words[:n-1], ", ") + " and " + words[n-1]
 	}
 	return strings.Join(words, "")
+}
+
+// JoinFew is Join for up to five words. Of more it lists three, and counts the rest.
+func JoinFew(words []string) string {
+	if len(words) > 5 {
+		words = append(words[:3:3], Plural(len(words)-3, "other"))
+	}
+	return Join(words)
+}
+
+// FirstFew returns at most n lines, and then one that counts the rest.
+func FirstFew(lines []string, n int) []string {
+	if len(lines) <= n {
+		return lines
+	}
+	return append(lines[:n:n], "and "+strconv.Itoa(len(lines)-n)+" more")
 }
 
 func fixed(x float64, decimals int) string { return strconv.FormatFloat(x, 'f', decimals, 64) }

@@ -58,7 +58,7 @@ func (c Chart) html() string {
 
 // WriteHTML writes the document as one page, which may load nothing from anywhere.
 func (d *Document) WriteHTML(w io.Writer) error {
-	body := group(d.Blocks).html()
+	body := Group(d.Blocks).html()
 	var script string
 	if d.Script != "" || strings.Contains(body, chartTag) {
 		script = "<script>" + Script() + string(d.Script) + "</script>\n"
@@ -75,7 +75,7 @@ func (d *Document) WriteHTML(w io.Writer) error {
 </head>
 <body>
 <main>
-<header><p class="brand">herdlab</p>`+element("h1", "", d.Title)+Paragraph{d.Subtitle, Muted}.html()+`</header>
+<header><p class="brand">herdlab</p>`+element("h1", "", d.Title)+Paragraph{Text: d.Subtitle, Tone: Muted}.html()+`</header>
 `+body+`
 </main>
 `+script+`</body>
@@ -88,13 +88,13 @@ func (d *Document) WriteHTML(w io.Writer) error {
 // another everywhere else.
 type Columns [][]Block
 
-func (c Columns) terminal(o Options) string { return group(slices.Concat(c...)).terminal(o) }
-func (c Columns) markdown() string          { return group(slices.Concat(c...)).markdown() }
+func (c Columns) terminal(o Options) string { return Group(slices.Concat(c...)).terminal(o) }
+func (c Columns) markdown() string          { return Group(slices.Concat(c...)).markdown() }
 
 func (c Columns) html() string {
 	text := `<div class="columns">`
 	for _, column := range c {
-		text += "<div>" + group(column).html() + "</div>"
+		text += "<div>" + Group(column).html() + "</div>"
 	}
 	return text + "</div>"
 }

@@ -41,6 +41,15 @@ type Cell struct {
 	Bar float64
 }
 
+// NewTable returns a table with left-aligned columns and no rows.
+func NewTable(titles ...string) *Table {
+	t := &Table{}
+	for _, title := range titles {
+		t.Columns = append(t.Columns, Column{Title: title})
+	}
+	return t
+}
+
 // Add appends a row.
 func (t *Table) Add(cells ...Cell) { t.Rows = append(t.Rows, cells) }
 

@@ -1,4 +1,4 @@
-package report
+package chart
 
 import (
 	"math"
@@ -7,22 +7,26 @@ import (
 
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
 
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/render"
 )
 
-// sparklines draws each panel's load as one line of text, over a ruler that
-// shows the windows. The scale is shared. If spikes tower over the usual load it
-// is a square root, so that eight heights can show both.
-func (d *ChartData) sparklines(width int) render.Block {
+// Sparklines draws each panel's load as one line of text, over a ruler that shows
+// the windows. The scale is shared. If spikes are far above the usual load it is
+// a square root, so that eight heights can show both.
+func (d *Data) Sparklines() render.Block { return render.Fitted(d.sparklines) }
+
+func (d *Data) sparklines(width int) render.Block {
 	const longestName = 24
-	panels := where(d.Panels, func(p panel) bool { return p.Load != nil })
-	if len(panels) == 0 || d.Top == 0 {
-		return render.List(nil)
+	if d.Top == 0 {
+		return nil
 	}
-	nameWidth, usual := 0, 0.0
+	panels := slices.DeleteFunc(slices.Clone(d.Panels), func(p Panel) bool { return p.Load == nil })
+	var nameWidth int
+	var usual float64
 	for _, p := range panels {
 		nameWidth = max(nameWidth, min(twwidth.Width(p.Name), longestName, width/3))
-		usual = max(usual, estimateOf(p.Load.First).mean)
+		usual = max(usual, metric.EstimateOf(p.Load.First).Mean)
 	}
 	scale, power := "scale", 1.0
 	if d.Top > 8*usual {
@@ -32,10 +36,12 @@ func (d *ChartData) sparklines(width int) render.Block {
 
 	var lines []string
 	for _, p := range panels {
-		tops, values := p.Load.tops(), make([]float64, cells)
+		heights := p.Load.heights()
+		values := make([]float64, cells)
 		for i := range values {
-			from := i * len(tops) / cells
-			values[i] = math.Pow(slices.Max(tops[from:max((i+1)*len(tops)/cells, from+1)])/d.Top, power)
+			from := i * len(heights) / cells
+			to := max((i+1)*len(heights)/cells, from+1)
+			values[i] = math.Pow(slices.Max(heights[from:to])/d.Top, power)
 		}
 		name := p.Name
 		if twwidth.Width(name) > nameWidth {
@@ -44,14 +50,14 @@ func (d *ChartData) sparklines(width int) render.Block {
 		lines = append(lines, name+strings.Repeat(" ", nameWidth-twwidth.Width(name)+2)+render.Sparkline(values, 1))
 	}
 	lines = append(lines, strings.Repeat(" ", nameWidth+2)+d.ruler(cells))
-	return render.Except(render.HTML,
+	return render.Group{
 		render.Paragraph{Text: "Attempts over time, on one " + scale + ". A full bar is " + render.Rate(render.Round(d.Top, 2)) + " or more.", Tone: render.Muted},
 		render.Code(strings.Join(lines, "\n")),
-	)
+	}
 }
 
 // ruler marks the windows, and names them and the two ends where there is room.
-func (d *ChartData) ruler(cells int) string {
+func (d *Data) ruler(cells int) string {
 	line := []rune(strings.Repeat(" ", cells))
 	write := func(at int, text string) bool {
 		word := []rune(text)
@@ -61,20 +67,19 @@ func (d *ChartData) ruler(cells int) string {
 		copy(line[at:], word)
 		return true
 	}
-	extent := func(w chartWindow) (from, to int) {
-		from = min(int(w.From/d.End*float64(cells)), cells)
-		return from, min(max(int(math.Ceil(w.To/d.End*float64(cells))), from+1), cells)
-	}
 	write(cells-len(render.Seconds(d.End)), render.Seconds(d.End))
 	for _, w := range d.Windows {
-		from, to := extent(w)
+		from := min(int(w.From/d.End*float64(cells)), cells)
+		to := min(max(int(math.Ceil(w.To/d.End*float64(cells))), from+1), cells)
 		name := []rune(render.Plain(w.Kind))
 		spare := to - from - len(name) - 2
 		if spare >= 0 && write(from, "└"+strings.Repeat("─", spare/2)+string(name)+strings.Repeat("─", spare-spare/2)+"┘") {
 			continue
 		}
 		marks := strings.Repeat("^", to-from)
-		_ = write(from, marks+" "+string(name)+" ") || write(from, marks)
+		if !write(from, marks+" "+string(name)+" ") {
+			write(from, marks)
+		}
 	}
 	write(0, "0s ")
 	return string(line)

@@ -58,3 +58,18 @@ func ExampleFindings() {
 	// 0.300 s  attempt 2 got 429 Too Many Requests, Retry-After 1 s
 	// 0.300 s  failed after 0.3 s
 }
+
+func ExampleSummarise() {
+	summary := report.Summarise(simulate("flaky", 5))
+	fmt.Printf("%.2f\n", summary.Strategy("none").Metrics["success"].Number)
+	// Output: 0.80
+}
+
+// The backoff strategy's first wave comes in the third second.
+func ExampleMetric() {
+	backoff := simulate("thundering-herd", 1).Strategy("backoff")
+	wave := report.RetryPeak.Within(backoff, 2*time.Second, 3*time.Second)
+	before := report.RetryPeak.Within(backoff, 0, time.Second)
+	fmt.Println(wave.Number > 1000, before.Number)
+	// Output: true 0
+}

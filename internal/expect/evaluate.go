@@ -1,4 +1,4 @@
-package report
+package expect
 
 import (
 	"fmt"
@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/evidence"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/results"
@@ -28,20 +30,21 @@ type Result struct {
 	Strategy    string `json:"strategy"`
 	Status      Status `json:"status"`
 	// Value and Bound are what was compared: for many windows, in the worst.
-	Value Value `json:"value"`
-	Bound Value `json:"bound"`
+	Value metric.Value `json:"value"`
+	Bound metric.Value `json:"bound"`
 	// Detail says what was found, in words.
 	Detail string `json:"detail"`
 }
 
-func (r Result) name() string {
+// Name is the expectation with the strategy that it was applied to.
+func (r Result) Name() string {
 	if r.Strategy == "" {
 		return r.Expectation
 	}
 	return r.Strategy + ": " + r.Expectation
 }
 
-func (r Result) String() string { return r.name() + ": " + r.Detail }
+func (r Result) String() string { return r.Name() + ": " + r.Detail }
 
 // Shortfall is 0 for a pass or a skip. For a failure it is the distance from
 // the bound as a share of the larger of value and bound, so at most 1, which is
@@ -62,7 +65,7 @@ func (r Result) Shortfall() float64 {
 func Evaluate(run *results.Run) []Result {
 	var all []Result
 	for _, text := range run.Expect {
-		if e, err := ParseExpectation(text); err != nil {
+		if e, err := Parse(text); err != nil {
 			all = append(all, Result{Expectation: text, Status: Failed, Detail: err.Error()})
 		} else {
 			all = append(all, e.Evaluate(run)...)
@@ -97,40 +100,49 @@ func (e *Expectation) evaluate(run *results.Run, name string) Result {
 		needed = append(needed, e.Other)
 	}
 	for _, n := range needed {
-		switch {
-		case run.Strategy(n) != nil:
-			continue
-		case n == "" && len(run.Omitted) > 0:
-			r.Status, r.Detail = Skipped, "the strategies to compare were left out of this run"
-		case n == "":
-			r.Detail = "the run has no strategy to judge"
-		case slices.Contains(run.Omitted, n):
-			r.Status, r.Detail = Skipped, n+" was left out of this run"
-		default:
-			r.Detail = "the run has no strategy named " + n
+		if run.Strategy(n) == nil {
+			r.Status, r.Detail = whyAbsent(run, n)
+			return r
 		}
-		return r
 	}
 
-	found := e.measure(run, run.Strategy(name), run.Strategy(e.Other))
-	r.Value, r.Bound, r.Detail = found.value, found.bound, e.describe(found)
-	if !run.Valid() {
+	m := e.measure(run, run.Strategy(name), run.Strategy(e.Other))
+	r.Value = m.value
+	r.Bound = m.bound
+	r.Detail = e.describe(m)
+	bypasser := slices.IndexFunc(needed, func(n string) bool { return evidence.Bypassed(run, run.Strategy(n)) })
+	switch {
+	case !run.Valid():
 		r.Detail = "the run is not valid, so nothing passes (" + r.Detail + ")"
-	} else if i := slices.IndexFunc(needed, func(n string) bool { return bypassed(run, run.Strategy(n)) }); i >= 0 {
-		r.Detail = needed[i] + " never called the provider, so nothing passes (" + r.Detail + ")"
-	} else if grain := e.Metric.grain(run.Strategy(name)); e.blurred(found, run.Scenario.Duration) {
-		r.Value = Value{}
+	case bypasser >= 0:
+		r.Detail = needed[bypasser] + " never called the provider, so nothing passes (" + r.Detail + ")"
+	case e.tooCoarse(m, run.Scenario.Duration):
+		r.Value = metric.Value{}
 		r.Detail = fmt.Sprintf("this run keeps %s in steps of %s, too coarse for that window: use whole steps, or a shorter run",
-			e.Metric.Name, settings.FormatDuration(grain))
-	} else if e.holds(found) {
+			e.Metric.Name, settings.FormatDuration(e.Metric.Resolution(run.Strategy(name))))
+	case e.holds(m):
 		r.Status = Passed
 	}
 	return r
 }
 
-// blurred reports whether the window that could be measured is so much longer
+// whyAbsent gives the result of an expectation on a strategy that the run lacks. The
+// name is empty if the expectation was for every strategy.
+func whyAbsent(run *results.Run, name string) (Status, string) {
+	switch {
+	case name == "" && len(run.Omitted) > 0:
+		return Skipped, "the strategies to compare were left out of this run"
+	case name == "":
+		return Failed, "the run has no strategy to judge"
+	case slices.Contains(run.Omitted, name):
+		return Skipped, name + " was left out of this run"
+	}
+	return Failed, "the run has no strategy named " + name
+}
+
+// tooCoarse reports whether the window that could be measured is so much longer
 // than the one asked for that it could hide what happened there.
-func (e *Expectation) blurred(m measurement, duration time.Duration) bool {
+func (e *Expectation) tooCoarse(m measurement, duration time.Duration) bool {
 	asked := e.end(duration) - e.From
 	if e.slides() {
 		asked = e.Every
@@ -138,53 +150,54 @@ func (e *Expectation) blurred(m measurement, duration time.Duration) bool {
 	return e.windowed() && min(m.to, duration)-m.from > asked*3/2
 }
 
-// slides reports whether many windows must be tried. A peak stays under a bound
-// in every window just when it does in all of them together, and only that way
-// counts each seed's own worst window.
+// slides reports whether many windows must be tried. An upper bound on a peak is
+// checked once over their whole range instead, since that finds the worst window
+// of each seed, wherever it lies.
 func (e *Expectation) slides() bool {
-	capsPeak := (e.Metric == Peak || e.Metric == RetryPeak) && e.Other == "" && (e.Operator == "<" || e.Operator == "<=")
+	capsPeak := e.Metric.IsPeak() && e.Other == "" && (e.Operator == "<" || e.Operator == "<=")
 	return e.Every != 0 && !capsPeak
 }
 
 // measurement is a metric and its bound, over the whole run or in one window.
 type measurement struct {
-	value, other, bound Value
+	value, other, bound metric.Value
 	from, to            time.Duration
 }
 
-func (e *Expectation) measureWith(of func(*results.Strategy) Value, s, other *results.Strategy) measurement {
-	m := measurement{value: of(s), bound: known(e.Amount)}
+func (e *Expectation) measureWith(of func(*results.Strategy) metric.Value, s, other *results.Strategy) measurement {
+	m := measurement{value: of(s), bound: metric.Number(e.Amount)}
 	if e.Other != "" {
 		m.other = of(other)
-		m.bound = Value{e.Amount + e.Factor*m.other.Number, m.other.State}
+		m.bound = metric.Value{Number: e.Amount + e.Factor*m.other.Number, State: m.other.State}
 	}
 	return m
 }
 
 func (e *Expectation) measure(run *results.Run, s, other *results.Strategy) measurement {
 	if !e.windowed() {
-		return e.measureWith(func(s *results.Strategy) Value { return e.Metric.Of(&run.Scenario, s) }, s, other)
+		return e.measureWith(func(s *results.Strategy) metric.Value { return e.Metric.Of(&run.Scenario, s) }, s, other)
 	}
 	within := func(from, to time.Duration) measurement {
-		from, to = e.Metric.widen(s, from, to)
-		m := e.measureWith(func(s *results.Strategy) Value { return e.Metric.Within(s, from, to) }, s, other)
+		from, to = e.Metric.Widen(s, from, to)
+		m := e.measureWith(func(s *results.Strategy) metric.Value { return e.Metric.Within(s, from, to) }, s, other)
 		m.from, m.to = from, to
 		return m
 	}
-	from, to := e.Metric.widen(s, e.From, e.end(run.Scenario.Duration))
+	from, to := e.Metric.Widen(s, e.From, e.end(run.Scenario.Duration))
 	if !e.slides() {
 		return within(from, to)
 	}
-	// Windows slide, so that a collapse cannot hide across the edge of two. One
-	// in which no call was due has nothing to judge; one whose calls all failed has.
-	_, length := e.Metric.widen(s, 0, e.Every)
+	// Windows slide, so that a collapse cannot hide across the edge of two. A window
+	// in which no call was due is skipped. One whose calls all failed is judged.
+	_, length := e.Metric.Widen(s, 0, e.Every)
 	worst := within(from, min(from+length, to))
 	idle := func(m measurement) bool {
-		return m.value.State == NotApplicable && spanOf(s, m.from, m.to).calls() == 0
+		return m.value.State == metric.NotApplicable && metric.SpanOf(s, m.from, m.to).Calls() == 0
 	}
 	recorded := time.Duration(s.Timeline.Len()) * s.Timeline.Step
-	for from += e.Metric.grain(s); from+length <= to && from < recorded; from += e.Metric.grain(s) {
-		if m := within(from, from+length); !idle(m) && (idle(worst) || e.slack(m) < e.slack(worst)) {
+	step := e.Metric.Resolution(s)
+	for start := from + step; start+length <= to && start < recorded; start += step {
+		if m := within(start, start+length); !idle(m) && (idle(worst) || e.slack(m) < e.slack(worst)) {
 			worst = m
 		}
 	}
@@ -216,12 +229,13 @@ func (e *Expectation) holds(m measurement) bool {
 
 func (e *Expectation) describe(m measurement) string {
 	var text string
-	switch value := e.Metric.Format(m.value); {
-	case m.value.State == Unseen:
+	value := e.Metric.Format(m.value)
+	switch {
+	case m.value.State == metric.Unseen:
 		text = "this kind of run cannot observe " + e.Metric.Name
-	case m.value.State == NotApplicable:
+	case m.value.State == metric.NotApplicable:
 		text = "there was no " + e.Metric.Name + " to measure"
-	case m.value.State == Never:
+	case m.value.State == metric.Never:
 		text = e.Metric.Name + " was never reached"
 	case !e.holds(m) && value == e.Metric.Format(m.bound) && m.value != m.bound:
 		text = fmt.Sprintf("%s was %s (%s)", e.Metric.Name, value, render.Exact(m.value.Number))

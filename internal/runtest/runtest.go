@@ -1,48 +1,27 @@
-package report_test
+// Package runtest makes small runs for the tests of whatever reads a run.
+package runtest
 
 import (
-	"bytes"
-	"context"
-	"testing"
 	"time"
 
 	"github.com/herdlab/herdlab/internal/recorder"
-	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
-	"github.com/herdlab/herdlab/scenarios"
-	"github.com/herdlab/herdlab/scenarios/sim"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func simulate(name string, seeds int, overrides ...string) *results.Run {
-	return must(sim.Run(context.Background(), must(scenarios.Builtin(name, overrides...)), sim.Options{Seeds: scenarios.Seeds(1, seeds)}))
-}
-
-func written(run *results.Run, format report.Format) string {
-	var out bytes.Buffer
-	if err := report.Write(&out, run, format, report.Options{}); err != nil {
-		panic(err)
-	}
-	return out.String()
-}
-
-// scripted makes a run whose figures can be worked out on paper. It lasts 10 s,
+// Scripted makes a run whose figures can be worked out on paper. It lasts 10 s,
 // with an outage from 4 s to 6 s, and a call is due every 100 ms.
 //
 // Strategy "once" sends each call once, and fails those due in the outage.
 // Strategy "twice" sends those again 2 s later, and so answers them all.
 // Every answer takes 50 ms.
-func scripted(sees results.Observed, seeds int) *results.Run {
-	run := &results.Run{Format: results.Format, Engine: results.Sim, Seeds: scenarios.Seeds(1, seeds), Scenario: results.Scenario{
+func Scripted(sees results.Observed, seeds int) *results.Run {
+	run := &results.Run{Format: results.Format, Engine: results.Sim, Scenario: results.Scenario{
 		Name: "scripted", Duration: 10 * time.Second, Deadline: 3 * time.Second,
 		Windows: []results.Window{{Kind: "outage", Label: "outage", From: 4 * time.Second, To: 6 * time.Second}},
 	}}
+	for i := range uint64(seeds) {
+		run.Seeds = append(run.Seeds, i+1)
+	}
 	for _, name := range []string{"once", "twice"} {
 		s := &results.Strategy{Name: name}
 		for _, seed := range run.Seeds {
@@ -82,7 +61,10 @@ func scriptedTrial(scenario *results.Scenario, options results.Options, retry bo
 		if n < 40 || n >= 60 {
 			attempt(c, now, 200)
 			end(c, now, results.OK)
-		} else if attempt(c, now, 503); retry {
+			continue
+		}
+		attempt(c, now, 503)
+		if retry {
 			waiting[n+20] = c
 		} else {
 			end(c, now, results.Failed)
@@ -91,36 +73,42 @@ func scriptedTrial(scenario *results.Scenario, options results.Options, retry bo
 	return r.Finish(scenario.Duration)
 }
 
-// oddRuns are those on which a report is most likely to trip.
-func oddRuns(testing.TB) map[string]*results.Run {
-	change := func(run *results.Run, do func(*results.Run)) *results.Run { do(run); return run }
-	whole := func() *results.Run { return scripted(results.SeesAll, 2) }
+// Odd returns, by name, runs that are incomplete or unusual.
+func Odd() map[string]*results.Run {
+	change := func(do func(*results.Run)) *results.Run {
+		run := Scripted(results.SeesAll, 2)
+		do(run)
+		return run
+	}
 	return map[string]*results.Run{
-		"one seed":      scripted(results.SeesAll, 1),
-		"attempts only": scripted(results.Observed{Attempts: true, Provider: true}, 1),
-		"unjoined":      scripted(results.Observed{Calls: true, Attempts: true, Provider: true}, 1),
-		"calls only":    scripted(results.Observed{Calls: true}, 1),
-		"one strategy":  change(whole(), func(r *results.Run) { r.Strategies = r.Strategies[:1] }),
-		"no strategies": change(whole(), func(r *results.Run) { r.Strategies = nil }),
-		"invalid":       change(whole(), func(r *results.Run) { r.Invalid = []string{"the harness lagged"} }),
-		"partial": change(whole(), func(r *results.Run) {
-			r.Partial, r.Strategies[1] = true, &results.Strategy{Name: "twice"}
+		"one seed":      Scripted(results.SeesAll, 1),
+		"attempts only": Scripted(results.Observed{Attempts: true, Provider: true}, 1),
+		"unjoined":      Scripted(results.Observed{Calls: true, Attempts: true, Provider: true}, 1),
+		"calls only":    Scripted(results.Observed{Calls: true}, 1),
+		"one strategy":  change(func(r *results.Run) { r.Strategies = r.Strategies[:1] }),
+		"no strategies": change(func(r *results.Run) { r.Strategies = nil }),
+		"invalid":       change(func(r *results.Run) { r.Invalid = []string{"the harness lagged"} }),
+		"partial": change(func(r *results.Run) {
+			r.Partial = true
+			r.Strategies[1] = &results.Strategy{Name: "twice"}
 		}),
-		"no calls": change(whole(), func(r *results.Run) {
-			r.Seeds, r.Strategies = r.Seeds[:1], []*results.Strategy{recorder.New(&r.Scenario, results.Options{Sees: results.SeesAll}).Finish(0)}
+		"no calls": change(func(r *results.Run) {
+			r.Seeds = r.Seeds[:1]
+			r.Strategies = []*results.Strategy{recorder.New(&r.Scenario, results.Options{Sees: results.SeesAll}).Finish(0)}
 			r.Strategies[0].Name = "idle"
 		}),
-		"twenty strategies": change(whole(), func(r *results.Run) {
+		"twenty strategies": change(func(r *results.Run) {
 			for letter := 'a'; len(r.Strategies) < 20; letter++ {
 				s := *r.Strategies[letter%2]
 				s.Name = "a strategy with a name that is far longer than any needs to be, " + string(letter)
 				r.Strategies = append(r.Strategies, &s)
 			}
 		}),
-		"hostile names": change(whole(), func(r *results.Run) {
+		"hostile names": change(func(r *results.Run) {
 			r.Scenario.Name, r.Scenario.About, r.Command, r.Scenario.Source = hostile, hostile, hostile, hostile
 			r.Strategies[0].Name, r.Strategies[1].About, r.Scenario.Windows[0].Label, r.Scenario.Windows[0].Kind = hostile, hostile, hostile, hostile
-			r.Notes, r.Expect = []string{hostile}, []string{"success > 99%", hostile}
+			r.Notes = []string{hostile}
+			r.Expect = []string{"success > 99%", hostile}
 		}),
 	}
 }

@@ -1,6 +1,8 @@
-package report
+// Package expect reads expectations, such as "success >= 99%", and judges runs by them.
+package expect
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -8,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/results"
@@ -24,7 +27,7 @@ type Expectation struct {
 	Text, Condition string
 	// Strategy is empty if the expectation is for every strategy.
 	Strategy string
-	Metric   *Metric
+	Metric   *metric.Metric
 	// Operator is one of <, <=, >, >=, == and !=.
 	Operator string
 	// The bound is Amount, plus Factor times the metric of the Other strategy if there is one.
@@ -36,7 +39,7 @@ type Expectation struct {
 	Every time.Duration
 }
 
-const maxExpectation = 1000 // bytes
+const maxLength = 1000 // bytes
 
 var (
 	symbols         = strings.NewReplacer("≤", "<=", "≥", ">=", "≠", "!=", "×", "*", "−", "-", "–", "-")
@@ -48,30 +51,33 @@ var (
 	startsAsNumber  = regexp.MustCompile(`^[-+]?[\d.]`)
 )
 
-// ParseExpectation reads an expectation. Call Check too before a run starts.
-func ParseExpectation(text string) (*Expectation, error) {
-	if len(text) > maxExpectation {
-		return nil, fmt.Errorf("an expectation is longer than the limit of %d bytes", maxExpectation)
+// Parse reads an expectation. Call its Check method too, before a run starts.
+func Parse(text string) (*Expectation, error) {
+	if len(text) > maxLength {
+		return nil, fmt.Errorf("an expectation is longer than the limit of %d bytes", maxLength)
 	}
 	e := &Expectation{Text: strings.TrimSpace(text)}
 	if err := e.parse(); err != nil {
-		return nil, e.fault(err)
+		return nil, e.withText(err)
 	}
 	return e, nil
 }
 
-func (e *Expectation) fault(err error) error { return fmt.Errorf("expectation %q: %w", e.Text, err) }
+// withText names the expectation in an error about it.
+func (e *Expectation) withText(err error) error { return fmt.Errorf("expectation %q: %w", e.Text, err) }
 
 func (e *Expectation) parse() (err error) {
 	form := expectationForm.FindStringSubmatch(e.Text)
 	if form == nil || form[3] == "" || form[5] == "" {
 		return errors.New(`write a metric, a comparison and a value, such as "success >= 99%" or "backoff: p95 < 800ms"`)
 	}
-	e.Strategy, e.Condition = strings.TrimSpace(form[1]), form[2]
-	if e.Metric, err = FindMetric(form[3]); err != nil {
+	e.Strategy = strings.TrimSpace(form[1])
+	e.Condition = form[2]
+	if e.Metric, err = metric.Find(form[3]); err != nil {
 		return err
 	}
-	switch e.Operator = symbols.Replace(form[4]); e.Operator {
+	e.Operator = symbols.Replace(form[4])
+	switch e.Operator {
 	case "<", "<=", ">", ">=", "==", "!=":
 	case "=":
 		e.Operator = "=="
@@ -89,42 +95,44 @@ func (e *Expectation) parse() (err error) {
 func (e *Expectation) parseWindow(text string) (string, error) {
 	clauses := clauseStart.FindAllStringSubmatchIndex(text, -1)
 	given := map[*time.Duration]bool{}
-	for _, at := range slices.Backward(clauses) {
-		word, value := strings.ToLower(text[at[2]:at[3]]), text[at[4]:]
-		text = text[:at[0]]
-		parts := map[*time.Duration]string{}
-		switch word {
-		case "in every", "in each", "every":
-			parts[&e.Every] = strings.TrimSuffix(value, " window")
-		case "to", "until", "before", "and":
-			parts[&e.To] = value
-		default:
-			from, to, isRange := strings.Cut(strings.Replace(value, "..", "-", 1), "-")
-			if parts[&e.From] = from; isRange {
-				parts[&e.To] = to
-			} else if word != "from" && word != "after" && !given[&e.To] {
-				return "", fmt.Errorf(`%q is not a window: write "from 10s to 20s" or "in every 5s"`, word+" "+value)
-			}
+	set := func(field *time.Duration, value string) error {
+		d, err := settings.ParseDuration(value)
+		switch {
+		case err != nil:
+			return err
+		case given[field]:
+			return errors.New("it has two windows: write one expectation for each")
+		case d < 0 || d == 0 && field != &e.From:
+			return errors.New("the window has no length")
 		}
-		for _, field := range []*time.Duration{&e.From, &e.To, &e.Every} {
-			part, ok := parts[field]
-			if !ok {
-				continue
-			}
-			d, err := settings.ParseDuration(part)
-			switch {
-			case err != nil:
-				return "", err
-			case given[field]:
-				return "", errors.New("it has two windows: write one expectation for each")
-			case d < 0 || d == 0 && field != &e.From:
-				return "", errors.New("the window has no length")
-			}
-			*field, given[field] = d, true
+		*field = d
+		given[field] = true
+		return nil
+	}
+	for _, at := range slices.Backward(clauses) {
+		word := strings.ToLower(text[at[2]:at[3]])
+		value := text[at[4]:]
+		text = text[:at[0]]
+		from, to, isRange := strings.Cut(strings.Replace(value, "..", "-", 1), "-")
+		var err error
+		switch {
+		case word == "in every" || word == "in each" || word == "every":
+			err = set(&e.Every, strings.TrimSuffix(value, " window"))
+		case word == "to" || word == "until" || word == "before" || word == "and":
+			err = set(&e.To, value)
+		case isRange:
+			err = cmp.Or(set(&e.From, from), set(&e.To, to))
+		case word == "from" || word == "after" || given[&e.To]:
+			err = set(&e.From, from)
+		default:
+			err = fmt.Errorf(`%q is not a window: write "from 10s to 20s" or "in every 5s"`, word+" "+value)
+		}
+		if err != nil {
+			return "", err
 		}
 	}
 	switch {
-	case len(clauses) > 0 && e.Metric.span == nil:
+	case len(clauses) > 0 && !e.Metric.HasWindows():
 		return "", fmt.Errorf("%s belongs to a whole run, and has no value in a window", e.Metric.Name)
 	case e.To != 0 && e.To <= e.From:
 		return "", errors.New("the window must end after it starts")
@@ -134,21 +142,24 @@ func (e *Expectation) parseWindow(text string) (string, error) {
 	return strings.TrimSpace(text), nil
 }
 
+// parseBound reads an amount, or another strategy with an optional factor and offset.
 func (e *Expectation) parseBound(text string) (err error) {
-	amount, amountErr := e.Metric.Unit.parse(text)
+	amount, amountErr := e.Metric.Unit.Parse(text)
 	if amountErr == nil {
 		e.Amount = amount
 		return nil
 	}
 	if form := offsetForm.FindStringSubmatch(text); form != nil {
-		if e.Amount, err = e.Metric.Unit.parse(form[3]); err != nil {
+		if e.Amount, err = e.Metric.Unit.Parse(form[3]); err != nil {
 			return err
 		}
-		if text = form[1]; form[2] == "-" {
+		text = form[1]
+		if form[2] == "-" {
 			e.Amount = -e.Amount
 		}
 	}
-	e.Other, e.Factor = text, 1
+	e.Other = text
+	e.Factor = 1
 	if form := scaledForm.FindStringSubmatch(text); form != nil {
 		e.Other = form[2]
 		e.Factor, err = parseFactor(form[1])
@@ -156,11 +167,13 @@ func (e *Expectation) parseBound(text string) (err error) {
 		return amountErr
 	} else if form := scaledAfterForm.FindStringSubmatch(text); form != nil {
 		e.Other = form[1]
-		if e.Factor, err = parseFactor(form[3]); err == nil && form[2] == "/" {
+		e.Factor, err = parseFactor(form[3])
+		if err == nil && form[2] == "/" {
 			e.Factor = 1 / e.Factor
 		}
 	}
-	if e.Other = strings.Trim(e.Other, `"'`); e.Other == "" {
+	e.Other = strings.Trim(e.Other, `"'`)
+	if e.Other == "" {
 		return amountErr
 	}
 	return err
@@ -178,56 +191,30 @@ func parseFactor(text string) (float64, error) {
 	return factor, err
 }
 
-// parse reads a value in this unit, as a user writes it.
-func (u Unit) parse(text string) (x float64, err error) {
-	switch u {
-	case Share:
-		if x, err = settings.ParseShare(text); x > 1 {
-			err = fmt.Errorf("%s is more than 100%%", text)
-		}
-	case Seconds:
-		var d time.Duration
-		d, err = settings.ParseDuration(text)
-		x = d.Seconds()
-	case Rate:
-		if x, err = settings.ParseNumber(text); err != nil {
-			x, err = settings.ParseRate(text)
-		}
-	case Ratio:
-		x, err = settings.ParseNumber(strings.TrimRight(text, "x*"))
-	default:
-		x, err = settings.ParseNumber(text)
-	}
-	if err == nil && x < 0 {
-		err = fmt.Errorf("%s is below zero", text)
-	}
-	return x, err
-}
-
 // Check makes sure that the expectation names only the given strategies, and
 // that its window lies within a scenario of the given duration. Include the
 // strategies that a run leaves out: an expectation on those is skipped.
 func (e *Expectation) Check(strategies []string, duration time.Duration) error {
 	for _, name := range []string{e.Strategy, e.Other} {
 		if name != "" && !slices.Contains(strategies, name) {
-			return e.fault(fmt.Errorf("unknown strategy %q: %s", name, settings.Suggest(name, strategies)))
+			return e.withText(fmt.Errorf("unknown strategy %q: %s", name, settings.Suggest(name, strategies)))
 		}
 	}
 	switch {
 	case e.Other != "" && (e.Other == e.Strategy || len(strategies) == 1):
-		return e.fault(fmt.Errorf("it compares %q with itself", e.Other))
+		return e.withText(fmt.Errorf("it compares %q with itself", e.Other))
 	case e.From >= duration || e.To > duration:
-		return e.fault(fmt.Errorf("the window goes past the scenario's duration of %s", render.Duration(duration)))
+		return e.withText(fmt.Errorf("the window goes past the scenario's duration of %s", render.Duration(duration)))
 	case e.Every > e.end(duration)-e.From:
-		return e.fault(fmt.Errorf("no window of %s fits in %s", render.Duration(e.Every), render.Duration(e.end(duration)-e.From)))
+		return e.withText(fmt.Errorf("no window of %s fits in %s", render.Duration(e.Every), render.Duration(e.end(duration)-e.From)))
 	}
 	return nil
 }
 
-// CheckExpectation reads an expectation and checks it, for a caller that wants
+// Check reads an expectation and checks it, for a caller that wants
 // only the error.
-func CheckExpectation(text string, strategies []string, duration time.Duration) error {
-	e, err := ParseExpectation(text)
+func Check(text string, strategies []string, duration time.Duration) error {
+	e, err := Parse(text)
 	if err != nil {
 		return err
 	}

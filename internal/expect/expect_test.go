@@ -1,14 +1,31 @@
-package report_test
+package expect_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/internal/expect"
+	"github.com/herdlab/herdlab/internal/metric"
+	"github.com/herdlab/herdlab/internal/runtest"
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/scenarios"
+	"github.com/herdlab/herdlab/scenarios/sim"
 )
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func simulate(name string, seeds int, overrides ...string) *results.Run {
+	return must(sim.Run(context.Background(), must(scenarios.Builtin(name, overrides...)), sim.Options{Seeds: scenarios.Seeds(1, seeds)}))
+}
 
 // The statuses are those of once and twice in the scripted run, or of the one named.
 var expectations = map[string]string{
@@ -50,22 +67,22 @@ var expectations = map[string]string{
 var strategies = []string{"once", "twice", "left out"}
 
 func TestExpectations(t *testing.T) {
-	run := scripted(results.SeesAll, 3)
+	run := runtest.Scripted(results.SeesAll, 3)
 	run.Omitted = []string{"left out"}
 	for text, want := range expectations {
-		if err := report.CheckExpectation(text, strategies, run.Scenario.Duration); err != nil {
+		if err := expect.Check(text, strategies, run.Scenario.Duration); err != nil {
 			t.Error(err)
 		}
 		run.Expect = []string{text}
 		var statuses []string
-		for _, r := range report.Evaluate(run) {
+		for _, r := range expect.Evaluate(run) {
 			statuses = append(statuses, string(r.Status))
-			if (r.Shortfall() > 0) != (r.Status == report.Failed) {
+			if (r.Shortfall() > 0) != (r.Status == expect.Failed) {
 				t.Errorf("%s: shortfall %v", r, r.Shortfall())
 			}
 		}
 		if got := strings.Join(statuses, " "); got != want {
-			t.Errorf("%s: %s, want %s: %v", text, got, want, report.Evaluate(run))
+			t.Errorf("%s: %s, want %s: %v", text, got, want, expect.Evaluate(run))
 		}
 	}
 }
@@ -99,18 +116,18 @@ func TestMistakesInExpectationsAreNamed(t *testing.T) {
 		"peak < once / 0":                    "more than 0",
 		"peak < " + strings.Repeat("9", 2e3): "limit",
 	} {
-		if err := report.CheckExpectation(text, strategies, 10*time.Second); err == nil || !strings.Contains(err.Error(), want) {
+		if err := expect.Check(text, strategies, 10*time.Second); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40s: %v, want %s", text, err, want)
 		}
 	}
 }
 
 func TestNothingPassesWithoutEvidence(t *testing.T) {
-	runs := oddRuns(t)
+	runs := runtest.Odd()
 	for _, name := range []string{"invalid", "partial", "no calls", "no strategies", "attempts only"} {
 		runs[name].Expect = []string{"success >= 0", "success >= 0 in every 1s", "gone: peak >= 0"}
-		for _, r := range report.Evaluate(runs[name]) {
-			if r.Status != report.Failed {
+		for _, r := range expect.Evaluate(runs[name]) {
+			if r.Status != expect.Failed {
 				t.Errorf("%s: %s did not fail", name, r)
 			}
 		}
@@ -121,17 +138,17 @@ func FuzzParseExpectation(f *testing.F) {
 	for text := range expectations {
 		f.Add(text)
 	}
-	run := scripted(results.SeesAll, 1)
+	run := runtest.Scripted(results.SeesAll, 1)
 	f.Fuzz(func(t *testing.T, text string) {
-		if e, err := report.ParseExpectation(text); err == nil && len(e.Evaluate(run)) == 0 {
+		if e, err := expect.Parse(text); err == nil && len(e.Evaluate(run)) == 0 {
 			t.Errorf("%q has no result", text)
 		}
 	})
 }
 
-func ExampleParseExpectation() {
+func ExampleParse() {
 	run := simulate("thundering-herd", 20)
-	expectation, err := report.ParseExpectation("backoff+jitter: retry_peak <= 25% of backoff")
+	expectation, err := expect.Parse("backoff+jitter: retry_peak <= 25% of backoff")
 	if err != nil {
 		panic(err)
 	}
@@ -141,23 +158,17 @@ func ExampleParseExpectation() {
 	// Output: backoff+jitter pass
 }
 
-func ExampleSummarise() {
-	summary := report.Summarise(simulate("flaky", 5))
-	fmt.Printf("%.2f\n", summary.Strategy("none").Metrics["success"].Number)
-	// Output: 0.80
-}
-
 func TestAPeakInAWindowIsEachSeedsOwn(t *testing.T) {
 	run := simulate("flaky", 5) // its peaks are chance, so each seed has them at another time
 	naive := run.Strategy("naive")
-	whole := report.RetryPeak.Of(&run.Scenario, naive).Number
-	if got := report.RetryPeak.Within(naive, 0, run.Scenario.Horizon()).Number; got != whole {
+	whole := metric.RetryPeak.Of(&run.Scenario, naive).Number
+	if got := metric.RetryPeak.Within(naive, 0, run.Scenario.Horizon()).Number; got != whole {
 		t.Errorf("retry_peak is %v, but %v in a window that holds the whole run", whole, got)
 	}
-	run = must(results.Decode(must(run.Encode())))
-	for bound, want := range map[float64]report.Status{whole - 1: report.Failed, whole: report.Passed} {
+	run = must(store.Unmarshal(must(store.Encode(store.Run, run)), store.Run, (*results.Run).Validate))
+	for bound, want := range map[float64]expect.Status{whole - 1: expect.Failed, whole: expect.Passed} {
 		run.Expect = []string{fmt.Sprintf("naive: retry_peak <= %v in every 1s", bound)}
-		if r := report.Evaluate(run)[0]; r.Status != want {
+		if r := expect.Evaluate(run)[0]; r.Status != want {
 			t.Errorf("%s: %s, want %s", r, r.Status, want)
 		}
 	}
@@ -172,7 +183,7 @@ func TestALongRunCannotHideAShortCollapse(t *testing.T) {
 	} {
 		run.Expect = []string{text}
 		status, detail, _ := strings.Cut(want, " ")
-		if r := report.Evaluate(run)[0]; string(r.Status) != status || !strings.Contains(r.Detail, detail) {
+		if r := expect.Evaluate(run)[0]; string(r.Status) != status || !strings.Contains(r.Detail, detail) {
 			t.Errorf("%s: %s, want %s", r, r.Status, want)
 		}
 	}

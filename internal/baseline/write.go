@@ -1,46 +1,38 @@
-package report
+package baseline
 
 import (
-	"bytes"
-	"errors"
 	"io"
 	"strings"
-	"time"
 
+	"github.com/herdlab/herdlab/internal/evidence"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/render"
-	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/internal/store"
 )
 
 // Write writes the comparison alone, as herdlab diff does.
-func (c *Comparison) Write(w io.Writer, format Format, options Options) error {
+func (c *Comparison) Write(w io.Writer, format render.Format, options render.Options) error {
 	return render.Output{
-		Document: func() *render.Document { return c.document(sized(options, format)) },
+		Document: c.document,
 		JSON:     func() any { return c },
 		CSV:      c.spreadsheet,
-		JUnit:    func() []render.Suite { return []render.Suite{{Name: c.Scenario, Cases: c.cases()}} },
+		JUnit:    func() []render.Suite { return []render.Suite{{Name: c.Scenario, Cases: c.Cases()}} },
 	}.Write(w, format, options)
 }
 
-// DiffName is the name of a comparison's JSON in the folder that Save fills.
-const DiffName = "diff.json"
-
 // Save writes the comparison and its before-and-after page into dir.
 func (c *Comparison) Save(dir string, replace bool) error {
-	var record, page bytes.Buffer
-	if err := errors.Join(c.Write(&record, render.JSON, Options{}), c.Write(&page, render.HTML, Options{})); err != nil {
-		return err
-	}
-	return SaveFiles(dir, replace, map[string][]byte{DiffName: record.Bytes(), PageName: page.Bytes()})
+	return store.Save(dir, replace, store.Diff, c, c.document().WriteHTML)
 }
 
-func (c *Comparison) document(options Options) *render.Document {
+func (c *Comparison) document() *render.Document {
 	var outcome render.Block = render.Notice{Title: "Passed: nothing is worse than the baseline", Tone: render.Good}
 	if !c.Passed {
-		outcome = failureNotice(c.Failures)
+		outcome = render.FailureNotice(c.Failures)
 	}
-	d := &render.Document{Title: c.Scenario + ": before and after", Subtitle: engineNames[c.after.Engine]}
+	d := &render.Document{Title: c.Scenario + ": before and after", Subtitle: evidence.Method(c.after.Engine)}
 	d.Add(render.Except(render.Terminal, outcome), render.List(c.after.Invalid))
-	d.Add(c.blocks(options)...)
+	d.Add(c.Blocks()...)
 	d.Add(render.Only(render.Terminal, outcome))
 	return d
 }
@@ -49,8 +41,8 @@ var judgementTones = map[Judgement]render.Tone{
 	Same: render.Muted, Unclear: render.Warn, Better: render.Good, Worse: render.Bad, Missing: render.Bad,
 }
 
-// blocks shows what changed, and folds away what did not.
-func (c *Comparison) blocks(options Options) []render.Block {
+// Blocks shows what changed, and folds away what did not.
+func (c *Comparison) Blocks() []render.Block {
 	if len(c.Strategies) == 0 {
 		return nil
 	}
@@ -76,7 +68,7 @@ func (c *Comparison) blocks(options Options) []render.Block {
 		}
 	}
 	if len(same) > 0 {
-		method += " No change that matters in " + some(same) + "."
+		method += " No change that matters in " + render.JoinFew(same) + "."
 	}
 	blocks := []render.Block{render.Paragraph{Text: method, Tone: render.Muted}, notes}
 	if changed := c.table(func(change Change) bool { return change.Judgement != Same }); len(changed.Rows) > 0 {
@@ -89,7 +81,7 @@ func (c *Comparison) blocks(options Options) []render.Block {
 		blocks = append(blocks, render.Paragraph{Text: "Shifted: success changed too, so the percentile covers other calls and is not judged.", Tone: render.Muted})
 	}
 	if charts := c.charts(); charts.Top > 0 {
-		blocks = append(blocks, charts.sparklines(options.Columns()), render.Chart{Kind: "load", Data: charts})
+		blocks = append(blocks, charts.Sparklines(), render.Chart{Kind: "load", Data: charts})
 	}
 	all := render.Details{Summary: "Every metric, before and after", Blocks: []render.Block{c.table(func(Change) bool { return true })}}
 	return append(blocks, render.Only(render.HTML, all))
@@ -101,14 +93,17 @@ func (c *Comparison) table(show func(Change) bool) *render.Table {
 		{Title: "change", Help: "with its 95% interval", Right: true}, {Title: "result"},
 	}}
 	for _, s := range c.Strategies {
-		for _, change := range where(s.Metrics, show) {
+		for _, change := range s.Metrics {
+			if !show(change) {
+				continue
+			}
 			m := change.metric
 			before, after := m.Cell(change.Before), m.Cell(change.After)
 			if top := max(change.Before.Number, change.After.Number); top > 0 {
 				before.Bar, after.Bar = change.Before.Number/top, change.After.Number/top
 			}
 			table.Add(render.Cell{Text: s.Name}, render.Cell{Text: m.Name}, before, after,
-				render.Cell{Text: change.size(), Note: m.Unit.formatInterval(change.Interval)},
+				render.Cell{Text: change.size(), Note: m.Unit.FormatInterval(change.Interval)},
 				render.Cell{Text: string(change.Judgement), Tone: judgementTones[change.Judgement]})
 		}
 	}
@@ -116,25 +111,23 @@ func (c *Comparison) table(show func(Change) bool) *render.Table {
 }
 
 func (c *Comparison) spreadsheet() *render.Table {
-	table := &render.Table{}
-	for title := range strings.FieldsSeq("strategy metric before after change_low change_high judgement") {
-		table.Columns = append(table.Columns, render.Column{Title: title})
-	}
+	table := render.NewTable("strategy", "metric", "before", "after", "change_low", "change_high", "judgement")
 	for _, s := range c.Strategies {
 		changes := s.Metrics
 		if len(changes) == 0 {
 			changes = []Change{{Judgement: s.Judgement}}
 		}
 		for _, change := range changes {
-			low, high := change.Interval.ends()
-			table.Add(render.Cell{Text: s.Name}, render.Cell{Text: change.Metric}, change.Before.csv(), change.After.csv(),
-				low.csv(), high.csv(), render.Cell{Text: string(change.Judgement)})
+			low, high := change.Interval.Ends()
+			table.Add(render.Cell{Text: s.Name}, render.Cell{Text: change.Metric}, metric.CSV(change.Before), metric.CSV(change.After),
+				metric.CSV(low), metric.CSV(high), render.Cell{Text: string(change.Judgement)})
 		}
 	}
 	return table
 }
 
-func (c *Comparison) cases() []render.Case {
+// Cases returns a JUnit case for each metric of each strategy.
+func (c *Comparison) Cases() []render.Case {
 	if len(c.Strategies) == 0 {
 		return []render.Case{{Name: "the run can be compared with the baseline", Failure: strings.Join(c.Failures, "; ")}}
 	}
@@ -142,7 +135,7 @@ func (c *Comparison) cases() []render.Case {
 	for _, s := range c.Strategies {
 		switch {
 		case s.after == nil:
-			cases = append(cases, render.Case{Name: s.Name + ": is still run", Failure: vanished})
+			cases = append(cases, render.Case{Name: s.Name + ": is still run", Failure: missingStrategy})
 		case s.before == nil:
 			cases = append(cases, render.Case{Name: s.Name + ": no worse than the baseline", Skipped: "it is not in the baseline"})
 		}
@@ -155,59 +148,4 @@ func (c *Comparison) cases() []render.Case {
 		}
 	}
 	return cases
-}
-
-// charts has a panel before and a panel after for each strategy that changed.
-func (c *Comparison) charts() *ChartData {
-	var end float64
-	var panels []panel
-	for _, s := range c.Strategies {
-		if s.before == nil || s.after == nil || s.Judgement == Same || s.Judgement == Unclear {
-			continue
-		}
-		for i, side := range []*results.BaselineStrategy{s.before, s.after} {
-			p := panel{Name: render.Plain(s.Name) + []string{", before", ", after"}[i], Load: sketchedLoad(side.Load)}
-			metrics := map[string]Value{}
-			for _, change := range s.Metrics {
-				metrics[change.Metric] = []Value{change.Before, change.After}[i]
-			}
-			if p.describe(metrics); p.Load != nil {
-				panels, end = append(panels, p), max(end, p.Load.Step*float64(len(p.Load.First)))
-			}
-		}
-	}
-	scenario := c.scenario
-	if scenario == nil {
-		scenario = &results.Scenario{Duration: time.Duration(end * float64(time.Second))}
-	}
-	data := emptyCharts(scenario, 0)
-	data.End, data.Panels = end, panels
-	data.fitTop()
-	return data
-}
-
-// sketchedLoad reads a baseline's sketch, or returns nil if it has no whole one.
-func sketchedLoad(sketch *results.BaselineLoad) *load {
-	if sketch == nil || sketch.Step <= 0 {
-		return nil
-	}
-	l := &load{Step: sketch.Step}
-	for _, series := range []struct {
-		into *[]float64
-		text string
-	}{{&l.First, sketch.First}, {&l.Retries, sketch.Retries}, {&l.Peak, sketch.Peak}} {
-		if values, _ := readValues(series.text); len(values) > 0 { // none if unreadable
-			*series.into = numbers(values)
-		}
-		if series.text == "0" {
-			*series.into = make([]float64, max(len(l.First), 1))
-		}
-		if len(l.First) == 0 || *series.into != nil && len(*series.into) != len(l.First) {
-			return nil
-		}
-	}
-	if sketch.Waves && l.Retries != nil {
-		l.markWaves()
-	}
-	return l
 }

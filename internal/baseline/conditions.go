@@ -1,0 +1,83 @@
+package baseline
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/results"
+)
+
+// Check makes sure that a run can be compared with a baseline. If not,
+// the error names what differs. The run needs no figures yet: only its scenario,
+// engine and seeds.
+func Check(b *results.Baseline, run *results.Run) error {
+	return checkComparable(b, New(run))
+}
+
+func checkComparable(before, after *results.Baseline) error {
+	if len(before.Invalid) > 0 {
+		return fmt.Errorf("the baseline comes from a run that was not valid: %s", before.Invalid[0])
+	}
+	differences := changedSettings(before.Conditions, after.Conditions)
+	if before.Engine != after.Engine {
+		differences = slices.Insert(differences, 0, fmt.Sprintf("engine: %s → %s", before.Engine, after.Engine))
+	}
+	if len(differences) == 0 {
+		return checkSeeds(before, after)
+	}
+	return fmt.Errorf("the baseline was made under other conditions, and only strategies may differ (%s); if that is intended, save it again with --save-baseline",
+		render.Plain(strings.Join(render.FirstFew(differences, 8), "; ")))
+}
+
+// changedSettings lists the paths whose values differ, as "path: old → new".
+func changedSettings(before, after map[string]string) []string {
+	paths := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
+	slices.Sort(paths)
+	var changes []string
+	for _, path := range slices.Compact(paths) {
+		if was, is := settingAt(before, path), settingAt(after, path); was != is {
+			changes = append(changes, fmt.Sprintf("%s: %s → %s", path, was, is))
+		}
+	}
+	return changes
+}
+
+// settingAt reads a flattened path, where {} is a part that has only defaults.
+func settingAt(all map[string]string, path string) string {
+	if value := all[path]; value != "{}" && value != "" {
+		return value
+	}
+	if hasPart(all, path) {
+		return "present"
+	}
+	// A key that a layer leaves out has its default, but a layer that is left out is absent.
+	if steps := strings.Split(path, "."); len(steps) > 3 && steps[0] == "layers" && hasPart(all, strings.Join(steps[:3], ".")) {
+		return "default"
+	}
+	return "not set"
+}
+
+// hasPart reports whether path, or anything below it, is set.
+func hasPart(all map[string]string, path string) bool {
+	for other := range all {
+		if other == path || strings.HasPrefix(other, path+".") {
+			return true
+		}
+	}
+	return false
+}
+
+// checkSeeds makes sure that a change could show: the two share seeds, or both
+// have enough to be compared as independent samples.
+func checkSeeds(before, after *results.Baseline) error {
+	const enough = 5
+	old, seeds := strings.Fields(before.Seeds), strings.Fields(after.Seeds)
+	if len(after.Invalid) == 0 && len(pairSeeds(old, seeds)) == 0 && min(len(old), len(seeds)) < enough {
+		return fmt.Errorf("the baseline has other seeds, and %d against %d are too few to tell a change from chance: use its seeds (--seed %s --seeds %[2]d), or at least %[4]d on each side",
+			len(seeds), len(old), strings.Join(old[:min(len(old), 1)], ""), enough)
+	}
+	return nil
+}

@@ -1,0 +1,179 @@
+package metric
+
+import (
+	"time"
+
+	"github.com/herdlab/herdlab/results"
+)
+
+// All lists every metric, in the order of a CSV file's columns. A new metric is a
+// variable below, its place in All and, if reports are to show it, in Main or Further.
+var All = []*Metric{
+	Success, Amplification, Peak, RetryPeak, P50, P95, P99, Recovery, WastedWork, EarlyRetries, Duplicates,
+	BystanderSuccess, DegradedShare, ThrottledShare, Backlog, DrainTime, LastAnswer,
+}
+
+var (
+	// Main lists the columns of a report's first table.
+	Main = []*Metric{Success, Amplification, RetryPeak, Peak, P50, P95, P99, Recovery}
+	// Further lists the columns of its second table.
+	Further = []*Metric{Duplicates, BystanderSuccess, DegradedShare, WastedWork, Backlog, DrainTime, EarlyRetries}
+	// Compared lists the metrics of a Versus.
+	Compared = []*Metric{Success, Amplification, RetryPeak, P95}
+)
+
+// The metrics.
+var (
+	Success = &Metric{
+		Name: "success", About: "answered in time", Unit: Share, HigherIsBetter: true,
+		observable: seesCalls, margin: margin{amount: 0.01, nearFull: 0.002},
+		shown: func(Value) bool { return true }, bar: true,
+		inTrial: func(_ *results.Scenario, t *results.Trial) Value { return Quotient(t.Outcomes[results.OK], t.Calls) },
+		inSpan:  func(s Span) Value { return Quotient(s.Sum(s.Outcomes[results.OK]), s.Calls()) },
+	}
+	Amplification = &Metric{
+		Name: "amplification", About: "attempts per call", Unit: Ratio,
+		observable: seesCallsAndAttempts, margin: margin{amount: 0.02, share: 0.05}, bar: true,
+		inTrial: func(_ *results.Scenario, t *results.Trial) Value { return Quotient(t.Attempts, t.Calls) },
+		inSpan: func(s Span) Value {
+			if !s.strategy.Sees.Joined {
+				return Quotient(s.Attempts(), s.Calls())
+			}
+			return Quotient(s.Sum(s.Spent), s.Calls())
+		},
+	}
+	Peak = &Metric{
+		Name: "peak", About: "attempts at their densest", Unit: Rate,
+		observable: seesAttempts, margin: margin{amount: 50, share: 0.2}, peak: true,
+		inTrial: func(_ *results.Scenario, t *results.Trial) Value { return Number(PeakRate(t.Peak)) },
+		inSpan: func(s Span) Value {
+			return Number(s.meanPeak(func(p results.TrialPeaks) []int64 { return p.Attempts }))
+		},
+	}
+	RetryPeak = &Metric{
+		Name: "retry_peak", About: "retries at their densest", Unit: Rate,
+		observable: seesRetries, margin: margin{amount: 50, share: 0.2}, peak: true, bar: true,
+		inTrial: func(_ *results.Scenario, t *results.Trial) Value { return Number(PeakRate(t.RetryPeak)) },
+		inSpan: func(s Span) Value {
+			return Number(s.meanPeak(func(p results.TrialPeaks) []int64 { return p.Retries }))
+		},
+	}
+	P50 = percentile("p50", "median answer", 0.5, func(t *results.Trial) time.Duration { return t.P50 })
+	P95 = percentile("p95", "95% of answers", 0.95, func(t *results.Trial) time.Duration { return t.P95 })
+	P99 = percentile("p99", "99% of answers", 0.99, func(t *results.Trial) time.Duration { return t.P99 })
+
+	Recovery = &Metric{
+		Name: "recovery", About: "after the trouble", Unit: Seconds,
+		observable: seesCalls, margin: margin{amount: 1, share: 0.25},
+		inTrial: func(s *results.Scenario, t *results.Trial) Value {
+			if _, _, disturbed := s.Disturbance(); !disturbed || t.Calls == 0 {
+				return Value{State: NotApplicable}
+			}
+			if t.Recovery == nil {
+				return Value{State: Never}
+			}
+			return Number(t.Recovery.Seconds())
+		},
+	}
+	WastedWork = &Metric{
+		Name: "wasted_work", About: "service time for unused answers", Unit: Share,
+		observable: seesProvider, margin: margin{amount: 0.02, share: 0.1},
+		shown: func(v Value) bool { return v.Number >= 0.005 },
+		inTrial: func(_ *results.Scenario, t *results.Trial) Value {
+			if t.ServiceSeconds == 0 {
+				return Number(0.0)
+			}
+			return Quotient(t.WastedSeconds, t.ServiceSeconds)
+		},
+	}
+	EarlyRetries = &Metric{
+		Name: "early_retries", About: "sent before Retry-After",
+		observable: seesRetries, margin: margin{amount: 1, share: 0.2}, shown: aboveZero,
+		inTrial: func(_ *results.Scenario, t *results.Trial) Value { return Number(t.EarlyRetries) },
+		inSpan:  func(s Span) Value { return Number(float64(s.Sum(s.Early)) / s.trials()) },
+	}
+	Duplicates = &Metric{
+		Name: "duplicates", About: "writes committed again",
+		observable: seesProvider, margin: margin{amount: 0.5, share: 0.2}, shown: aboveZero,
+		inTrial: func(_ *results.Scenario, t *results.Trial) Value { return Number(t.Duplicates) },
+	}
+	BystanderSuccess = &Metric{
+		Name: "bystander_success", About: "of other tenants", Unit: Share, HigherIsBetter: true,
+		observable: seesCalls, margin: margin{amount: 0.02},
+		inTrial: func(_ *results.Scenario, t *results.Trial) Value {
+			var ok, calls int64
+			for _, b := range t.Bystanders {
+				ok += b.OK
+				calls += b.Calls
+			}
+			return Quotient(ok, calls)
+		},
+	}
+	DegradedShare = &Metric{
+		Name: "degraded_share", About: "calls given a fallback", Unit: Share, observable: seesCalls, shown: aboveZero,
+		inTrial: func(_ *results.Scenario, t *results.Trial) Value {
+			return Quotient(t.Outcomes[results.Degraded], t.Calls)
+		},
+		inSpan: func(s Span) Value { return Quotient(s.Sum(s.Outcomes[results.Degraded]), s.Calls()) },
+	}
+	ThrottledShare = &Metric{
+		Name: "throttled_share", About: "attempts answered 429", Unit: Share, observable: seesAttempts,
+		inTrial: func(_ *results.Scenario, t *results.Trial) Value { return Quotient(t.Throttled, t.Attempts) },
+		inSpan:  func(s Span) Value { return Quotient(s.Sum(s.Throttled), s.Attempts()) },
+	}
+	Backlog = &Metric{
+		Name: "backlog", About: "most re-checks waiting", observable: seesLayers, shown: aboveZero,
+		inTrial: func(_ *results.Scenario, t *results.Trial) Value { return Number(t.Backlog) },
+	}
+	DrainTime = &Metric{
+		Name: "drain_time", About: "to clear the re-checks", Unit: Seconds, observable: seesLayers,
+		inTrial: func(s *results.Scenario, t *results.Trial) Value {
+			if t.Rechecks == 0 {
+				return Value{State: NotApplicable}
+			}
+			if t.Drained == nil {
+				return Value{State: Never}
+			}
+			from := s.Duration
+			if _, to, disturbed := s.Disturbance(); disturbed {
+				from = to
+			}
+			return Number(max(*t.Drained-from, 0).Seconds())
+		},
+	}
+	LastAnswer = &Metric{
+		Name: "last_answer", About: "from the start of the run", Unit: Seconds, observable: seesCalls,
+		inTrial: func(_ *results.Scenario, t *results.Trial) Value { return ifAnswered(t, t.LastAnswer) },
+	}
+)
+
+func seesCalls(s results.Observed) bool            { return s.Calls }
+func seesAttempts(s results.Observed) bool         { return s.Attempts }
+func seesCallsAndAttempts(s results.Observed) bool { return s.Calls && s.Attempts }
+func seesRetries(s results.Observed) bool          { return s.Attempts && s.Joined }
+func seesLayers(s results.Observed) bool           { return s.Layers }
+func seesProvider(s results.Observed) bool         { return s.Provider }
+
+func aboveZero(v Value) bool { return v.Number > 0 }
+
+func percentile(name, about string, q float64, of func(*results.Trial) time.Duration) *Metric {
+	return &Metric{
+		Name: name, About: about, Unit: Seconds, observable: seesCalls, quantile: q, margin: margin{amount: 0.025, share: 0.25},
+		inTrial: func(_ *results.Scenario, t *results.Trial) Value { return ifAnswered(t, of(t)) },
+		inSpan:  func(s Span) Value { return quantile(s.latency(), q) },
+	}
+}
+
+func ifAnswered(t *results.Trial, d time.Duration) Value {
+	if t.Outcomes[results.OK]+t.Outcomes[results.Late] == 0 {
+		return Value{State: NotApplicable}
+	}
+	return Number(d.Seconds())
+}
+
+func quantile(h results.Histogram, q float64) Value {
+	if h.Count() == 0 {
+		return Value{State: NotApplicable}
+	}
+	return Number(h.Quantile(q).Seconds())
+}

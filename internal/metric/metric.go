@@ -1,0 +1,141 @@
+// Package metric defines the figures by which strategies are judged, with their
+// units and confidence intervals. Summaries, expectations, baselines and searches
+// all take their numbers from here.
+package metric
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/herdlab/herdlab/internal/settings"
+	"github.com/herdlab/herdlab/results"
+)
+
+// Metric defines one figure.
+type Metric struct {
+	Name string
+	// About says what it is in a few words.
+	About          string
+	Unit           Unit
+	HigherIsBetter bool
+
+	// observable reports whether a driver saw enough to give the figure.
+	observable func(results.Observed) bool
+	inTrial    func(*results.Scenario, *results.Trial) Value
+	// inSpan is nil for a metric that only a whole run has.
+	inSpan func(Span) Value
+	// quantile is set for a percentile, which is taken from merged histograms.
+	quantile float64
+	// peak is set for the highest value of any step.
+	peak bool
+	// margin is zero for a metric that baselines do not hold.
+	margin margin
+	// shown reports whether a value earns the metric a column. If nil, any measured value does.
+	shown func(Value) bool
+	// bar is set if a page draws a bar under each value.
+	bar bool
+}
+
+// margin is the least change that matters. A change must reach both the amount
+// and the share of the lower value.
+type margin struct {
+	amount, share float64
+	// nearFull, if set, lets the amount shrink as a share nears 100%: to the
+	// distance from 100%, but not below nearFull.
+	nearFull float64
+}
+
+// Find returns the metric with the given name, or an error that suggests one.
+func Find(name string) (*Metric, error) {
+	names := make([]string, len(All))
+	for i, m := range All {
+		names[i] = m.Name
+	}
+	match, ok := settings.Match(name, names)
+	if !ok {
+		return nil, fmt.Errorf("unknown metric %q: %s", name, settings.Suggest(name, names))
+	}
+	return All[slices.Index(names, match)], nil
+}
+
+// PerSeed returns the metric's value in each of the strategy's trials.
+func (m *Metric) PerSeed(scenario *results.Scenario, s *results.Strategy) []Value {
+	values := make([]Value, len(s.Trials))
+	if m.observable(s.Sees) {
+		for i := range s.Trials {
+			values[i] = m.inTrial(scenario, &s.Trials[i])
+		}
+	}
+	return values
+}
+
+// Of returns the metric for a strategy: the mean over seeds, or for a percentile
+// that of all answers together. It is Never if it is so on any seed.
+func (m *Metric) Of(scenario *results.Scenario, s *results.Strategy) Value {
+	if m.IsPercentile() && m.observable(s.Sees) {
+		return quantile(s.Latency, m.quantile)
+	}
+	return Mean(m.PerSeed(scenario, s))
+}
+
+// Within returns the metric for the calls that were due, or the attempts that
+// were sent, between two times. The window is widened to the timeline's whole
+// steps, and the seeds are pooled, except for a peak. It is NotApplicable for a
+// metric that only a whole run has.
+func (m *Metric) Within(s *results.Strategy, from, to time.Duration) Value {
+	switch {
+	case !m.observable(s.Sees):
+		return Value{State: Unseen}
+	case !m.HasWindows() || len(s.Trials) == 0 || s.Timeline.Len() == 0:
+		return Value{State: NotApplicable}
+	}
+	from, to = m.Widen(s, from, to)
+	return m.inSpan(SpanOf(s, from, to))
+}
+
+// Resolution is the shortest stretch of time for which the metric was recorded.
+func (m *Metric) Resolution(s *results.Strategy) time.Duration {
+	if m.IsPercentile() {
+		return Step(s) * results.LatencySteps
+	}
+	return Step(s)
+}
+
+// Widen moves the ends of a window outwards, to multiples of the Resolution.
+func (m *Metric) Widen(s *results.Strategy, from, to time.Duration) (time.Duration, time.Duration) {
+	step := m.Resolution(s)
+	return from.Truncate(step), (to + step - 1).Truncate(step)
+}
+
+// HasWindows reports whether the metric has a value for a part of a run.
+func (m *Metric) HasWindows() bool { return m.inSpan != nil }
+
+// IsPercentile reports whether the metric is a percentile of latency.
+func (m *Metric) IsPercentile() bool { return m.quantile > 0 }
+
+// IsPeak reports whether the metric is the highest value of any step.
+func (m *Metric) IsPeak() bool { return m.peak }
+
+// Format writes a value of this metric for people: 73.2%, 3,592/s, "never".
+func (m *Metric) Format(v Value) string { return m.Unit.Cell(v).Text }
+
+// Gain turns a rise in the metric into an amount by which it got better.
+func (m *Metric) Gain(rise float64) float64 {
+	if m.HigherIsBetter {
+		return rise
+	}
+	return -rise
+}
+
+// Margin is the usual amount by which the metric must change to matter. It is zero
+// for a metric that baselines do not hold.
+func (m *Metric) Margin() float64 { return m.margin.amount }
+
+// Threshold is the least change that matters between two values.
+func (m *Metric) Threshold(a, b float64) float64 {
+	if m.margin.nearFull > 0 {
+		return min(m.margin.amount, max(m.margin.nearFull, 1-max(a, b)))
+	}
+	return max(m.margin.amount, m.margin.share*min(a, b))
+}

@@ -1,0 +1,75 @@
+package metric
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/results"
+)
+
+// Cell returns a value of this metric as a cell of a table.
+func (m *Metric) Cell(v Value) render.Cell { return m.Unit.Cell(v) }
+
+// Column returns the column of a table that holds this metric.
+func (m *Metric) Column() render.Column {
+	return render.Column{Title: m.Name, Help: m.About, Right: true}
+}
+
+// WorthShowing returns those of the metrics whose columns would say something about a run.
+func WorthShowing(run *results.Run, metrics []*Metric) []*Metric {
+	return slices.DeleteFunc(slices.Clone(metrics), func(m *Metric) bool {
+		shown := m.shown
+		if shown == nil {
+			shown = Value.Measured
+		}
+		return !slices.ContainsFunc(run.Strategies, func(s *results.Strategy) bool { return shown(m.Of(&run.Scenario, s)) })
+	})
+}
+
+// Table returns a table of some metrics for every strategy, with intervals.
+func Table(run *results.Run, metrics []*Metric) *render.Table {
+	table := render.NewTable("strategy")
+	for _, s := range run.Strategies {
+		table.Add(render.Cell{Text: s.Name})
+	}
+	for _, m := range metrics {
+		table.Columns = append(table.Columns, m.Column())
+		for row, cell := range m.cells(run) {
+			table.Rows[row] = append(table.Rows[row], cell)
+		}
+	}
+	return table
+}
+
+// cells returns the metric's cell for each strategy.
+func (m *Metric) cells(run *results.Run) []render.Cell {
+	var values []Value
+	var fullBar float64
+	for _, s := range run.Strategies {
+		v := m.Of(&run.Scenario, s)
+		values = append(values, v)
+		fullBar = max(fullBar, v.Number)
+	}
+	if m.Unit == Share {
+		fullBar = 1
+	}
+	var cells []render.Cell
+	for i, s := range run.Strategies {
+		cell := m.Cell(values[i])
+		if interval := m.Interval(&run.Scenario, s); interval != nil && m.Format(interval.Low) != m.Format(interval.High) {
+			cell.Note = m.Format(interval.Low) + "–" + m.Format(interval.High)
+		}
+		if values[i].State == Never {
+			never := slices.DeleteFunc(m.PerSeed(&run.Scenario, s), func(v Value) bool { return v.State != Never })
+			if len(never) < len(s.Trials) {
+				cell.Text = fmt.Sprintf("never in %d/%d", len(never), len(s.Trials))
+			}
+		}
+		if m.bar && fullBar > 0 {
+			cell.Bar = values[i].Number / fullBar
+		}
+		cells = append(cells, cell)
+	}
+	return cells
+}

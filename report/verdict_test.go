@@ -1,0 +1,69 @@
+package report_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/herdlab/herdlab/internal/runtest"
+	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/results"
+)
+
+func TestVerdictsTellEachStory(t *testing.T) {
+	for scenario, want := range map[string][]string{
+		"thundering-herd": {"backoff+jitter did best", "backoff made a herd: with no jitter", "naive sent 2.5"},
+		"metastable":      {"breaker did best", "naive, backoff and backoff+jitter did not recover", "Sending less is what helped"},
+		"signup-spike":    {"none answered", "Retrying bought nothing", "breaker held its load"},
+		"flaky":           {"naive did best", "Waiting only cost time", "By retrying, naive gained"},
+		"lost-responses":  {"keyed did best", "naive sent writes again"},
+		"slow-tail":       {"hedged did best", "Hedging paid"},
+	} {
+		t.Run(scenario, func(t *testing.T) {
+			t.Parallel()
+			verdict := report.Summarise(simulate(scenario, 3)).Verdict
+			for i, start := range want {
+				if i >= len(verdict) || len(verdict) > 3 || !strings.HasPrefix(verdict[i], start) {
+					t.Fatalf("sentence %d should start %q:\n%s", i+1, start, strings.Join(verdict, "\n"))
+				}
+			}
+		})
+	}
+}
+
+func TestVerdictsClaimNoMoreThanIsKnown(t *testing.T) {
+	runs := runtest.Odd()
+	for name, want := range map[string]string{
+		"one seed":          "twice did best on this one seed",
+		"one strategy":      "once answered 80.0% of calls in time, with 1.00 attempts per call. Of all calls, 20.0% ended as failed.",
+		"twenty strategies": "and 7 others did best, with no clear difference",
+		"attempts only":     "Success is unknown",
+		"invalid":           "There is no verdict",
+		"partial":           "The run was interrupted",
+		"no calls":          "No calls were made",
+	} {
+		if got := strings.Join(report.Summarise(runs[name]).Verdict, " "); !strings.Contains(got, want) {
+			t.Errorf("%s: %s\nwant: %s", name, got, want)
+		}
+	}
+}
+
+func TestVerdictsDoNotMislead(t *testing.T) {
+	outage := "provider.faults=[{kind: outage, from: 4s, to: 6s}]"
+	for _, test := range []struct {
+		run       *results.Run
+		want, not string
+	}{
+		{simulate("flaky", 3, "provider.faults=[{kind: outage, from: 5s, to: 16200ms}]", "strategies=[naive, breaker]"), "naive answered the most, but at a price", "did best"},
+		{simulate("window-reset", 3), "at the moment that Retry-After had named", "waited equally long"},
+		{simulate("contention", 1), "at up to 870 retries a second", "coped"},
+		{simulate("thundering-herd", 1, "duration=4m", "traffic.0.rate=140/s", "provider.limits.0.rate=500/s", "strategies=[backoff]"), "made a herd", "though"},
+		{simulate("flaky", 2, "traffic=[{clients: 5}]", outage), "Compare the shares with care", "more attempts"},
+		{simulate("flaky", 10, "provider.faults.0.share=0.15%", "strategies=[none, naive]"), "little difference", "no clear difference"},
+		{simulate("flaky", 2, "traffic.0.rate=20/s", "provider.faults.0.share=50%", "strategies=[none, {name: later, layers: [{fallback: {recheck: 1s}}]}]"),
+			"Its further attempts are re-checks", "Retrying bought nothing"},
+	} {
+		if page := written(test.run, "html"); !strings.Contains(page, test.want) || strings.Contains(strings.Join(report.Summarise(test.run).Verdict, " "), test.not) {
+			t.Errorf("want %q and not %q: %q", test.want, test.not, report.Summarise(test.run).Verdict)
+		}
+	}
+}
