@@ -18,9 +18,9 @@ import (
 
 func adminCommand() *cobra.Command {
 	var (
-		client admin.Client
-		lasts  string
-		format = render.Terminal
+		client   admin.Client
+		duration string
+		format   = render.Terminal
 	)
 	// action makes a request, and prints the status that it leads to.
 	action := func(do func(ctx context.Context, args []string) (*admin.Status, error)) func(*cobra.Command, []string) error {
@@ -53,8 +53,9 @@ provider's state afterwards. A token is read from ` + admin.TokenVariable + `.`,
 		Args: cobra.NoArgs,
 		RunE: status,
 	}
-	cmd.PersistentFlags().StringVar(&client.Addr, "admin", cmp.Or(os.Getenv("HERDLAB_ADMIN"), "127.0.0.1:8081"), "the admin API's `address`; also read from HERDLAB_ADMIN")
-	cmd.PersistentFlags().Var(&format, "format", "what to print: table or json")
+	flags := flagSet{cmd.PersistentFlags()}
+	flags.text(&client.Addr, "admin", cmp.Or(os.Getenv("HERDLAB_ADMIN"), "127.0.0.1:8081"), omitted, "the admin API's `address`; also read from HERDLAB_ADMIN")
+	flags.value(&format, "format", omitted, "what to print: table or json")
 
 	start := &cobra.Command{
 		Use:       "start KIND [KEY=VALUE…]",
@@ -62,14 +63,14 @@ provider's state afterwards. A token is read from ` + admin.TokenVariable + `.`,
 		Args:      cobra.MinimumNArgs(1),
 		ValidArgs: []string{"outage", "status", "stall", "slowdown", "truncate", "dribble", "lost-response"},
 		RunE: action(func(ctx context.Context, args []string) (*admin.Status, error) {
-			fault, err := readFault(args, lasts)
+			fault, err := readFault(args, duration)
 			if err != nil {
 				return nil, err
 			}
 			return client.StartFault(ctx, fault)
 		}),
 	}
-	start.Flags().StringVar(&lasts, "for", "", "end it after this `duration` (default: when told to)")
+	flagSet{start.Flags()}.text(&duration, "for", "", asGiven, "end it after this `duration` (default: when told to)")
 	cmd.AddCommand(
 		&cobra.Command{Use: "status", Short: "Show the timeline, the limits and the faults", Args: cobra.NoArgs, RunE: status},
 		start,
@@ -92,17 +93,17 @@ provider's state afterwards. A token is read from ` + admin.TokenVariable + `.`,
 }
 
 // readFault reads a kind and its keys.
-func readFault(args []string, lasts string) (fault fakeprovider.Fault, err error) {
+func readFault(args []string, duration string) (fault fakeprovider.Fault, err error) {
 	if err := settings.Decode("", []byte("{}"), &fault, append([]string{"kind=" + args[0]}, args[1:]...)...); err != nil {
 		if e, ok := errors.AsType[*settings.Error](err); ok {
 			e.Place = ""
 		}
 		return fault, err
 	}
-	if lasts == "" {
+	if duration == "" {
 		return fault, nil
 	}
-	length, err := settings.ParseDuration(lasts)
+	length, err := settings.ParseDuration(duration)
 	switch {
 	case err != nil:
 		return fault, fmt.Errorf("--for: %w", err)

@@ -3,18 +3,15 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/herdlab/herdlab/cmd/internal/audit"
+	"github.com/herdlab/herdlab/internal/guard"
 	"github.com/herdlab/herdlab/internal/render"
-	"github.com/herdlab/herdlab/report"
-	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/internal/store"
 )
 
 type auditFlags struct {
@@ -41,17 +38,19 @@ Checks: ` + strings.Join(audit.CheckIDs(), ", ") + ".",
   herdlab audit --baseline audit.json -- node call.js {url}`,
 		RunE: f.run,
 	}
-	flags, o := cmd.Flags(), &f.options
-	flags.SortFlags = false
+	o := &f.options
+	flags := flagsOf(cmd)
 	flags.SetInterspersed(false) // the command's flags are its own, even without --
 	flags.StringSliceVar(&o.Only, "only", nil, "run just these `checks`")
+	flags.mark("only", asGiven)
 	flags.StringSliceVar(&o.Skip, "skip", nil, "accept the failure of these `checks`")
-	flags.StringArrayVar(&o.IgnorePaths, "ignore-path", nil, "always answer this `path`, such as a token request's, with 200 (repeatable)")
-	flags.StringVar(&f.baseline, "baseline", "", "fail only on a change from this saved `audit`")
-	flags.StringVar(&f.emit, "emit", "", "write the inferred policy to this strategy `file`")
+	flags.mark("skip", asGiven)
+	flags.texts(&o.IgnorePaths, "ignore-path", redacted(guard.URL), "always answer this `path`, such as a token request's, with 200 (repeatable)")
+	flags.text(&f.baseline, "baseline", "", asGiven, "fail only on a change from this saved `audit`")
+	flags.text(&f.emit, "emit", "", omitted, "write the inferred policy to this strategy `file`")
 	flags.IntVar(&o.MaxAttempts, "max-attempts", o.MaxAttempts, "the most attempts that pass bounded-attempts")
-	flags.DurationVar(&o.MaxTimeout, "max-timeout", o.MaxTimeout, "the longest wait on a silent server that passes timeout")
-	flags.DurationVar(&o.Patience, "patience", o.Patience, "how long to watch a client before stopping it")
+	flags.duration(&o.MaxTimeout, "max-timeout", o.MaxTimeout, "the longest wait on a silent server that passes timeout")
+	flags.duration(&o.Patience, "patience", o.Patience, "how long to watch a client before stopping it")
 	flags.IntVar(&o.Samples, "samples", o.Samples, "how many processes to compare for jitter")
 	flags.IntVar(&o.Parallel, "parallel", o.Parallel, "how many processes to run at once")
 	f.output.add(cmd)
@@ -62,17 +61,13 @@ Checks: ` + strings.Join(audit.CheckIDs(), ", ") + ".",
 }
 
 func (f *auditFlags) run(cmd *cobra.Command, command []string) error {
-	baseline, err := f.prepare()
+	baseline, err := f.prepare(cmd)
 	if err != nil {
 		return err
 	}
 	// The clients have process groups of their own, so a closed terminal would not end them.
-	ctx := cmd.Context()
-	if !signal.Ignored(syscall.SIGHUP) {
-		var stop func()
-		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
-		defer stop()
-	}
+	ctx, stop := untilHangUp(cmd.Context())
+	defer stop()
 	bar := newProgress(cmd, "probing")
 	f.options.Progress, f.options.WholePolicy = bar.set, f.emit != ""
 	result, err := audit.Run(ctx, command, f.options)
@@ -88,39 +83,44 @@ func (f *auditFlags) run(cmd *cobra.Command, command []string) error {
 	if baseline != nil {
 		result.Compare(baseline)
 	}
-	err = f.output.publish(cmd, "audit-"+result.Client, result.Save, result.Write)
-	if err = errors.Join(err, f.writeModel(cmd, result)); err != nil {
-		return err
-	}
-	switch {
-	case len(result.Changes) > 0:
-		return exitf(exitFailed, "the policy has changed: %s", render.Plain(strings.Join(result.Changes, ". ")))
-	case result.Failed():
-		return exitf(exitFailed, "checks: %s", result.Tally())
-	}
-	return nil
+	// A failure to write the model decides the exit status, so it comes first.
+	delivered := f.output.deliver(cmd, auditResult(result))
+	return errors.Join(f.writeModel(cmd, result), delivered)
 }
 
-// prepare finds every fault in the flags before any client starts.
-func (f *auditFlags) prepare() (baseline *audit.Result, err error) {
+func auditResult(record *audit.Result) result {
+	status := func() error {
+		switch {
+		case len(record.Changes) > 0:
+			return exitf(exitFailed, "the policy has changed: %s", render.Plain(strings.Join(record.Changes, ". ")))
+		case record.Failed():
+			return exitf(exitFailed, "checks: %s", record.Tally())
+		}
+		return nil
+	}
+	return result{name: "audit-" + record.Client, kind: store.Audit, record: record, write: record.Write, status: status}
+}
+
+// prepare validates the flags before any client starts.
+func (f *auditFlags) prepare(cmd *cobra.Command) (baseline *audit.Result, err error) {
 	if err := f.options.Validate(); err != nil {
 		return nil, err
 	}
 	if f.baseline != "" {
-		if baseline, err = audit.Read(f.baseline); err != nil {
+		if baseline, err = store.Load(f.baseline, store.Audit, (*audit.Result).Validate); err != nil {
 			return nil, fmt.Errorf("--baseline: %w", err)
 		}
 	}
 	if f.emit != "" {
-		err := report.CheckFiles(filepath.Dir(f.emit), f.output.force, filepath.Base(f.emit))
-		if errors.Is(err, report.ErrExists) {
+		err := store.CheckFiles(filepath.Dir(f.emit), f.output.force, filepath.Base(f.emit))
+		if errors.Is(err, store.ErrExists) {
 			err = fmt.Errorf("%w; replace it with --force", err)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("--emit: %w", err)
 		}
 	}
-	return baseline, explainExisting(report.CheckFiles(f.output.folder("audit"), f.output.force, audit.FileName, report.PageName))
+	return baseline, f.output.check(cmd, store.Audit)
 }
 
 func (f *auditFlags) writeModel(cmd *cobra.Command, result *audit.Result) error {
@@ -128,11 +128,7 @@ func (f *auditFlags) writeModel(cmd *cobra.Command, result *audit.Result) error 
 		return nil
 	}
 	const head = "# A model of a client, inferred by herdlab audit from single calls.\n"
-	err := os.MkdirAll(filepath.Dir(f.emit), 0o777)
-	if err == nil {
-		err = results.WriteFile(f.emit, append([]byte(head), result.Model().YAML()...))
-	}
-	if err != nil {
+	if err := store.WriteFile(f.emit, append([]byte(head), result.Model().YAML()...)); err != nil {
 		return exitError{exitInvalid, err}
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "Wrote the model. Try: herdlab sim outage-recovery --strategy %s\n", f.emit)

@@ -8,11 +8,12 @@ import (
 
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/cmd/internal/shard"
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 )
 
-// seedFlags choose the luck.
+// seedFlags choose the random seeds.
 type seedFlags struct {
 	first uint64
 	count int
@@ -38,22 +39,23 @@ func (f *seedFlags) list() ([]uint64, error) {
 type strategyFlags struct{ choices []string }
 
 func (f *strategyFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&f.choices, "strategy", nil, "a strategy's `name`, or a file with one stack, in place of the scenario's list (repeatable)")
+	flagsOf(cmd).texts(&f.choices, "strategy", asGiven, "a strategy's `name`, or a file with one stack, in place of the scenario's list (repeatable)")
 	_ = cmd.RegisterFlagCompletionFunc("strategy", cobra.FixedCompletions(client.Names(), cobra.ShellCompDirectiveDefault))
 }
 
-func (f *strategyFlags) apply(s *scenarios.Scenario) error {
-	if len(f.choices) == 0 {
-		return nil
+// apply returns a copy of a scenario with the chosen strategies.
+func (f *strategyFlags) apply(s *scenarios.Scenario) (*scenarios.Scenario, error) {
+	chosen := *s
+	if len(f.choices) > 0 {
+		if err := chosen.Choose(f.choices...); err != nil {
+			return nil, fmt.Errorf("--strategy: %w", err)
+		}
 	}
-	if err := s.Choose(f.choices...); err != nil {
-		return fmt.Errorf("--strategy: %w", err)
-	}
-	return nil
+	return &chosen, nil
 }
 
-// comparison is what run and sim share: their flags, and all but the engine.
-type comparison struct {
+// comparisonFlags are what sim, run and rehearse share. Rehearse declares no --strategy.
+type comparisonFlags struct {
 	scenario   scenarioFlags
 	strategies strategyFlags
 	seeds      seedFlags
@@ -62,69 +64,59 @@ type comparison struct {
 	shards     shardFlags
 }
 
-func (c *comparison) add(cmd *cobra.Command, seeds int) {
-	cmd.Args = cobra.MaximumNArgs(1)
-	cmd.Flags().SortFlags = false
-	c.strategies.add(cmd)
-	c.seeds.add(cmd, seeds)
-	c.scenario.add(cmd)
-	c.gate.add(cmd)
-	c.output.add(cmd)
+func (f *comparisonFlags) add(cmd *cobra.Command, seeds int) {
+	f.seeds.add(cmd, seeds)
+	f.scenario.add(cmd)
+	f.gate.add(cmd)
+	f.output.add(cmd)
 }
 
-// driver runs a scenario, and tells of its progress.
+// driver runs a scenario, and reports its progress.
 type driver func(ctx context.Context, s *scenarios.Scenario, seeds []uint64, progress func(done, total int)) (*results.Run, error)
 
-// run finds every fault in the input, and only then runs the scenario.
-func (c *comparison) run(cmd *cobra.Command, args []string, engine results.Engine, drive driver) error {
-	s, err := c.scenario.load(args)
+// compare validates all of the input, and then runs the strategies against the scenario's provider.
+func (f *comparisonFlags) compare(cmd *cobra.Command, args []string, engine results.Engine, drive driver) error {
+	s, err := f.scenario.load(args)
 	if err != nil {
 		return err
 	}
-	whole := *s
-	if err := c.strategies.apply(s); err != nil {
-		return err
-	}
-	seeds, err := c.seeds.list()
+	chosen, err := f.strategies.apply(s)
 	if err != nil {
 		return err
 	}
-	if err := results.CheckTrials(len(s.Strategies), len(seeds)); err != nil {
+	seeds, err := f.seeds.list()
+	if err != nil {
 		return err
 	}
-	if err := c.gate.prepare(s, engine, seeds); err != nil {
+	if err := store.CheckTrials(len(chosen.Strategies), len(seeds)); err != nil {
 		return err
 	}
-	if err := c.shards.check(cmd, &c.output); err != nil {
+	if err := f.gate.prepare(cmd, chosen, engine, seeds); err != nil {
 		return err
 	}
-	if c.shards.kube.wanted(cmd) {
-		return c.printManifests(cmd, whole, s, seeds)
+	if err := f.shards.check(cmd, &f.output, store.Run); err != nil {
+		return err
 	}
-	own := seeds
-	if c.shards.Shard != nil {
-		c.shards.Seeds = seeds
-		if own, err = shard.Seeds(*c.shards.Shard, seeds); err != nil {
+	if wantsManifests(cmd) {
+		command := f.shards.kube.command(cmd, s, chosen)
+		command.Baseline = f.gate.baseline
+		if _, err := shard.Seeds(results.Shard{Count: command.Count}, seeds); err != nil {
+			return err
+		}
+		return f.shards.kube.print(cmd, command.Simulation)
+	}
+	if part := f.shards.shard; part != nil {
+		part.Seeds = seeds
+		if seeds, err = shard.Seeds(*part, seeds); err != nil {
 			return err
 		}
 	}
 	bar := newProgress(cmd, s.Name)
-	run, err := drive(cmd.Context(), s, own, bar.set)
+	run, err := drive(cmd.Context(), chosen, seeds, bar.set)
 	bar.finish()
 	if err != nil {
 		return exitError{exitInvalid, err}
 	}
-	run.Command = commandLine(cmd, args, "shard")
-	return c.shards.deliver(cmd, run, &c.gate, &c.output, c.output.deliver)
-}
-
-func (c *comparison) printManifests(cmd *cobra.Command, whole scenarios.Scenario, chosen *scenarios.Scenario, seeds []uint64) error {
-	if _, err := shard.Seeds(results.Shard{Count: c.shards.kube.plan.Count}, seeds); err != nil {
-		return err
-	}
-	m, err := c.shards.kube.begin(cmd, whole, chosen, c.gate.baseline)
-	if err != nil {
-		return err
-	}
-	return m.print()
+	run.Version, run.Command = version(), savedCommand(cmd, args)
+	return f.output.deliver(cmd, f.shards.result(cmd, run, &f.gate, &f.output))
 }

@@ -3,11 +3,12 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/report"
 )
 
 func diffCommand() *cobra.Command {
-	var output outputFlags
+	output := outputFlags{onlyIfAsked: true}
 	cmd := &cobra.Command{
 		Use:   "diff OLD NEW",
 		Short: "Compare two saved runs, and fail if a strategy got worse",
@@ -24,15 +25,19 @@ that has gone. Runs with other traffic, provider or engine are refused.`,
 			if err != nil {
 				return err
 			}
-			if err := output.show(cmd, []string{report.DiffName, report.PageName}, comparison.Save, comparison.Write); err != nil {
-				return err
-			}
-			if !comparison.Valid {
-				return exitf(exitInvalid, "%s is not a valid run, so it was not compared", args[1])
-			}
-			return exitForFailures(comparison.Failures)
+			return output.deliver(cmd, diffResult(comparison, args[1]))
 		},
 	}
-	output.addForShowing(cmd)
+	output.add(cmd)
 	return cmd
+}
+
+func diffResult(comparison *report.Comparison, newRun string) result {
+	status := func() error {
+		if !comparison.Valid {
+			return exitf(exitInvalid, "%s is not a valid run, so it was not compared", newRun)
+		}
+		return exitForFailures(comparison.Failures)
+	}
+	return result{kind: store.Diff, record: comparison, write: comparison.Write, status: status}
 }

@@ -5,6 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/spf13/cobra"
+
+	"github.com/herdlab/herdlab/internal/guard"
 	"github.com/herdlab/herdlab/internal/settings"
 )
 
@@ -46,4 +49,15 @@ func FuzzAdminFault(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestMaxRate(t *testing.T) {
+	for text, want := range map[string]float64{"500": 500, "6000/min": 100, "0": 0, "fast": 0} {
+		var rules guard.Rules
+		flags := flagsOf(new(cobra.Command))
+		flags.hostRules(&rules)
+		if err := flags.Set("max-rate", text); (err != nil) != (want == 0) || rules.MaxRate != want {
+			t.Errorf("%s: %v, %v", text, rules.MaxRate, err)
+		}
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
@@ -19,29 +20,27 @@ type gateFlags struct {
 	baselinePath string
 	savePath     string
 
-	cmd      *cobra.Command
 	baseline *results.Baseline
 }
 
 func (f *gateFlags) add(cmd *cobra.Command) {
-	f.cmd = cmd
-	flags := cmd.Flags()
-	flags.StringArrayVar(&f.expect, "expect", nil, "exit 1 unless this `condition` holds, such as 'success >= 99%' (repeatable)")
-	flags.StringVar(&f.baselinePath, "baseline", "", "exit 1 if a strategy is worse than in this baseline `file` or saved run")
-	flags.StringVar(&f.savePath, "save-baseline", "", "write or update a baseline `file` from this run")
+	flags := flagsOf(cmd)
+	flags.texts(&f.expect, "expect", asGiven, "exit 1 unless this `condition` holds, such as 'success >= 99%' (repeatable)")
+	flags.text(&f.baselinePath, "baseline", "", asGiven, "exit 1 if a strategy is worse than in this baseline `file` or saved run")
+	flags.text(&f.savePath, "save-baseline", "", omitted, "write or update a baseline `file` from this run")
 }
 
 // prepare checks the expectations and the baseline against what is about to run.
-func (f *gateFlags) prepare(s *scenarios.Scenario, engine results.Engine, seeds []uint64) error {
+func (f *gateFlags) prepare(cmd *cobra.Command, s *scenarios.Scenario, engine results.Engine, seeds []uint64) error {
 	run := s.NewRun(engine, seeds)
 	for _, strategy := range s.Strategies {
 		run.Strategies = append(run.Strategies, &results.Strategy{Name: strategy.Name})
 	}
-	return f.check(run)
+	return f.check(cmd, run)
 }
 
-// check finds the faults in the flags, given a run that need have no figures yet.
-func (f *gateFlags) check(run *results.Run) (err error) {
+// check validates the flags, given a run that need have no figures yet.
+func (f *gateFlags) check(cmd *cobra.Command, run *results.Run) (err error) {
 	if run.Shard != nil && (len(f.expect) > 0 || f.baselinePath+f.savePath != "") {
 		return fmt.Errorf("this is only shard %s of a run: give expectations and baselines to herdlab merge", run.Shard)
 	}
@@ -56,7 +55,7 @@ func (f *gateFlags) check(run *results.Run) (err error) {
 	}
 	// An unset variable in a CI script must not turn the gate off.
 	for name, path := range map[string]string{"baseline": f.baselinePath, "save-baseline": f.savePath} {
-		if path == "" && f.cmd != nil && f.cmd.Flags().Changed(name) {
+		if path == "" && cmd.Flags().Changed(name) {
 			return fmt.Errorf("--%s: the path is empty", name)
 		}
 	}
@@ -88,24 +87,48 @@ func (f *gateFlags) attach(run *results.Run) {
 	}
 }
 
-// finish saves the baseline if one was asked for, and returns the error that
-// gives the run its exit status.
-func (f *gateFlags) finish(run *results.Run, summary *report.Summary) error {
+// judge returns a run as a result whose exit status is its verdict.
+func (f *gateFlags) judge(cmd *cobra.Command, run *results.Run) result {
+	f.attach(run)
+	summary := report.Summarise(run)
+	status := func() error {
+		if err := exitIfInvalid(run); err != nil {
+			return err
+		}
+		return errors.Join(f.saveBaseline(cmd, run), exitForFailures(summary.Failures()))
+	}
+	return result{name: run.Scenario.Name, kind: store.Run, record: run, write: summary.Write, status: status}
+}
+
+// forMerge returns a run as a result that has no report and no verdict, for --out -.
+func forMerge(run *results.Run) result {
+	return result{kind: store.Run, record: run, status: func() error { return exitIfInvalid(run) }}
+}
+
+func (f *gateFlags) saveBaseline(cmd *cobra.Command, run *results.Run) error {
+	if f.savePath == "" {
+		return nil
+	}
+	if err := report.SaveBaseline(f.savePath, run); err != nil {
+		return exitf(exitInvalid, "the baseline was not saved: %w", err)
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "Saved the baseline %s\n", f.savePath)
+	return nil
+}
+
+// givenGateFlag returns the first of the gate's flags that is on the command line, or "".
+func givenGateFlag(cmd *cobra.Command) string {
+	return firstGiven(cmd, "expect", "baseline", "save-baseline")
+}
+
+func exitIfInvalid(run *results.Run) error {
 	switch {
 	case run.Partial:
 		return exitf(exitInvalid, "interrupted: the run is partial")
 	case !run.Valid():
 		return exitf(exitInvalid, "the run is invalid: %s", run.Invalid[0])
 	}
-	var saving error
-	if f.savePath != "" {
-		if err := report.SaveBaseline(f.savePath, run); err != nil {
-			saving = exitf(exitInvalid, "the baseline was not saved: %w", err)
-		} else {
-			fmt.Fprintf(f.cmd.ErrOrStderr(), "Saved the baseline %s\n", f.savePath)
-		}
-	}
-	return errors.Join(saving, exitForFailures(summary.Failures()))
+	return nil
 }
 
 // exitForFailures names the first failure, for a log that holds no report.

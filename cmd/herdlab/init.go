@@ -14,7 +14,7 @@ func initCommand() *cobra.Command {
 		Args:      cobra.MaximumNArgs(1),
 		ValidArgs: scenarios.Builtins(),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			source, err := scenarios.Source(append(args, scenarios.Default)[0])
+			source, err := scenarios.Source(scenarioName(args))
 			if err == nil {
 				_, err = cmd.OutOrStdout().Write(source)
 			}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -25,15 +26,18 @@ func listCommand() *cobra.Command {
 				}
 				fmt.Fprintf(w, "  %s\t%s\n", name, s.About)
 			}
-			for _, imitations := range []bool{false, true} {
-				fmt.Fprintln(w, map[bool]string{false: "\nStrategies", true: "\nStrategies that imitate a library's defaults, faults included"}[imitations])
-				for _, entry := range client.Catalogue() {
-					if entry.Imitation == imitations {
-						fmt.Fprintf(w, "  %s\t%s\n", entry.Name, entry.Description)
-					}
-				}
-			}
+			listStrategies(w, "Strategies", false)
+			listStrategies(w, "Strategies that imitate a library's defaults, faults included", true)
 			return w.Flush()
 		},
+	}
+}
+
+func listStrategies(w io.Writer, title string, imitations bool) {
+	fmt.Fprintf(w, "\n%s\n", title)
+	for _, name := range client.Names() {
+		if s := (client.Strategy{Name: name}); s.IsImitation() == imitations {
+			fmt.Fprintf(w, "  %s\t%s\n", name, s.Describe())
+		}
 	}
 }

@@ -50,12 +50,21 @@ func execute() int {
 	return exitUsage
 }
 
+// untilHangUp returns a context that also ends when the terminal is closed, except under nohup.
+func untilHangUp(ctx context.Context) (context.Context, context.CancelFunc) {
+	if signal.Ignored(syscall.SIGHUP) {
+		return context.WithCancel(ctx)
+	}
+	return signal.NotifyContext(ctx, syscall.SIGHUP)
+}
+
 // plainError makes an error safe to print, whatever names and paths it quotes. Its
 // later lines are marked, so that none can pass for a message or a CI command.
 func plainError(err error) string {
 	var lines []string
 	for line := range strings.Lines(err.Error()) {
-		if line = strings.TrimRight(line, " \r\n"); line != "" {
+		line = strings.TrimRight(line, " \r\n")
+		if line != "" {
 			lines = append(lines, render.Plain(strings.ReplaceAll(line, "\t", "  ")))
 		}
 	}

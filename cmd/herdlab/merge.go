@@ -1,13 +1,12 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/herdlab/herdlab/cmd/internal/shard"
-	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/internal/store"
 )
 
 func mergeCommand() *cobra.Command {
@@ -28,7 +27,7 @@ what shards printed with --out -. A RUN of - is such a log on standard input.`,
   parallel herdlab sim --shard {}/4 --out - ::: 0 1 2 3 | herdlab merge -`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := output.check(); err != nil {
+			if err := output.check(cmd, store.Run); err != nil {
 				return err
 			}
 			merged, err := shard.Merge(cmd.Context(), args, cmd.InOrStdin())
@@ -38,23 +37,17 @@ what shards printed with --out -. A RUN of - is such a log on standard input.`,
 			case err != nil:
 				return err
 			case merged.Sweep != nil:
-				if flag := firstGiven(cmd, "expect", "baseline", "save-baseline"); flag != "" {
+				if flag := givenGateFlag(cmd); flag != "" {
 					return fmt.Errorf("--%s is for a run, and these are the shards of a sweep", flag)
 				}
-				result := sweepStudy(merged.Sweep)
-				return errors.Join(output.publish(cmd, "sweep-"+merged.Sweep.Scenario.Name, result.save, result.write), result.exit)
+				return output.deliver(cmd, sweepResult(merged.Sweep))
 			}
-			run := merged.Run
-			if err := gate.check(run); err != nil {
+			if err := gate.check(cmd, merged.Run); err != nil {
 				return err
 			}
-			gate.attach(run)
-			summary := report.Summarise(run)
-			err = output.publish(cmd, run.Scenario.Name, func(dir string, replace bool) error { return report.Save(dir, run, replace) }, summary.Write)
-			return errors.Join(err, gate.finish(run, summary))
+			return output.deliver(cmd, gate.judge(cmd, merged.Run))
 		},
 	}
-	cmd.Flags().SortFlags = false
 	gate.add(cmd)
 	output.add(cmd)
 	return cmd

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -11,33 +12,159 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
+	"github.com/herdlab/herdlab/cmd/internal/shard"
 	"github.com/herdlab/herdlab/internal/render"
-	"github.com/herdlab/herdlab/report"
-	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/internal/store"
 )
 
-// defaultOut is the folder under which runs are saved.
-const defaultOut = "herdlab-out"
+const (
+	// defaultOut is the folder under which results are saved.
+	defaultOut = "herdlab-out"
+	// toLog is the --out that prints a record for merge, in place of saving it.
+	toLog = "-"
+)
 
-var errNotSaved = errors.New("not saved")
+// result is what a command has made or opened, ready for outputFlags.deliver.
+type result struct {
+	// name goes into the name of its default folder.
+	name string
+	// record is saved beside the page. With no kind, only the page is saved.
+	kind   store.Kind
+	record any
+	// write writes its report, and its page.
+	write func(io.Writer, render.Format, render.Options) error
+	// status is called last, if set, and returns the error that gives the exit status.
+	status func() error
+	// unrepeatable has it saved in a temporary folder, if its own fails.
+	unrepeatable bool
+}
+
+func (r result) save(dir string, replace bool) error {
+	writePage := func(w io.Writer) error { return r.write(w, render.HTML, render.Options{}) }
+	if r.kind != "" {
+		return store.Save(dir, replace, r.kind, r.record, writePage)
+	}
+	var page bytes.Buffer
+	if err := writePage(&page); err != nil {
+		return err
+	}
+	return store.SaveFiles(dir, replace, map[string][]byte{store.PageFile: page.Bytes()})
+}
 
 // outputFlags say what to print and where to save.
 type outputFlags struct {
-	format report.Format
+	format render.Format
 	out    string
 	force  bool
+
+	// onlyIfAsked is set by a command that measures nothing, and so saves only with --out.
+	onlyIfAsked bool
+	// mayLog is set by a command that takes --out -.
+	mayLog bool
 }
 
 func (f *outputFlags) add(cmd *cobra.Command) {
+	outUsage := "the `folder` to save in (default: a new one under " + defaultOut + ")"
+	if f.onlyIfAsked {
+		outUsage = "also save it, with its HTML page, in this `folder`"
+	}
 	f.format = render.Terminal
-	flags := cmd.Flags()
-	flags.Var(&f.format, "format", "what to print: "+strings.Join(render.Formats(), ", "))
-	flags.StringVar(&f.out, "out", "", "the `folder` to save in (default: a new one under "+defaultOut+")")
+	flags := flagSet{cmd.Flags()}
+	flags.value(&f.format, "format", omitted, "what to print: "+strings.Join(render.Formats(), ", "))
+	flags.text(&f.out, "out", "", omitted, outUsage)
 	flags.BoolVar(&f.force, "force", false, "replace what is already saved in --out")
+	flags.mark("force", omitted)
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(render.Formats(), cobra.ShellCompDirectiveNoFileComp))
 	_ = cmd.MarkFlagDirname("out")
+}
+
+// logs reports whether the record is to be printed for merge, in place of a report.
+func (f *outputFlags) logs() bool { return f.mayLog && f.out == toLog }
+
+// check finds out, before the work starts, whether its result could be delivered.
+func (f *outputFlags) check(cmd *cobra.Command, kind store.Kind) error {
+	switch {
+	case f.logs() && cmd.Flags().Changed("format"):
+		return errors.New("--out - prints the record in place of a report; give --format to herdlab merge")
+	case f.logs():
+		return nil
+	case kind == "":
+		return explainExisting(store.CheckFiles(f.out, f.force, store.PageFile))
+	}
+	return explainExisting(store.CheckSave(f.folder(string(kind)), f.force, kind))
+}
+
+// deliver saves a result, prints its report, and returns the error that gives the exit status.
+func (f *outputFlags) deliver(cmd *cobra.Command, r result) error {
+	if f.onlyIfAsked && f.out != "" {
+		if err := f.check(cmd, r.kind); err != nil {
+			return err
+		}
+	}
+	var err error
+	switch {
+	case f.logs():
+		err = logRecord(cmd.OutOrStdout(), r)
+	case f.onlyIfAsked && f.out == "":
+		err = f.print(cmd, r.write)
+	default:
+		err = f.saveAndPrint(cmd, r)
+	}
+	if r.status == nil {
+		return err
+	}
+	return errors.Join(err, r.status())
+}
+
+func (f *outputFlags) print(cmd *cobra.Command, write func(io.Writer, render.Format, render.Options) error) error {
+	return write(cmd.OutOrStdout(), f.format, terminalOptions(cmd.OutOrStdout()))
+}
+
+// saveAndPrint saves first, since a closed pipe ends the process. It prints the report
+// even if saving failed, so that nothing measured is lost.
+func (f *outputFlags) saveAndPrint(cmd *cobra.Command, r result) error {
+	dir := f.folder(r.name)
+	err := r.save(dir, f.force && f.out != "")
+	for tries := 0; f.out == "" && errors.Is(err, store.ErrExists) && tries < 100; tries++ {
+		dir = f.folder(r.name) // another herdlab took the name first
+		err = r.save(dir, false)
+	}
+	if err != nil && r.unrepeatable {
+		err = saveElsewhere(r, explainExisting(err))
+	} else {
+		err = explainExisting(err)
+	}
+	printErr := f.print(cmd, r.write)
+	if err != nil {
+		return exitf(exitInvalid, "not saved: %w", err)
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "\nSaved. Open %s\n", render.Plain(filepath.Join(dir, store.PageFile)))
+	return printErr
+}
+
+// saveElsewhere saves in a temporary folder, and adds its path to the first failure.
+func saveElsewhere(r result, failure error) error {
+	dir, err := os.MkdirTemp("", "herdlab-run-")
+	if err != nil {
+		return failure
+	}
+	if err := r.save(dir, false); err != nil {
+		_ = os.Remove(dir)
+		return failure
+	}
+	return fmt.Errorf("%w\nsaved the run in %s instead", failure, dir)
+}
+
+func logRecord(w io.Writer, r result) error {
+	record, err := store.Encode(r.kind, r.record)
+	if err == nil {
+		err = shard.WriteLines(w, record)
+	}
+	if err != nil {
+		return exitf(exitInvalid, "not saved: %w", err)
+	}
+	return nil
 }
 
 var notInFolderName = regexp.MustCompile(`[^\pL\pN+_-]+`)
@@ -57,53 +184,14 @@ func (f *outputFlags) folder(name string) string {
 	}
 }
 
-// check finds out, before a run starts, whether it could be saved.
-func (f *outputFlags) check() error {
-	return explainExisting(report.CheckSave(f.folder("run"), f.force))
-}
-
 func explainExisting(err error) error {
-	if errors.Is(err, report.ErrExists) {
+	if errors.Is(err, store.ErrExists) {
 		return fmt.Errorf("%w; choose another --out, or replace it with --force", err)
 	}
 	return err
 }
 
-// publish has save fill the chosen folder, then prints the report, and last says
-// where its page is. Saving comes first, since a closed pipe ends the process; the
-// report is printed even if saving failed, so that nothing measured is lost.
-func (f *outputFlags) publish(cmd *cobra.Command, name string, save func(dir string, replace bool) error,
-	write func(io.Writer, report.Format, report.Options) error,
-) error {
-	dir := f.folder(name)
-	err := save(dir, f.force && f.out != "")
-	for tries := 0; f.out == "" && errors.Is(err, report.ErrExists) && tries < 100; tries++ {
-		dir = f.folder(name) // another herdlab took the name first
-		err = save(dir, false)
-	}
-	printed := write(cmd.OutOrStdout(), f.format, terminalOptions(cmd.OutOrStdout()))
-	if err != nil {
-		return exitf(exitInvalid, "%w: %w", errNotSaved, explainExisting(err))
-	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "\nSaved. Open %s\n", render.Plain(filepath.Join(dir, report.PageName)))
-	return printed
-}
-
-// deliver publishes a run, and returns the error that gives the exit status.
-func (f *outputFlags) deliver(cmd *cobra.Command, run *results.Run, gate *gateFlags) error {
-	run.Version = version()
-	gate.attach(run)
-	summary := report.Summarise(run)
-	err := f.publish(cmd, run.Scenario.Name,
-		func(dir string, replace bool) error { return report.Save(dir, run, replace) }, summary.Write)
-	return errors.Join(err, gate.finish(run, summary))
-}
-
-// terminalOptions turns colour on only for a terminal, and only without NO_COLOR.
-func terminalOptions(w io.Writer) report.Options {
-	if !isTerminal(w) {
-		return report.Options{}
-	}
-	width, _, _ := term.GetSize(int(w.(*os.File).Fd())) // 0 if unknown
-	return report.Options{Colour: os.Getenv("NO_COLOR") == "", Width: width}
+// openLog opens a file to append to.
+func openLog(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
 }

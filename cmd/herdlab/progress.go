@@ -18,13 +18,22 @@ func isTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
+// terminalOptions turns colour on only for a terminal, and only without NO_COLOR.
+func terminalOptions(w io.Writer) render.Options {
+	if !isTerminal(w) {
+		return render.Options{}
+	}
+	width, _, _ := term.GetSize(int(w.(*os.File).Fd())) // 0 if unknown
+	return render.Options{Colour: os.Getenv("NO_COLOR") == "", Width: width}
+}
+
 // progress shows on standard error how far work has come: as a bar in a
 // terminal, and as a line now and then in a log. Quick work shows nothing.
 type progress struct {
 	out   io.Writer
 	label string
 	bar   *progressbar.ProgressBar
-	next  time.Time // of the next thing to show
+	next  time.Time // when it is next shown
 }
 
 func newProgress(cmd *cobra.Command, label string) *progress {

@@ -6,8 +6,7 @@ import (
 )
 
 func TestTheSavedCommandOfARehearsalHoldsNoCredential(t *testing.T) {
-	f := new(rehearseFlags)
-	cmd := f.command()
+	cmd := rehearseCommand()
 	err := cmd.ParseFlags([]string{
 		"--target", "new=http://ann:s3cret@127.0.0.1/in?key=s3cret&email={email}", "-H", "Authorization: s3cret", "--body", "s3cret",
 		"--env", "KEY=s3cret", "--env", "API={url}", "--env", "_KEY=s3cret", "--start", "new=TOKEN=s3cret ./app --key s3cret", "--ready", "/up?key=s3cret",
@@ -16,7 +15,7 @@ func TestTheSavedCommandOfARehearsalHoldsNoCredential(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	line := f.commandLine(cmd, []string{"flaky"}, []string{"go", "run", "main.go", "--password", "hunter", "-ps3cret", "--key=s3cret", "{url}"})
+	line := savedRehearsal(cmd, []string{"flaky"}, []string{"go", "run", "main.go", "--password", "hunter", "-ps3cret", "--key=s3cret", "{url}"})
 	if strings.Contains(line, "s3cret") || strings.Contains(line, "hunter") {
 		t.Error(line)
 	}

@@ -16,9 +16,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/herdlab/herdlab/cmd/internal/kube"
 	"github.com/herdlab/herdlab/cmd/internal/rehearse"
 	"github.com/herdlab/herdlab/internal/guard"
-	"github.com/herdlab/herdlab/internal/render"
 )
 
 // remoteFlags are what rehearse and run --provider-url share: the request to
@@ -32,23 +32,25 @@ type remoteFlags struct {
 	rest                   time.Duration
 	dryRun                 bool
 
-	set *pflag.FlagSet
+	flags flagSet // these alone
 }
 
 func (f *remoteFlags) add(cmd *cobra.Command) {
-	f.set = pflag.NewFlagSet("", pflag.ContinueOnError)
-	flags := f.set
+	flags := flagSet{pflag.NewFlagSet("", pflag.ContinueOnError)}
+	f.flags = flags
 	flags.SortFlags = false
 	flags.StringVarP(&f.method, "method", "X", "", "the request's `method` (default: GET, or POST with a body)")
+	flags.mark("method", asGiven)
 	flags.StringArrayVarP(&f.headers, "header", "H", nil, "a `header` of the request, such as 'X-Request-Id: {id}' (repeatable)")
-	flags.StringVar(&f.body, "body", "", "the request's body, as `text` that may hold {id}, {uuid} or {email}")
-	flags.StringVar(&f.bodyFile, "body-file", "", "the request's body, from a `file`")
-	flags.StringVar(&f.caFile, "ca-cert", "", "trust the certificates in this PEM `file`, for https")
-	f.rules.AddFlags(flags)
-	flags.StringArrayVar(&f.abortIf, "abort-if", nil, "stop when this `breach` lasts, such as 'success < 50% for 5s' (repeatable)")
-	flags.DurationVar(&f.rest, "rest", 2*time.Second, "the pause between trials")
+	flags.mark("header", redacted(guard.Header))
+	flags.text(&f.body, "body", "", redacted(guard.Body), "the request's body, as `text` that may hold {id}, {uuid} or {email}")
+	flags.text(&f.bodyFile, "body-file", "", secretFile(rehearse.ReadBody), "the request's body, from a `file`")
+	flags.text(&f.caFile, "ca-cert", "", secretFile(rehearse.ReadBody), "trust the certificates in this PEM `file`, for https")
+	flags.hostRules(&f.rules)
+	flags.texts(&f.abortIf, "abort-if", asGiven, "stop when this `breach` lasts, such as 'success < 50% for 5s' (repeatable)")
+	flags.duration(&f.rest, "rest", 2*time.Second, "the pause between trials")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print the timeline and the worst-case load, and send nothing")
-	cmd.Flags().AddFlagSet(flags)
+	cmd.Flags().AddFlagSet(flags.FlagSet)
 }
 
 // options returns what any plan takes.
@@ -66,7 +68,8 @@ func (f *remoteFlags) options(seeds []uint64) (rehearse.Options, error) {
 		if err != nil {
 			return options, fmt.Errorf("--ca-cert: %w", err)
 		}
-		if options.TLS = (&tls.Config{RootCAs: x509.NewCertPool()}); !options.TLS.RootCAs.AppendCertsFromPEM(pem) {
+		options.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
+		if !options.TLS.RootCAs.AppendCertsFromPEM(pem) {
 			return options, fmt.Errorf("--ca-cert: %s holds no certificate in PEM", f.caFile)
 		}
 	}
@@ -136,68 +139,7 @@ func (f *remoteFlags) request(url string) (r rehearse.Request, err error) {
 	return r, nil
 }
 
-// redact takes the credentials out of the flags, for the command that a run saves.
-func (f *remoteFlags) redact(scenario *scenarioFlags) {
-	f.body = guard.Body(f.body)
-	for i, line := range f.headers {
-		f.headers[i] = guard.Header(line)
-	}
-	for i, set := range scenario.sets {
-		scenario.sets[i] = guard.Setting(set)
-	}
-}
-
-// session is a plan with all that the command line says of running it.
-type session struct {
-	cmd    *cobra.Command
-	view   *liveView
-	remote *remoteFlags
-	export *exportFlags
-	gate   *gateFlags
-	output *outputFlags
-	shards *shardFlags
-}
-
-// options returns the plan's options, joined to the view and the export.
-func (s *session) options(seeds *seedFlags) (rehearse.Options, error) {
-	list, err := seeds.list()
-	if err := cmp.Or(err, s.shards.check(s.cmd, s.output)); err != nil {
-		return rehearse.Options{}, err
-	}
-	s.view = newLiveView(s.cmd.ErrOrStderr())
-	options, err := s.remote.options(list)
-	options.Watch, options.Results = s.view.show, s.export.results()
-	options.Shard, options.Start = s.shards.live(s.cmd), s.shards.start.Time
-	return options, err
-}
-
-// run finds the last faults in the input, and then runs the plan or describes it.
-func (s *session) run(plan *rehearse.Plan, command string) error {
-	if err := s.gate.check(plan.Draft()); err != nil {
-		return err
-	}
-	if s.remote.dryRun {
-		if s.output.format == render.JUnit {
-			return errors.New("a dry run has no checks to write as junit")
-		}
-		out := s.cmd.OutOrStdout()
-		return errors.Join(plan.DryRun().Write(out, s.output.format, terminalOptions(out)), plan.Check())
-	}
-	if err := cmp.Or(plan.Check(), s.shards.missed()); err != nil {
-		return err
-	}
-	if err := s.export.open(s.output.force); err != nil {
-		return err
-	}
-	run, err := plan.Run(s.cmd.Context())
-	s.view.clear()
-	exported := s.export.close()
-	if run == nil {
-		if errors.Is(err, rehearse.ErrNotReady) {
-			return exitError{exitInvalid, err}
-		}
-		return err
-	}
-	run.Command = command
-	return errors.Join(exported, s.shards.deliver(s.cmd, run, s.gate, s.output, s.output.deliverOrKeep), err)
+func readTargetsAsJSON(path string) ([]byte, error) {
+	list, err := rehearse.ReadTargets(path)
+	return kube.TargetFile(list), err
 }

@@ -1,19 +1,20 @@
 package main
 
 import (
-	"io"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
-	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/cmd/internal/audit"
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/scenarios/sweep"
+	"github.com/herdlab/herdlab/scenarios/tune"
 )
 
 func reportCommand() *cobra.Command {
-	var (
-		gate   gateFlags
-		output outputFlags
-	)
+	var gate gateFlags
+	output := outputFlags{onlyIfAsked: true}
 	cmd := &cobra.Command{
 		Use:   "report RUN",
 		Short: "Show a saved run again, in any format",
@@ -25,44 +26,59 @@ judged by those; the saved run is not changed.`,
   herdlab report out --save-baseline baseline.json`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			run, err := results.Read(args[0])
-			if err != nil {
-				return reportStudy(cmd, args[0], &output, err)
-			}
-			if err := gate.check(run); err != nil {
-				return err
-			}
-			gate.attach(run)
-			summary := report.Summarise(run)
-			err = output.show(cmd, []string{results.FileName, report.PageName},
-				func(dir string, replace bool) error { return report.Save(dir, run, replace) }, summary.Write)
+			file, err := store.Open(args[0], store.Run, store.Sweep, store.Tune, store.Audit)
 			if err != nil {
 				return err
 			}
-			return gate.finish(run, summary)
+			saved, err := decodeResult(cmd, file, &gate)
+			if err != nil {
+				return err
+			}
+			if flag := givenGateFlag(cmd); flag != "" && file.Kind != store.Run {
+				return fmt.Errorf("--%s is for a run, and %s was saved by %s", flag, file.Name, file.Kind)
+			}
+			return output.deliver(cmd, saved)
 		},
 	}
-	cmd.Flags().SortFlags = false
 	gate.add(cmd)
-	output.addForShowing(cmd)
+	output.add(cmd)
 	return cmd
 }
 
-// addForShowing is add for a command that makes nothing new, and so saves only if asked.
-func (f *outputFlags) addForShowing(cmd *cobra.Command) {
-	f.add(cmd)
-	cmd.Flags().Lookup("out").Usage = "also save it, with its HTML page, in this `folder`"
+// decodeResult returns a saved record as the result that it was.
+func decodeResult(cmd *cobra.Command, file *store.File, gate *gateFlags) (result, error) {
+	switch file.Kind {
+	case store.Sweep:
+		return decodeWith(file, validatedBy(store.Sweep, sweep.Decode), sweepResult)
+	case store.Tune:
+		return decodeWith(file, validatedBy(store.Tune, tune.Decode), func(r *tune.Record) result { return tuneResult(r, tune.Summarise(r)) })
+	case store.Audit:
+		return decodeWith(file, (*audit.Result).Validate, auditResult)
+	}
+	run, err := store.Decode(file, (*results.Run).Validate)
+	if err != nil {
+		return result{}, err
+	}
+	if err := gate.check(cmd, run); err != nil {
+		return result{}, err
+	}
+	return gate.judge(cmd, run), nil
 }
 
-// show is publish for such a command. Files names what save would write.
-func (f *outputFlags) show(cmd *cobra.Command, files []string, save func(dir string, replace bool) error,
-	write func(io.Writer, report.Format, report.Options) error,
-) error {
-	if f.out == "" {
-		return write(cmd.OutOrStdout(), f.format, terminalOptions(cmd.OutOrStdout()))
+func decodeWith[T any](file *store.File, validate func(*T) error, toResult func(*T) result) (result, error) {
+	record, err := store.Decode(file, validate)
+	if err != nil {
+		return result{}, err
 	}
-	if err := report.CheckFiles(f.out, f.force, files...); err != nil {
-		return explainExisting(err)
+	return toResult(record), nil
+}
+
+func validatedBy[T any](kind store.Kind, decode func([]byte) (*T, error)) func(*T) error {
+	return func(record *T) error {
+		data, err := store.Encode(kind, record)
+		if err == nil {
+			_, err = decode(data)
+		}
+		return err
 	}
-	return f.publish(cmd, "", save, write)
 }

@@ -1,29 +1,24 @@
 package main
 
 import (
-	"errors"
-	"fmt"
 	"runtime/debug"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-
-	"github.com/herdlab/herdlab/internal/settings"
 )
 
 // release is set by the linker in a release build.
 var release string
 
 func version() string {
-	if info, ok := debug.ReadBuildInfo(); release == "" && ok && info.Main.Version != "(devel)" {
-		release = info.Main.Version
+	if release != "" {
+		return release
 	}
-	if release == "" {
-		return "devel"
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
 	}
-	return release
+	return "devel"
 }
 
 func rootCommand() *cobra.Command {
@@ -71,45 +66,5 @@ Exit status: 0 fine; 1 an expectation, baseline or audit check failed;
 		listCommand(),
 		initCommand(),
 	)
-	readDurationsAsSettings(root)
 	return root
-}
-
-// durationFlag reads a duration as a scenario file does.
-type durationFlag struct{ pflag.Value }
-
-func (f durationFlag) Set(text string) error {
-	var d time.Duration
-	if err := settings.Value(text, &d); err != nil {
-		return err
-	}
-	return f.Value.Set(d.String())
-}
-
-func readDurationsAsSettings(cmd *cobra.Command) {
-	cmd.Flags().VisitAll(func(f *pflag.Flag) {
-		if f.Value.Type() == "duration" {
-			if f.Value = (durationFlag{f.Value}); f.DefValue == "0s" {
-				f.DefValue = "" // so that help shows no default
-			}
-		}
-	})
-	for _, child := range cmd.Commands() {
-		readDurationsAsSettings(child)
-	}
-}
-
-// explainFlagError adds the nearest valid spelling to an unknown flag.
-func explainFlagError(cmd *cobra.Command, err error) error {
-	unknown, ok := errors.AsType[*pflag.NotExistError](err)
-	if !ok {
-		return err
-	}
-	var names []string
-	cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
-	word := unknown.GetSpecifiedName()
-	if letters := unknown.GetSpecifiedShortnames(); letters != "" {
-		word, _, _ = strings.Cut(letters, "=")
-	}
-	return fmt.Errorf("%w; %s", err, settings.Suggest(word, names))
 }

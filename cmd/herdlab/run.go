@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/herdlab/herdlab/cmd/internal/kube"
 	"github.com/herdlab/herdlab/cmd/internal/rehearse"
 	"github.com/herdlab/herdlab/internal/guard"
 	"github.com/herdlab/herdlab/results"
@@ -17,11 +18,9 @@ import (
 )
 
 type runFlags struct {
-	comparison
-	export       exportFlags
+	liveFlags
 	url, targets string
 	served       bool
-	remote       remoteFlags
 }
 
 func runCommand() *cobra.Command {
@@ -39,27 +38,29 @@ flags that follow it below are for that case.`,
   herdlab run flaky --strategy naive --strategy mine.yaml
   herdlab run --outage 5s-9s --latency 50ms --out before
   herdlab run --provider-url 'http://127.0.0.1:8000/v1/check?email={email}'`,
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// An unset variable in a script must not turn a real run into a fake one.
-			if cmd.Flags().Changed("provider-url") || f.targets != "" || f.shards.kube.wanted(cmd) {
+			if cmd.Flags().Changed("provider-url") || f.targets != "" || wantsManifests(cmd) {
 				return f.runRemote(cmd, args)
 			}
 			return f.runLocal(cmd, args)
 		},
 	}
+	f.strategies.add(cmd)
 	f.add(cmd, 1)
 	f.export.add(cmd)
-	cmd.Flags().StringVar(&f.url, "provider-url", "", "request this `URL` in place of the scenario's provider")
-	cmd.Flags().StringVar(&f.targets, "targets", "", "make the requests in this vegeta target `file` instead")
+	flagsOf(cmd).text(&f.url, "provider-url", "", redacted(guard.URL), "request this `URL` in place of the scenario's provider")
+	flagsOf(cmd).text(&f.targets, "targets", "", secretFile(readTargetsAsJSON), "make the requests in this vegeta target `file` instead")
 	f.remote.add(cmd)
 	cmd.Flags().BoolVar(&f.served, "served", false, "the provider is 'herdlab serve' with this scenario: tell it each attempt's call")
-	f.shards.add(cmd, true)
+	f.shards.add(cmd, &f.output, true)
 	return cmd
 }
 
 func (f *runFlags) runLocal(cmd *cobra.Command, args []string) (err error) {
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		if f.remote.set.Lookup(flag.Name) != nil || slices.Contains([]string{"served", "shard", "start-at"}, flag.Name) {
+		if f.remote.flags.Lookup(flag.Name) != nil || slices.Contains([]string{"served", "shard", "start-at"}, flag.Name) {
 			err = fmt.Errorf("--%s needs --provider-url", flag.Name)
 		}
 	})
@@ -69,46 +70,61 @@ func (f *runFlags) runLocal(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	err = f.run(cmd, args, results.Live, func(ctx context.Context, s *scenarios.Scenario, seeds []uint64, progress func(int, int)) (*results.Run, error) {
+	flagsOf(cmd).mark("export", asGiven) // against herdlab's own provider, the saved command has it
+	err = f.compare(cmd, args, results.Live, func(ctx context.Context, s *scenarios.Scenario, seeds []uint64, progress func(int, int)) (*results.Run, error) {
 		return live.Run(ctx, s, live.Options{Seeds: seeds, Progress: progress, Results: f.export.results()})
 	})
 	return errors.Join(f.export.close(), err)
 }
 
 func (f *runFlags) runRemote(cmd *cobra.Command, args []string) error {
-	ownProvider := f.shards.kube.wanted(cmd) && firstGiven(cmd, "provider-url", "targets") == ""
-	for _, name := range []string{"rate-429", "retry-after", "latency", "outage"} {
-		if cmd.Flags().Changed(name) && !f.served && !ownProvider {
-			return fmt.Errorf("--%s changes the fake provider, which a real one replaces; to add faults to it, use herdlab serve --upstream", name)
-		}
+	inCluster := wantsManifests(cmd) && firstGiven(cmd, "provider-url", "targets") == ""
+	if flag := firstGiven(cmd, "rate-429", "retry-after", "latency", "outage"); flag != "" && !f.served && !inCluster {
+		return fmt.Errorf("--%s changes the fake provider, which a real one replaces; to add faults to it, use herdlab serve --upstream", flag)
 	}
 	s, err := f.scenario.load(args)
 	if err != nil {
 		return err
 	}
-	whole := *s
-	if err := f.strategies.apply(s); err != nil {
-		return err
-	}
-	session := session{cmd: cmd, remote: &f.remote, export: &f.export, gate: &f.gate, output: &f.output, shards: &f.shards}
-	options := rehearse.GatewayOptions{Served: f.served}
-	if options.Options, err = session.options(&f.seeds); err != nil {
-		return err
-	}
-	if ownProvider {
-		return session.printRunManifests(whole, s, options)
-	}
-	if options.Requests, err = f.remote.requests(f.url, f.targets); err != nil {
-		return err
-	}
-	plan, err := rehearse.Gateway(s, options)
+	chosen, err := f.strategies.apply(s)
 	if err != nil {
 		return err
 	}
-	if f.shards.kube.wanted(cmd) {
-		return session.printManifests(plan, whole, s)
+	options := rehearse.GatewayOptions{Served: f.served}
+	if options.Options, err = f.planOptions(cmd); err != nil {
+		return err
 	}
-	f.url = guard.URL(f.url)
-	f.remote.redact(&f.scenario)
-	return session.run(plan, commandLine(cmd, args, "export", "shard", "start-at"))
+	command := f.shards.kube.command(cmd, s, chosen)
+	if inCluster {
+		err = useClusterProvider(cmd, command, &options)
+	} else {
+		options.Requests, err = f.remote.requests(f.url, f.targets)
+	}
+	if err != nil {
+		return err
+	}
+	plan, err := rehearse.Gateway(chosen, options)
+	switch {
+	case err != nil:
+		return err
+	case inCluster:
+		return f.printManifests(cmd, plan, command, command.WithOwnProvider)
+	case wantsManifests(cmd):
+		return f.printManifests(cmd, plan, command, command.WithRealProvider)
+	}
+	return f.runPlan(cmd, plan, savedCommand(cmd, args))
+}
+
+// useClusterProvider points a run at the provider that its manifests will hold.
+func useClusterProvider(cmd *cobra.Command, command *kube.Command, options *rehearse.GatewayOptions) error {
+	if flag := firstGiven(cmd, "method", "header", "body", "body-file", "ca-cert"); flag != "" {
+		return fmt.Errorf("--%s needs --provider-url", flag)
+	}
+	if len(command.Chosen.Strategies) > 1 {
+		return fmt.Errorf("the cluster's provider plays its timeline once, so give one --strategy, such as %s", command.Chosen.Stacks()[0].Name)
+	}
+	options.Served = true
+	options.Requests = command.ProviderRequests(command.Chosen)
+	options.Rules.AllowHosts = []string{command.ProviderName()}
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/herdlab/herdlab/internal/guard"
 	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/scenarios"
 )
@@ -18,24 +19,28 @@ type scenarioFlags struct {
 }
 
 func (f *scenarioFlags) add(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	flags.StringArrayVar(&f.sets, "set", nil, "change one setting, as `path=value`: client.attempts=3, provider.limits.0.rate=100/s (repeatable)")
-	flags.StringVar(&f.rate429, "rate-429", "", "answer this `share` of attempts with 429, such as 30%")
-	flags.StringVar(&f.retryAfter, "retry-after", "", "the Retry-After on 429s: a `duration`, computed or none")
-	flags.StringVar(&f.latency, "latency", "", "the provider's latency: a `duration` such as 50ms, or a distribution")
-	flags.StringVar(&f.outage, "outage", "", "put the provider's outage at `from-to`, such as 10s-20s; none removes it")
+	flags := flagsOf(cmd)
+	flags.texts(&f.sets, "set", redacted(guard.Setting).changesScenario(), "change one setting, as `path=value`: client.attempts=3, provider.limits.0.rate=100/s (repeatable)")
+	flags.text(&f.rate429, "rate-429", "", asGiven.changesScenario(), "answer this `share` of attempts with 429, such as 30%")
+	flags.text(&f.retryAfter, "retry-after", "", asGiven.changesScenario(), "the Retry-After on 429s: a `duration`, computed or none")
+	flags.text(&f.latency, "latency", "", asGiven.changesScenario(), "the provider's latency: a `duration` such as 50ms, or a distribution")
+	flags.text(&f.outage, "outage", "", asGiven.changesScenario(), "put the provider's outage at `from-to`, such as 10s-20s; none removes it")
 	cmd.ValidArgsFunction = func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		return scenarios.Builtins(), cobra.ShellCompDirectiveDefault
 	}
 }
 
-// load reads the scenario named by the first of args, or else the default one.
-func (f *scenarioFlags) load(args []string) (*scenarios.Scenario, error) {
-	name := scenarios.Default
-	if len(args) > 0 {
-		name = args[0]
+// scenarioName returns the first of args, or else the default scenario's name.
+func scenarioName(args []string) string {
+	if len(args) == 0 {
+		return scenarios.Default
 	}
-	s, err := scenarios.Load(name, f.sets...)
+	return args[0]
+}
+
+// load reads the scenario that args name, and applies the flags to it.
+func (f *scenarioFlags) load(args []string) (*scenarios.Scenario, error) {
+	s, err := scenarios.Load(scenarioName(args), f.sets...)
 	if err != nil {
 		return nil, err
 	}

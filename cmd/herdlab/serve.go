@@ -7,10 +7,8 @@ import (
 	"io"
 	"net"
 	"os"
-	"os/signal"
 	"runtime/debug"
 	"strconv"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,8 +19,7 @@ import (
 	"github.com/herdlab/herdlab/internal/facade"
 	"github.com/herdlab/herdlab/internal/guard"
 	"github.com/herdlab/herdlab/internal/render"
-	"github.com/herdlab/herdlab/report"
-	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/scenarios"
 	"github.com/herdlab/herdlab/scenarios/serve"
 )
@@ -41,7 +38,7 @@ type serveFlags struct {
 }
 
 func serveCommand() *cobra.Command {
-	var f serveFlags
+	f := serveFlags{output: outputFlags{mayLog: true}}
 	cmd := &cobra.Command{
 		Use:   "serve [SCENARIO]",
 		Short: "Be the provider for any client, or a fault proxy before a real one",
@@ -55,18 +52,17 @@ traffic and strategies are not used.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: f.run,
 	}
-	flags := cmd.Flags()
-	flags.SortFlags = false
-	flags.StringVar(&f.listen, "listen", "127.0.0.1:8080", "the provider's `address`; a port alone is on loopback, and port 0 is any free one")
-	flags.StringVar(&f.admin, "admin", "", "the `address` of the admin API, health and metrics, or none (default: the next port, on loopback)")
-	flags.StringVar(&f.upstream, "upstream", "", "pass what no limit, fault or route answers on to this `URL`")
-	f.rules.AddFlags(flags)
+	flags := flagsOf(cmd)
+	flags.text(&f.listen, "listen", "127.0.0.1:8080", asGiven, "the provider's `address`; a port alone is on loopback, and port 0 is any free one")
+	flags.text(&f.admin, "admin", "", asGiven, "the `address` of the admin API, health and metrics, or none (default: the next port, on loopback)")
+	flags.text(&f.upstream, "upstream", "", redacted(guard.URL), "pass what no limit, fault or route answers on to this `URL`")
+	flags.hostRules(&f.rules)
 	flags.BoolVar(&f.tls, "tls", false, "serve HTTPS, with a new certificate for loopback")
-	flags.StringVar(&f.cert, "tls-cert", "", "serve HTTPS with this PEM `file`")
-	flags.StringVar(&f.key, "tls-key", "", "the PEM `file` with its key")
-	flags.StringVar(&f.log, "log", "", "append one line of JSON for each attempt to this `file`, or - for standard output")
+	flags.text(&f.cert, "tls-cert", "", secretFile(rehearse.ReadBody), "serve HTTPS with this PEM `file`")
+	flags.text(&f.key, "tls-key", "", secretFile(rehearse.ReadBody), "the PEM `file` with its key")
+	flags.text(&f.log, "log", "", omitted, "append one line of JSON for each attempt to this `file`, or - for standard output")
 	f.start.add(cmd)
-	flags.DurationVar(&f.stopAfter, "stop-after", 0, "stop and save this long after time zero, with no signal")
+	flags.duration(&f.stopAfter, "stop-after", 0, "stop and save this long after time zero, with no signal")
 	flags.Uint64Var(&f.seed, "seed", 1, "the seed of the provider's draws")
 	f.scenario.add(cmd)
 	f.gate.add(cmd)
@@ -75,9 +71,9 @@ traffic and strategies are not used.`,
 }
 
 func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
-	s, options, err := f.prepare(args)
+	s, options, err := f.prepare(cmd, args)
 	if err == nil {
-		err = f.output.checkOrLog(cmd)
+		err = f.output.check(cmd, store.Run)
 	}
 	if err != nil {
 		return err
@@ -87,7 +83,7 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
 	if f.log == "-" {
 		options.Log = cmd.OutOrStdout()
 	} else if f.log != "" {
-		file, err := os.OpenFile(f.log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+		file, err := openLog(f.log)
 		if err != nil {
 			return fmt.Errorf("--log: %w", err)
 		}
@@ -103,18 +99,16 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
 		provider.Close()
 		return err
 	}
-	hangUp := make(chan os.Signal, 1)
-	if !signal.Ignored(syscall.SIGHUP) { // a closed terminal must not cost the run
-		signal.Notify(hangUp, syscall.SIGHUP)
-		defer signal.Stop(hangUp)
-	}
+	ctx, stop := untilHangUp(cmd.Context()) // a closed terminal must not lose the run
+	defer stop()
 	var late error
 	if !f.start.IsZero() {
-		if late = shard.Late(f.start.Time); late != nil {
-			options.Warn(fmt.Errorf("the run will be invalid: %w", late))
-		}
+		late = shard.Late(f.start.Time)
 	}
-	greet(stderr, s, provider, api, options.Upstream)
+	if late != nil {
+		options.Warn(fmt.Errorf("the run will be invalid: %w", late))
+	}
+	printAddresses(stderr, s, provider, api, options.Upstream)
 
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(300) // the heap is small and steady, and requests are all garbage
@@ -124,8 +118,7 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
 		timeUp = time.After(time.Until(cmp.Or(f.start.Time, time.Now()).Add(f.stopAfter)))
 	}
 	select {
-	case <-cmd.Context().Done():
-	case <-hangUp:
+	case <-ctx.Done():
 	case <-timeUp:
 	}
 	if api != nil {
@@ -135,19 +128,20 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
 	if late != nil {
 		run.Invalid = append(run.Invalid, late.Error())
 	}
-	f.upstream = guard.URL(f.upstream)
-	run.Command = commandLine(cmd, args, "log", "start-at")
+	run.Version, run.Command = version(), savedCommand(cmd, args)
 	if logErr != nil {
 		logErr = exitError{exitInvalid, logErr}
 	}
-	if f.output.out == toLog {
-		return errors.Join(logRun(cmd, run), logErr)
+	result := forMerge(run)
+	if !f.output.logs() {
+		result = f.gate.judge(cmd, run)
+		result.unrepeatable = true
 	}
-	return errors.Join(f.output.deliverOrKeep(cmd, run, &f.gate), logErr)
+	return errors.Join(f.output.deliver(cmd, result), logErr)
 }
 
-// prepare finds the faults in the input, before any port is taken.
-func (f *serveFlags) prepare(args []string) (*scenarios.Scenario, serve.Options, error) {
+// prepare validates the input, before any port is taken.
+func (f *serveFlags) prepare(cmd *cobra.Command, args []string) (*scenarios.Scenario, serve.Options, error) {
 	options := serve.Options{Seed: f.seed}
 	s, err := f.scenario.load(args)
 	if err != nil {
@@ -172,7 +166,7 @@ func (f *serveFlags) prepare(args []string) (*scenarios.Scenario, serve.Options,
 	if !f.start.IsZero() {
 		options.Start, options.Shards = f.start.Time, &serve.Shards{Mark: rehearse.Marks(f.start.Time)}
 	}
-	return s, options, f.gate.check(serve.Plan(s, f.seed))
+	return s, options, f.gate.check(cmd, serve.Plan(s, f.seed))
 }
 
 // open takes the provider's port, and the admin API's unless there is to be none.
@@ -193,8 +187,8 @@ func (f *serveFlags) open(provider *serve.Provider) (*admin.Listener, error) {
 	return admin.Listen("0", provider.Control(), options)
 }
 
-// greet says where the provider is and what it will do. Scripts wait for the last line.
-func greet(w io.Writer, s *scenarios.Scenario, provider *serve.Provider, api *admin.Listener, upstream *guard.Target) {
+// printAddresses says where the provider is and what it will do. Scripts wait for the last line.
+func printAddresses(w io.Writer, s *scenarios.Scenario, provider *serve.Provider, api *admin.Listener, upstream *guard.Target) {
 	text := fmt.Sprintf("Serving %s at %s\n", render.Plain(s.Name), provider.URL())
 	if api != nil {
 		text += fmt.Sprintf("Admin API at %s, with /healthz and /metrics\n", api.URL())
@@ -209,21 +203,4 @@ func greet(w io.Writer, s *scenarios.Scenario, provider *serve.Provider, api *ad
 		text += "  " + render.Plain(line) + "\n"
 	}
 	fmt.Fprintln(w, text+"Ready. Ctrl-C stops, and saves the run.")
-}
-
-// deliverOrKeep is deliver with a second place to save in, for a run with real
-// clients, which cannot simply be made again.
-func (f *outputFlags) deliverOrKeep(cmd *cobra.Command, run *results.Run, gate *gateFlags) error {
-	err := f.deliver(cmd, run, gate)
-	if !errors.Is(err, errNotSaved) {
-		return err
-	}
-	dir, spare := os.MkdirTemp("", "herdlab-run-")
-	if spare == nil {
-		if spare = report.Save(dir, run, false); spare == nil {
-			return fmt.Errorf("%w\nsaved the run in %s instead", err, dir)
-		}
-		_ = os.Remove(dir)
-	}
-	return err
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func simCommand() *cobra.Command {
-	var c comparison
+	var f comparisonFlags
 	cmd := &cobra.Command{
 		Use:   "sim [SCENARIO]",
 		Short: "Compare strategies in virtual time, over many seeds",
@@ -22,13 +22,15 @@ thundering-herd by default.`,
   herdlab sim metastable --strategy backoff+jitter --strategy budget
   herdlab sim --rate-429 30% --retry-after 2s --set client.attempts=6
   herdlab sim mine.yaml --expect 'success >= 99%' --format junit`,
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return c.run(cmd, args, results.Sim, func(ctx context.Context, s *scenarios.Scenario, seeds []uint64, progress func(int, int)) (*results.Run, error) {
+			return f.compare(cmd, args, results.Sim, func(ctx context.Context, s *scenarios.Scenario, seeds []uint64, progress func(int, int)) (*results.Run, error) {
 				return sim.Run(ctx, s, sim.Options{Seeds: seeds, Progress: progress})
 			})
 		},
 	}
-	c.add(cmd, sim.DefaultSeeds)
-	c.shards.add(cmd, false)
+	f.strategies.add(cmd)
+	f.add(cmd, sim.DefaultSeeds)
+	f.shards.add(cmd, &f.output, false)
 	return cmd
 }

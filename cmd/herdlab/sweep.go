@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"runtime"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/scenarios"
 	"github.com/herdlab/herdlab/scenarios/sweep"
 )
 
@@ -44,18 +48,17 @@ A point that misses an expectation is what a sweep looks for, so it exits 0.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: f.run,
 	}
-	flags := cmd.Flags()
-	flags.SortFlags = false
-	flags.StringArrayVar(&f.vary, "vary", nil, "a setting and its values, as `path=values` (once or twice)")
+	flags := flagsOf(cmd)
+	flags.texts(&f.vary, "vary", asGiven, "a setting and its values, as `path=values` (once or twice)")
 	flags.IntVar(&f.points, "points", 0, "how many values a range with no step has (default: about 12 round ones)")
-	flags.StringVar(&f.metric, "metric", report.Success.Name, "the `metric` to draw")
-	flags.StringArrayVar(&f.expect, "expect", nil, "find where this `condition` stops holding, such as 'success >= 99%' (repeatable)")
+	flags.text(&f.metric, "metric", report.Success.Name, asGiven, "the `metric` to draw")
+	flags.texts(&f.expect, "expect", asGiven, "find where this `condition` stops holding, such as 'success >= 99%' (repeatable)")
 	_ = cmd.RegisterFlagCompletionFunc("metric", completeMetrics)
 	f.strategies.add(cmd)
 	f.seeds.add(cmd, sweep.DefaultSeeds)
 	f.scenario.add(cmd)
 	f.output.add(cmd)
-	f.shards.add(cmd, false)
+	f.shards.add(cmd, &f.output, false)
 	return cmd
 }
 
@@ -94,36 +97,57 @@ func (f *sweepFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	whole := *s
 	options, err := f.options(cmd)
-	if err := cmp.Or(err, f.strategies.apply(s), f.shards.check(cmd, &f.output)); err != nil {
+	if err != nil {
 		return err
 	}
-	if f.shards.kube.wanted(cmd) {
-		return f.shards.kube.printSweep(cmd, whole, s, options)
+	chosen, err := f.strategies.apply(s)
+	if err := cmp.Or(err, f.shards.check(cmd, &f.output, store.Sweep)); err != nil {
+		return err
 	}
-	options.Shard = f.shards.Shard
-	defer easeCollection()()
+	if wantsManifests(cmd) {
+		return f.printManifests(cmd, s, chosen, options)
+	}
+	defer runtime.KeepAlive(newBallast())
 	bar := newProgress(cmd, "sweeping "+s.Name)
-	options.Progress = bar.set
-	record, err := sweep.Run(cmd.Context(), s, options)
+	options.Shard, options.Progress = f.shards.shard, bar.set
+	record, err := sweep.Run(cmd.Context(), chosen, options)
 	bar.finish()
 	if err != nil {
 		return err
 	}
-	record.Version, record.Command = version(), commandLine(cmd, args, "shard")
-	result := sweepStudy(record)
-	if f.output.out == toLog {
-		return errors.Join(logRecord(cmd, record.Encode), result.exit)
-	}
-	return errors.Join(f.output.publish(cmd, "sweep-"+s.Name, result.save, result.write), result.exit)
+	record.Version, record.Command = version(), savedCommand(cmd, args)
+	return f.output.deliver(cmd, sweepResult(record))
 }
 
-func sweepStudy(record *sweep.Record) study {
-	summary := sweep.Summarise(record)
-	result := study{encode: record.Encode, write: summary.Write}
-	if !summary.Valid {
-		result.exit = exitf(exitInvalid, "the sweep is not complete: %s", summary.Doubts()[0])
+// newBallast returns memory that, while it is kept alive, makes the collector wait for
+// 40 MB of garbage at least. It is never touched, so it takes no real memory.
+//
+// Short trials keep little alive, and this saves about 30% of the CPU time of sweep and
+// tune. GOGC=400 saves as much, but more than doubles the memory of a large scenario.
+func newBallast() []byte { return make([]byte, 40<<20) }
+
+// printManifests validates a sweep by running none of its trials, and prints its manifests.
+func (f *sweepFlags) printManifests(cmd *cobra.Command, s, chosen *scenarios.Scenario, options sweep.Options) error {
+	for _, axis := range options.Axes {
+		if strings.HasSuffix(axis.Path, "replay") || strings.HasSuffix(axis.Path, "file") {
+			return fmt.Errorf("--vary %s names files, which would not travel to the pods", axis.Path)
+		}
 	}
-	return result
+	options.Only = func(int, int) bool { return false }
+	if _, err := sweep.Run(cmd.Context(), chosen, options); err != nil {
+		return err
+	}
+	return f.shards.kube.print(cmd, f.shards.kube.command(cmd, s, chosen).Simulation)
+}
+
+func sweepResult(record *sweep.Record) result {
+	summary := sweep.Summarise(record)
+	status := func() error {
+		if !summary.Valid {
+			return exitf(exitInvalid, "the sweep is not complete: %s", summary.Doubts()[0])
+		}
+		return nil
+	}
+	return result{name: "sweep-" + record.Scenario.Name, kind: store.Sweep, record: record, write: summary.Write, status: status}
 }

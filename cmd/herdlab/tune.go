@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -12,8 +13,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/herdlab/herdlab/internal/settings"
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/report"
-	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 	"github.com/herdlab/herdlab/scenarios/sim"
 	"github.com/herdlab/herdlab/scenarios/tune"
@@ -46,17 +47,16 @@ It exits 1, and writes no strategy file, if no policy meets the expectations.`,
   herdlab tune flaky --maximize success --expect 'amplification <= 1.2'`,
 		RunE: f.run,
 	}
-	flags := cmd.Flags()
-	flags.SortFlags = false
+	flags := flagsOf(cmd)
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(strings.Replace(name, "imise", "imize", 1))
 	})
-	flags.StringArrayVar(&f.expect, "expect", nil, "a `condition` that the policy must meet; SCENARIO: before it keeps it to one scenario (repeatable)")
-	flags.StringVar(&f.minimize, "minimize", report.Amplification.Name, "the `metric` to make lowest")
-	flags.StringVar(&f.maximize, "maximize", "", "the `metric` to make highest instead, such as success")
-	flags.StringVar(&f.emit, "emit", "", "write the policy to this `file`, for --strategy and client/transport")
+	flags.texts(&f.expect, "expect", asGiven, "a `condition` that the policy must meet; SCENARIO: before it keeps it to one scenario (repeatable)")
+	flags.text(&f.minimize, "minimize", report.Amplification.Name, asGiven, "the `metric` to make lowest")
+	flags.text(&f.maximize, "maximize", "", asGiven, "the `metric` to make highest instead, such as success")
+	flags.text(&f.emit, "emit", "", omitted, "write the policy to this `file`, for --strategy and client/transport")
 	flags.IntVar(&f.candidates, "candidates", tune.DefaultCandidates, "how many policies to try")
-	flags.StringVar(&f.time, "time", "", "stop trying policies in time to finish in about this `duration`")
+	flags.text(&f.time, "time", "", asGiven, "stop trying policies in time to finish in about this `duration`")
 	_ = cmd.RegisterFlagCompletionFunc("minimize", completeMetrics)
 	_ = cmd.RegisterFlagCompletionFunc("maximize", completeMetrics)
 	f.strategies.add(cmd)
@@ -71,10 +71,11 @@ It exits 1, and writes no strategy file, if no policy meets the expectations.`,
 
 func (f *tuneFlags) options(cmd *cobra.Command) (options tune.Options, err error) {
 	given := cmd.Flags().Changed
-	flag, name, opposite := "minimize", f.minimize, "maximize"
+	flag, opposite := "minimize", "maximize"
 	if given("maximize") {
-		flag, name, opposite = opposite, f.maximize, flag
+		flag, opposite = opposite, flag
 	}
+	name := cmd.Flag(flag).Value.String()
 	options = tune.Options{Expect: f.expect, Candidates: f.candidates}
 	options.Objective, err = report.FindMetric(name)
 	switch {
@@ -88,7 +89,8 @@ func (f *tuneFlags) options(cmd *cobra.Command) (options tune.Options, err error
 		return options, fmt.Errorf("--candidates must be from 1 to %d, not %d", tune.MaxCandidates, f.candidates)
 	}
 	if given("time") {
-		if options.Time, err = settings.ParseDuration(f.time); err != nil || options.Time <= 0 {
+		options.Time, err = settings.ParseDuration(f.time)
+		if err != nil || options.Time <= 0 {
 			return options, fmt.Errorf("--time: %w", cmp.Or(err, errors.New("must be more than 0")))
 		}
 	}
@@ -102,19 +104,24 @@ func (f *tuneFlags) checkEmit(cmd *cobra.Command, args []string) error {
 		return nil
 	}
 	dir, name := filepath.Split(f.emit)
-	path, _ := filepath.Abs(f.emit)
-	taken := slices.Concat(args, []string{f.output.out, filepath.Join(f.output.out, results.FileName), filepath.Join(f.output.out, report.PageName)})
+	taken := slices.Concat(args, []string{f.output.out, filepath.Join(f.output.out, store.RunFile), filepath.Join(f.output.out, store.PageFile)})
 	switch {
 	case name == "" || name == "-":
 		return errors.New("--emit needs the name of a file")
-	case slices.ContainsFunc(taken, func(other string) bool { other, _ = filepath.Abs(other); return other == path }):
+	case slices.ContainsFunc(taken, func(other string) bool { return samePath(other, f.emit) }):
 		return fmt.Errorf("--emit: %s is a scenario of this search, or where it is saved; choose another file", f.emit)
 	}
-	err := report.CheckFiles(dir, f.output.force, name)
-	if errors.Is(err, report.ErrExists) {
+	err := store.CheckFiles(dir, f.output.force, name)
+	if errors.Is(err, store.ErrExists) {
 		return fmt.Errorf("%w; choose another --emit, or replace it with --force", err)
 	}
 	return err
+}
+
+func samePath(a, b string) bool {
+	absA, errA := filepath.Abs(a)
+	absB, errB := filepath.Abs(b)
+	return errA == nil && errB == nil && absA == absB
 }
 
 func (f *tuneFlags) run(cmd *cobra.Command, args []string) error {
@@ -122,7 +129,7 @@ func (f *tuneFlags) run(cmd *cobra.Command, args []string) error {
 	for i := range max(len(args), 1) {
 		s, err := f.scenario.load(args[i:])
 		if err == nil {
-			err = f.strategies.apply(s)
+			s, err = f.strategies.apply(s)
 		}
 		if err != nil {
 			return err
@@ -130,10 +137,10 @@ func (f *tuneFlags) run(cmd *cobra.Command, args []string) error {
 		all = append(all, s)
 	}
 	options, err := f.options(cmd)
-	if err := cmp.Or(err, f.checkEmit(cmd, args), f.output.check()); err != nil {
+	if err := cmp.Or(err, f.checkEmit(cmd, args), f.output.check(cmd, store.Tune)); err != nil {
 		return err
 	}
-	defer easeCollection()()
+	defer runtime.KeepAlive(newBallast())
 	bar := newProgress(cmd, "tuning")
 	options.Progress = bar.set
 	record, err := tune.Run(cmd.Context(), all, options)
@@ -141,34 +148,40 @@ func (f *tuneFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	record.Version, record.Command = version(), commandLine(cmd, args, "emit")
+	record.Version, record.Command = version(), savedCommand(cmd, args)
 	summary := tune.Summarise(record)
-	result := tuneStudy(record, summary)
-
-	emit := f.emit != "" && summary.Outcome == tune.Met
-	if emit {
+	result := tuneResult(record, summary)
+	result.name = "tune-" + all[0].Name
+	if f.emit == "" {
+		return f.output.deliver(cmd, result)
+	}
+	// The policy is written before the report, since a closed pipe ends the process.
+	note := "Did not write"
+	var emitErr error
+	if summary.Outcome == tune.Met {
 		dir, name := filepath.Split(f.emit)
-		if err := report.SaveFiles(dir, f.output.force, map[string][]byte{name: summary.File()}); err != nil {
-			emit, result.exit = false, exitf(exitInvalid, "--emit: %w", err)
+		if err := store.SaveFiles(dir, f.output.force, map[string][]byte{name: summary.File()}); err != nil {
+			emitErr = exitf(exitInvalid, "--emit: %w", err)
+		} else {
+			note = "Wrote the policy to"
 		}
 	}
-	err = f.output.publish(cmd, "tune-"+all[0].Name, result.save, result.write)
-	if emit {
-		fmt.Fprintf(cmd.ErrOrStderr(), "Wrote the policy to %s\n", f.emit)
-	} else if f.emit != "" {
-		fmt.Fprintf(cmd.ErrOrStderr(), "Did not write %s\n", f.emit)
-	}
-	return errors.Join(err, result.exit)
+	err = f.output.deliver(cmd, result)
+	fmt.Fprintln(cmd.ErrOrStderr(), note, f.emit)
+	return errors.Join(err, emitErr)
 }
 
-func tuneStudy(record *tune.Record, summary *tune.Summary) study {
-	result := study{encode: record.Encode, write: summary.Write}
-	headline := summary.Headline()
-	switch headline = strings.ToLower(headline[:1]) + headline[1:]; summary.Outcome {
-	case tune.Interrupted:
-		result.exit = exitf(exitInvalid, "%s", headline)
-	case tune.Unmet, tune.Unconfirmed:
-		result.exit = exitf(exitFailed, "%s", headline)
+func tuneResult(record *tune.Record, summary *tune.Summary) result {
+	status := func() error {
+		headline := summary.Headline()
+		headline = strings.ToLower(headline[:1]) + headline[1:]
+		switch summary.Outcome {
+		case tune.Interrupted:
+			return exitf(exitInvalid, "%s", headline)
+		case tune.Unmet, tune.Unconfirmed:
+			return exitf(exitFailed, "%s", headline)
+		}
+		return nil
 	}
-	return result
+	return result{kind: store.Tune, record: record, write: summary.Write, status: status}
 }

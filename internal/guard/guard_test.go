@@ -14,8 +14,6 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/spf13/pflag"
 )
 
 // fakeNetwork gives every name the same addresses, and connects to nothing.
@@ -110,17 +108,6 @@ func TestRate(t *testing.T) {
 	})
 }
 
-func TestFlags(t *testing.T) {
-	for text, want := range map[string]float64{"500": 500, "6000/min": 100, "0": 0, "fast": 0} {
-		var rules Rules
-		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-		rules.AddFlags(flags)
-		if err := flags.Set("max-rate", text); (err != nil) != (want == 0) || rules.MaxRate != want {
-			t.Errorf("%s: %v, %v", text, rules.MaxRate, err)
-		}
-	}
-}
-
 func TestRedaction(t *testing.T) {
 	failed := &url.Error{Op: "Get", URL: "http://h.test/?k=a b", Err: errors.New("EOF")}
 	for _, c := range [][2]string{
@@ -142,6 +129,11 @@ func TestRedaction(t *testing.T) {
 		{Setting("provider.limits.0.tiers.0.rate=5/s"), "provider.limits.0.tiers.0.rate=5/s"},
 		{Setting("provider.limits.0.per=api-key"), "provider.limits.0.per=api-key"},
 		{Setting("provider.latency=5ms"), "provider.latency=5ms"},
+		{Variable("KEY=pw"), "KEY=REDACTED"},
+		{Variable("API={url}"), "API={url}"},
+		{Match("header:X-Token=pw"), "header:X-Token=REDACTED"},
+		{Match("503"), "503"},
+		{strings.Join(Command(strings.Fields("go run rate.go --key pw -ppw --key=pw KEY=pw a=pw {url}")), " "), "go run rate.go --key REDACTED REDACTED --key=REDACTED KEY=REDACTED REDACTED {url}"},
 		{Error(fmt.Errorf("app: %w", failed)), "app: EOF"},
 		{Text(`see "http://h.test/?k=pw" now`), `see "http://h.test/?k=REDACTED" now`},
 	} {

@@ -18,7 +18,7 @@ func Peak(times iter.Seq[time.Duration]) float64 {
 	var recent window
 	most := 0
 	for at := range times {
-		recent.slide(at - time.Second)
+		recent.dropThrough(at - time.Second)
 		recent = append(recent, at)
 		most = max(most, len(recent))
 	}
@@ -38,41 +38,42 @@ func (t *Target) CheckRate(perSecond float64) error {
 // Admit applies the cap to a load that is not known beforehand. A request for
 // which it gives an error must not be sent, and the run is then invalid.
 func (t *Target) Admit() error {
-	if t.Loopback || t.meter.admit(t.rules.MaxRate) {
+	if t.Loopback || t.limiter.admit(t.rules.MaxRate) {
 		return nil
 	}
 	return fmt.Errorf("the traffic for %s went over the cap of %s, and the excess was not sent; allow more with --max-rate",
 		t.host, settings.FormatRate(t.rules.MaxRate))
 }
 
-// meter remembers when the latest requests were admitted.
-type meter struct {
+// limiter is a sliding-window rate limiter.
+type limiter struct {
 	mu     sync.Mutex
 	epoch  time.Time
 	recent window
 }
 
-func (m *meter) admit(perSecond float64) bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.epoch.IsZero() {
-		m.epoch = time.Now()
+func (l *limiter) admit(perSecond float64) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.epoch.IsZero() {
+		l.epoch = time.Now()
 	}
-	// A whole number of requests, in as long as the rate takes to allow them.
-	now, most := time.Since(m.epoch), math.Ceil(perSecond)
-	m.recent.slide(now - time.Duration(most/perSecond*float64(time.Second)))
-	if float64(len(m.recent)) >= most {
+	now := time.Since(l.epoch)
+	// A fractional rate is rounded up, and its window is longer in proportion.
+	most := math.Ceil(perSecond)
+	l.recent.dropThrough(now - time.Duration(most/perSecond*float64(time.Second)))
+	if float64(len(l.recent)) >= most {
 		return false
 	}
-	m.recent = append(m.recent, now)
+	l.recent = append(l.recent, now)
 	return true
 }
 
 // window holds times in order.
 type window []time.Duration
 
-// slide forgets the times up to and including edge.
-func (w *window) slide(edge time.Duration) {
+// dropThrough removes the times up to and including edge.
+func (w *window) dropThrough(edge time.Duration) {
 	for len(*w) > 0 && (*w)[0] <= edge {
 		*w = (*w)[1:]
 	}

@@ -3,6 +3,7 @@ package guard
 import (
 	"errors"
 	"net/url"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -28,12 +29,13 @@ var (
 // fragment, the values in its query and any part of its path that could be a token.
 func URL(raw string) string {
 	part := urlParts.FindStringSubmatch(raw)
-	scheme, user, host, path, query := part[1], part[2], part[3], part[4], part[5]
+	scheme, user, host := part[1], part[2], part[3]
+	path, query, fragment := part[4], part[5], part[6]
 	if u, err := url.Parse(raw); err == nil && u.Host != "" && u.User == nil && user != "" {
 		// The @ is in the path, as in /users/ann@example.com.
 		host, path, _ = strings.Cut(user+host+path, "/")
 		user, path = "", "/"+path
-	} else if err != nil && strings.Contains(query+part[6], "@") {
+	} else if err != nil && strings.Contains(query+fragment, "@") {
 		return scheme + Redacted // a password that holds ? or #
 	}
 	if user != "" {
@@ -70,7 +72,8 @@ var harmlessHeaders = []string{"accept", "accept-encoding", "accept-language", "
 // unless the header is one that never holds a credential.
 func Header(line string) string {
 	name, value, ok := strings.Cut(line, ":")
-	switch name = strings.TrimSpace(name); {
+	name = strings.TrimSpace(name)
+	switch {
 	case !ok || !plainName.MatchString(name):
 		return Redacted
 	case slices.Contains(harmlessHeaders, strings.ToLower(name)):
@@ -100,6 +103,43 @@ func Setting(override string) string {
 		return path + "=" + Redacted
 	}
 	return override
+}
+
+// Variable returns an environment variable, given as NAME=VALUE, without its value.
+func Variable(assignment string) string {
+	name, value, _ := strings.Cut(assignment, "=")
+	return name + "=" + Body(value)
+}
+
+var matchedText = regexp.MustCompile(`(?is)^(\s*(?:body|header\s*[:=][^:=]*)\s*[:=]).+`)
+
+// Match returns a pattern for responses, such as "body:TEXT" or "header:NAME=TEXT", without its text.
+func Match(pattern string) string { return matchedText.ReplaceAllString(pattern, "${1}"+Redacted) }
+
+var (
+	flagName     = regexp.MustCompile(`^(--[a-z][a-z-]{0,30}|-[A-Za-z])$`)
+	variableName = regexp.MustCompile(`^[\pL\pN][\pL\pN+._-]{0,59}$`)
+	subcommand   = regexp.MustCompile(`^[a-z]{1,12}$`)
+)
+
+// Command keeps the words of a command that cannot be credentials: the program and
+// its subcommand, the names of flags and of files that exist, and placeholders.
+func Command(words []string) []string {
+	kept := slices.Clone(words)
+	for i, word := range words {
+		_, err := os.Stat(word)
+		isFile := err == nil
+		name, _, assigns := strings.Cut(word, "=")
+		isVariable := variableName.MatchString(name) && name == strings.ToUpper(name)
+		isProgram := i == 0 && !assigns || i == 1 && subcommand.MatchString(word)
+		switch {
+		case assigns && (isVariable || flagName.MatchString(name)):
+			kept[i] = Variable(word)
+		case !isProgram && !isFile && !flagName.MatchString(word):
+			kept[i] = Body(word)
+		}
+	}
+	return kept
 }
 
 // Text returns a message with URL applied to each URL in it.

@@ -42,7 +42,7 @@ type Target struct {
 
 	rules      Rules
 	host, port string
-	meter      meter
+	limiter    limiter
 }
 
 // Target checks a URL against the rules, without touching the network.
@@ -61,13 +61,14 @@ func (r Rules) Target(rawURL string) (*Target, error) {
 	}
 	t.rules.MaxRate = cmp.Or(r.MaxRate, DefaultMaxRate)
 	t.Loopback = IsLoopback(t.host)
-	if !t.Loopback && !slices.ContainsFunc(r.AllowHosts, t.named) {
+	if !t.Loopback && !slices.ContainsFunc(r.AllowHosts, t.isNamedBy) {
 		return nil, fmt.Errorf("%q is not loopback; if you may put load on it, say so with --allow-host %s", t.host, t.host)
 	}
 	return t, nil
 }
 
-func (t *Target) named(allowed string) bool {
+// isNamedBy reports whether a host, with or without a port, is the target's.
+func (t *Target) isNamedBy(allowed string) bool {
 	host, port, err := net.SplitHostPort(allowed)
 	if err != nil {
 		host, port = strings.Trim(allowed, "[]"), t.port
@@ -98,7 +99,7 @@ func (t *Target) String() string { return URL(t.URL.String()) }
 // DialContext connects to the target and to nothing else. A name that passed
 // as loopback is dialled only at addresses that really are.
 func (t *Target) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
-	if !t.named(address) {
+	if !t.isNamedBy(address) {
 		return nil, fmt.Errorf("will not connect to %q: the target is %s", address, t.Addr())
 	}
 	addresses, err := t.resolve(ctx)
@@ -111,7 +112,8 @@ func (t *Target) DialContext(ctx context.Context, network, address string) (net.
 	}
 	var first error
 	for _, ip := range addresses {
-		if ip = ip.Unmap(); t.Loopback && !ip.IsLoopback() {
+		ip = ip.Unmap()
+		if t.Loopback && !ip.IsLoopback() {
 			first = cmp.Or(first, fmt.Errorf("will not connect: %s leads to %s, which is not loopback", t.host, ip))
 			continue
 		}

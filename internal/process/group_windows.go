@@ -16,7 +16,7 @@ func startGroup(cmd *exec.Cmd) (kill func(), err error) {
 		_ = windows.CloseHandle(job)
 		return nil, err
 	}
-	// This fails if the process has already ended, and then there is nothing to hold.
+	// This fails if the process has already ended, and then there is nothing to assign.
 	_ = cmd.Process.WithHandle(func(process uintptr) {
 		_ = windows.AssignProcessToJobObject(job, windows.Handle(process))
 	})

@@ -1,5 +1,5 @@
-// Package process runs a user's program together with whatever it starts, so
-// that nothing outlives herdlab's use for it.
+// Package process runs a user's program in a process group, so that herdlab can
+// stop it together with everything that it started.
 package process
 
 import (
@@ -42,7 +42,7 @@ type Group struct {
 	cmd    *exec.Cmd
 	kill   func()
 	exited chan struct{}
-	read   chan struct{}
+	eof    chan struct{} // closed when the output has been read to its end
 	output *os.File
 
 	mu   sync.Mutex
@@ -51,7 +51,7 @@ type Group struct {
 
 // Options say what becomes of a program's output.
 type Options struct {
-	// Stdout takes in standard output as well as standard error.
+	// Stdout collects standard output as well as standard error.
 	Stdout bool
 	// Copy, if set, gets all of the output. Its errors are ignored.
 	Copy io.Writer
@@ -65,7 +65,8 @@ func Start(cmd *exec.Cmd, options Options) (*Group, error) {
 		return nil, err
 	}
 	defer input.Close()
-	if cmd.Stderr = input; options.Stdout {
+	cmd.Stderr = input
+	if options.Stdout {
 		cmd.Stdout = input
 	}
 	kill, err := startGroup(cmd)
@@ -73,7 +74,7 @@ func Start(cmd *exec.Cmd, options Options) (*Group, error) {
 		output.Close()
 		return nil, err
 	}
-	g := &Group{cmd: cmd, kill: sync.OnceFunc(kill), exited: make(chan struct{}), read: make(chan struct{}), output: output}
+	g := &Group{cmd: cmd, kill: sync.OnceFunc(kill), exited: make(chan struct{}), eof: make(chan struct{}), output: output}
 	go g.collect(options.Copy)
 	go func() {
 		_ = cmd.Wait() // the status is in ProcessState
@@ -83,9 +84,10 @@ func Start(cmd *exec.Cmd, options Options) (*Group, error) {
 }
 
 func (g *Group) collect(to io.Writer) {
-	defer close(g.read)
+	defer close(g.eof)
 	const keep = 4 << 10
-	for buf := make([]byte, keep); ; {
+	buf := make([]byte, keep)
+	for {
 		n, err := g.output.Read(buf)
 		if to != nil && n > 0 {
 			_, _ = to.Write(buf[:n])
@@ -107,11 +109,11 @@ func (g *Group) Exited() <-chan struct{} { return g.exited }
 // kills what is left. It returns how the program ended, and its last 4 KiB of output.
 func (g *Group) End(grace time.Duration) (state *os.ProcessState, output string) {
 	select {
-	case <-g.read: // every process that shared the pipe has gone
+	case <-g.eof: // every process that shared the pipe has gone
 	default:
 		if grace > 0 && askToStop(g.cmd) {
 			select {
-			case <-g.read:
+			case <-g.eof:
 			case <-time.After(grace):
 			}
 		}
@@ -119,7 +121,7 @@ func (g *Group) End(grace time.Duration) (state *os.ProcessState, output string)
 	g.kill()
 	<-g.exited
 	select {
-	case <-g.read:
+	case <-g.eof:
 	case <-time.After(50 * time.Millisecond): // a child has left the group, and holds the pipe
 	}
 	g.output.Close()

@@ -11,9 +11,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
-
-	"github.com/herdlab/herdlab/results"
 )
 
 const (
@@ -25,49 +24,55 @@ const (
 	maxName = 45
 )
 
-// Arg is one argument of a pod's command, in which Kubernetes replaces $(NAME)
-// with a variable. Join them with +, and make users' text into one with Text.
-type Arg string
+// arg is one argument of a pod's command, in which Kubernetes replaces $(NAME)
+// with a variable. Join them with +, and make users' text into one with literal.
+type arg string
 
-// Text returns the Arg that reaches the program as exactly the given text.
-func Text(text string) Arg { return Arg(strings.ReplaceAll(text, "$", "$$")) }
+// literal returns the arg that reaches the program as exactly the given text.
+func literal(text string) arg { return arg(strings.ReplaceAll(text, "$", "$$")) }
 
-// What a pod learns only in the cluster.
+// The variables that Kubernetes fills in.
 const (
-	// Index is a shard's.
-	Index Arg = "$(JOB_COMPLETION_INDEX)"
-	// ProviderHost is the name by which shards reach the provider's Service.
-	ProviderHost Arg = "$(HERDLAB_PROVIDER)"
-	// PodIP is the provider's own address.
-	PodIP Arg = "$(POD_IP)"
+	shardIndex   arg = "$(JOB_COMPLETION_INDEX)"
+	providerHost arg = "$(HERDLAB_PROVIDER)" // the name of the provider's Service
+	podIP        arg = "$(POD_IP)"
 )
 
-// Plan is a run as Kubernetes is to see it.
-type Plan struct {
+// Options name and size the Job.
+type Options struct {
 	// Name is that of the Job, the ConfigMap and the Secret.
 	Name  string
 	Image string
-	// CPU and Memory are each pod's, both asked for and allowed.
+	// CPU and Memory are each pod's request and limit.
 	CPU, Memory string
-	Count       int
-	// Live says that the shards send real traffic, and so must never run twice.
-	Live bool
-	// Shards and Provider are the two kinds of pod. Without Args there is no provider.
-	Shards, Provider Pod
-
-	files []file
+	// Count is the number of shards.
+	Count int
 }
 
-// Pod is herdlab's command in one kind of pod, and the secrets that it may read.
-type Pod struct {
-	Args    []Arg
+// Plan is the Kubernetes objects of one run.
+type Plan struct {
+	Options
+	// Start is time zero for shards that send real traffic, and so must never run
+	// twice. It is zero for a simulation.
+	Start time.Time
+
+	shards   pod
+	provider pod // it has no args if the run needs no provider
+	files    []file
+	// flags holds the values of the shards' flags, by name, until they become args.
+	flags map[string][]arg
+}
+
+// pod is herdlab's command in one kind of pod, and the secrets that it may read.
+type pod struct {
+	args    []arg
 	secrets []Secret
 }
 
 // Secret is one key of the run's Secret. The manifests hold only its name.
 type Secret struct {
 	Key string
-	// About says what it is, without giving it away.
+	// About says what it is, with no secret in it.
 	About  string
 	value  []byte
 	isFile bool
@@ -93,17 +98,19 @@ func NameFor(scenario string) string {
 	return strings.TrimRight(name[:min(len(name), maxName)], "-")
 }
 
-// File puts a file in every pod's working folder, and returns its name there,
+// addFile puts a file in every pod's working folder, and returns its name there,
 // which is as close to the given one as a ConfigMap allows.
-func (p *Plan) File(name string, data []byte) string {
+func (p *Plan) addFile(name string, data []byte) string {
 	name = notInKey.ReplaceAllString(filepath.Base(name), "_")
 	name = strings.TrimPrefix(name[max(len(name)-100, 0):], secretPrefix)
-	for base, n := name, 2; ; n++ {
+	base := name
+	for n := 2; ; n++ {
 		i := slices.IndexFunc(p.files, func(f file) bool { return f.name == name })
 		if i < 0 {
 			p.files = append(p.files, file{name, data})
+			return name
 		}
-		if i < 0 || slices.Equal(p.files[i].data, data) {
+		if slices.Equal(p.files[i].data, data) {
 			return name
 		}
 		name = fmt.Sprintf("%d-%s", n, base)
@@ -112,18 +119,18 @@ func (p *Plan) File(name string, data []byte) string {
 
 const secretPrefix = "secret-"
 
-// Secret returns an Arg that the pod gets from the Secret. Kind is a word of
+// secretArg returns an arg that the pod gets from the Secret. Kind is a word of
 // lower-case letters and dashes, from which the key is made.
-func (p *Plan) Secret(pod *Pod, kind, about, value string) Arg {
-	return Arg("$(" + variable(p.addSecret(pod, kind, Secret{About: about, value: []byte(value)})) + ")")
+func (p *Plan) secretArg(pod *pod, kind, about, value string) arg {
+	return arg("$(" + variable(p.addSecret(pod, kind, Secret{About: about, value: []byte(value)})) + ")")
 }
 
-// SecretFile is Secret for a file, and returns its name in the working folder.
-func (p *Plan) SecretFile(pod *Pod, kind, about string, data []byte) Arg {
-	return Arg(secretPrefix + p.addSecret(pod, kind, Secret{About: about, value: data, isFile: true}))
+// secretFile is secretArg for a file, and returns its name in the working folder.
+func (p *Plan) secretFile(pod *pod, kind, about string, data []byte) arg {
+	return arg(secretPrefix + p.addSecret(pod, kind, Secret{About: about, value: data, isFile: true}))
 }
 
-func (p *Plan) addSecret(pod *Pod, kind string, s Secret) string {
+func (p *Plan) addSecret(pod *pod, kind string, s Secret) string {
 	s.Key = fmt.Sprintf("%s-%d", kind, len(p.Secrets())+1)
 	pod.secrets = append(pod.secrets, s)
 	return s.Key
@@ -134,7 +141,7 @@ func variable(key string) string {
 }
 
 // Secrets lists the keys that the Secret must have before the pods can start.
-func (p *Plan) Secrets() []Secret { return slices.Concat(p.Shards.secrets, p.Provider.secrets) }
+func (p *Plan) Secrets() []Secret { return slices.Concat(p.shards.secrets, p.provider.secrets) }
 
 // SaveSecrets writes each key as a file that only its owner can read, in a folder
 // that must be new or empty, for "kubectl create secret generic --from-file".
@@ -154,16 +161,14 @@ func (p *Plan) SaveSecrets(dir string) error {
 }
 
 // ProviderName is that of the provider's Job and Service.
-func (p *Plan) ProviderName() string { return p.Name + "-provider" }
+func (o Options) ProviderName() string { return o.Name + "-provider" }
 
 // Selector picks all of the run's objects and pods.
 func (p *Plan) Selector() string { return "app.kubernetes.io/instance=" + p.Name }
 
-// Check finds what a cluster would refuse.
-func (p *Plan) Check() error {
+// check finds what a cluster would refuse.
+func (p *Plan) check() error {
 	switch {
-	case p.Count < 1 || p.Count > results.MaxShards:
-		return fmt.Errorf("a run has from 1 to %d shards, not %d", results.MaxShards, p.Count)
 	case !validName.MatchString(p.Name) || len(p.Name) > maxName:
 		return fmt.Errorf("the name %q must be at most %d lower-case letters, digits and dashes, with a letter first and no dash last", p.Name, maxName)
 	case !reference.MatchString(p.Image):
@@ -172,21 +177,23 @@ func (p *Plan) Check() error {
 		return fmt.Errorf("%q is not an amount of CPU, such as 2 or 500m", p.CPU)
 	case !validSize.MatchString(p.Memory):
 		return fmt.Errorf("%q is not an amount of memory, such as 512Mi or 2Gi", p.Memory)
-	case slices.ContainsFunc(slices.Concat(p.Shards.Args, p.Provider.Args), func(a Arg) bool { return !utf8.ValidString(string(a)) }):
+	case slices.ContainsFunc(slices.Concat(p.shards.args, p.provider.args), func(a arg) bool { return !utf8.ValidString(string(a)) }):
 		return errors.New("an argument is not UTF-8, which a manifest cannot hold")
 	}
 	var secrets []file
 	for _, s := range p.Secrets() {
 		secrets = append(secrets, file{s.About, s.value})
 	}
-	return errors.Join(fits("ConfigMap", p.files), fits("Secret", secrets))
+	return errors.Join(checkSize("ConfigMap", p.files), checkSize("Secret", secrets))
 }
 
-func fits(kind string, files []file) error {
+// checkSize refuses files that are too large for one object of the kind.
+func checkSize(kind string, files []file) error {
 	var total int
 	var largest file
 	for _, f := range files {
-		if total += len(f.data); len(f.data) > len(largest.data) {
+		total += len(f.data)
+		if len(f.data) > len(largest.data) {
 			largest = f
 		}
 	}

@@ -1,8 +1,9 @@
-package kube_test
+package kube
 
 import (
 	"bytes"
 	"encoding/base64"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,12 +11,10 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
-
-	"github.com/herdlab/herdlab/cmd/internal/kube"
 )
 
-func newPlan() *kube.Plan {
-	return &kube.Plan{Name: "herdlab-test", Image: "herdlab", CPU: "1", Memory: "1Gi", Count: 3}
+func newPlan() *Plan {
+	return &Plan{Options: Options{Name: "herdlab-test", Image: "herdlab", CPU: "1", Memory: "1Gi", Count: 3}}
 }
 
 type object struct {
@@ -37,9 +36,9 @@ func FuzzTextStaysText(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		p, out := newPlan(), new(bytes.Buffer)
-		name := p.File(text, []byte(text))
-		p.Shards.Args = []kube.Arg{kube.Text(text)}
-		if err := p.Write(out); err != nil {
+		name := p.addFile(text, []byte(text))
+		p.shards.args = []arg{literal(text)}
+		if err := errors.Join(p.check(), p.Write(out)); err != nil {
 			if utf8.ValidString(text) {
 				t.Fatal(err)
 			}
@@ -66,7 +65,7 @@ func FuzzTextStaysText(f *testing.F) {
 
 func TestFilesOfOneNameStayApart(t *testing.T) {
 	p := newPlan()
-	a, b, again := p.File("mon/traffic.csv", []byte("1")), p.File("tue/traffic.csv", []byte("2")), p.File("traffic.csv", []byte("1"))
+	a, b, again := p.addFile("mon/traffic.csv", []byte("1")), p.addFile("tue/traffic.csv", []byte("2")), p.addFile("traffic.csv", []byte("1"))
 	if a != "traffic.csv" || b != "2-traffic.csv" || again != a {
 		t.Errorf("named %s, %s and %s", a, b, again)
 	}
@@ -74,7 +73,7 @@ func TestFilesOfOneNameStayApart(t *testing.T) {
 
 func TestSecretsStayOutOfManifests(t *testing.T) {
 	p, out, dir := newPlan(), new(bytes.Buffer), filepath.Join(t.TempDir(), "secrets")
-	p.Shards.Args = []kube.Arg{p.Secret(&p.Shards, "header", "a header", "hunter2"), p.SecretFile(&p.Shards, "body", "a body", []byte("hunter2"))}
+	p.shards.args = []arg{p.secretArg(&p.shards, "header", "a header", "hunter2"), p.secretFile(&p.shards, "body", "a body", []byte("hunter2"))}
 	if err := p.Write(out); err != nil || strings.Contains(out.String(), "hunter2") || !strings.Contains(out.String(), "key: header-1") {
 		t.Fatalf("%v\n%s", err, out)
 	}
@@ -91,23 +90,23 @@ func TestSecretsStayOutOfManifests(t *testing.T) {
 }
 
 func TestCheck(t *testing.T) {
-	for want, spoil := range map[string]func(*kube.Plan){
-		"lower-case letters": func(p *kube.Plan) { p.Name = "My Run" },
-		"not an image":       func(p *kube.Plan) { p.Image = "" },
-		"amount of CPU":      func(p *kube.Plan) { p.CPU = "0" },
-		"amount of memory":   func(p *kube.Plan) { p.Memory = "512m" },
-		"big.csv (1024 KiB)": func(p *kube.Plan) { p.File("a", []byte("a")); p.File("big.csv", make([]byte, 1<<20)) },
+	for want, spoil := range map[string]func(*Plan){
+		"lower-case letters": func(p *Plan) { p.Name = "My Run" },
+		"not an image":       func(p *Plan) { p.Image = "" },
+		"amount of CPU":      func(p *Plan) { p.CPU = "0" },
+		"amount of memory":   func(p *Plan) { p.Memory = "512m" },
+		"big.csv (1024 KiB)": func(p *Plan) { p.addFile("a", []byte("a")); p.addFile("big.csv", make([]byte, 1<<20)) },
 	} {
 		p := newPlan()
 		spoil(p)
-		if err := p.Check(); err == nil || !strings.Contains(err.Error(), want) {
+		if err := p.check(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 	for _, scenario := range []string{"Black Friday!", "日本", strings.Repeat("a-", 60)} {
 		p := newPlan()
-		if p.Name = kube.NameFor(scenario); p.Check() != nil {
-			t.Errorf("%q: %v", scenario, p.Check())
+		if p.Name = NameFor(scenario); p.check() != nil {
+			t.Errorf("%q: %v", scenario, p.check())
 		}
 	}
 }

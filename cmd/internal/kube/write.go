@@ -37,9 +37,9 @@ type job struct {
 	Variables, SecretFiles []string
 }
 
-func (p *Plan) job(name, component string, pod *Pod) *job {
-	j := &job{Plan: p, JobName: name, Component: component, Indexed: pod == &p.Shards}
-	for _, arg := range pod.Args {
+func (p *Plan) job(name, component string, pod *pod) *job {
+	j := &job{Plan: p, JobName: name, Component: component, Indexed: pod == &p.shards}
+	for _, arg := range pod.args {
 		j.Args = append(j.Args, string(arg))
 	}
 	for _, s := range pod.secrets {
@@ -52,11 +52,11 @@ func (p *Plan) job(name, component string, pod *Pod) *job {
 	return j
 }
 
-// Write checks the plan, and writes its manifests as YAML.
+// HasProvider reports whether the manifests include a provider.
+func (p *Plan) HasProvider() bool { return p.provider.args != nil }
+
+// Write writes the manifests as YAML.
 func (p *Plan) Write(w io.Writer) error {
-	if err := p.Check(); err != nil {
-		return err
-	}
 	data := struct {
 		*Plan
 		Port         int
@@ -70,9 +70,9 @@ func (p *Plan) Write(w io.Writer) error {
 			data.Binary[f.name] = base64.StdEncoding.EncodeToString(f.data)
 		}
 	}
-	if p.Provider.Args != nil {
-		data.Jobs = append(data.Jobs, p.job(p.ProviderName(), "provider", &p.Provider))
+	if p.HasProvider() {
+		data.Jobs = append(data.Jobs, p.job(p.ProviderName(), "provider", &p.provider))
 	}
-	data.Jobs = append(data.Jobs, p.job(p.Name, "shard", &p.Shards))
+	data.Jobs = append(data.Jobs, p.job(p.Name, "shard", &p.shards))
 	return manifests.Execute(w, data)
 }

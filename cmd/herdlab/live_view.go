@@ -19,16 +19,16 @@ type liveView struct {
 	terminal bool
 	drawn    int       // lines on the screen
 	next     time.Time // of the next line in a log
-	// unheard, if set, is said once of a trial in which no attempt has been seen.
-	unheard string
-	warned  int
+	// noAttempts, if set, is the warning for a trial whose calls cause no attempt.
+	noAttempts  string
+	warnedTrial int
 }
 
 func newLiveView(out io.Writer) *liveView {
 	return &liveView{out: out, terminal: isTerminal(out), next: time.Now().Add(5 * time.Second)}
 }
 
-// say prints a line that stays.
+// say prints a line that is not redrawn.
 func (v *liveView) say(format string, args ...any) {
 	v.clear()
 	fmt.Fprintln(v.out, render.Plain(fmt.Sprintf(format, args...)))
@@ -42,16 +42,17 @@ func (v *liveView) draw(lines []string) {
 	if v.drawn > 0 {
 		fmt.Fprintf(&text, "\x1b[%dA\r\x1b[J", v.drawn)
 	}
-	if v.drawn = len(lines); v.drawn > 0 {
+	v.drawn = len(lines)
+	if v.drawn > 0 {
 		text.WriteString("\x1b[?7l" + strings.Join(lines, "\n") + "\x1b[?7h\n")
 	}
 	fmt.Fprint(v.out, text.String())
 }
 
 func (v *liveView) show(s rehearse.Status) {
-	if v.unheard != "" && v.warned != s.Trial && s.At > 2*time.Second && s.Total.Calls >= 20 && s.Total.Attempts == 0 {
-		v.warned = s.Trial
-		v.say("%s: %s", s.Name, v.unheard)
+	if v.noAttempts != "" && v.warnedTrial != s.Trial && s.At > 2*time.Second && s.Total.Calls >= 20 && s.Total.Attempts == 0 {
+		v.warnedTrial = s.Trial
+		v.say("%s: %s", s.Name, v.noAttempts)
 	}
 	title := render.Plain(s.Name)
 	if s.Trials > 1 {
@@ -75,7 +76,7 @@ func (v *liveView) show(s rehearse.Status) {
 	case due:
 		v.next = time.Now().Add(5 * time.Second)
 		v.say("%s: %s, %s, %s, success %s", title, clock,
-			render.Plural(s.Total.Calls, "call"), render.Plural(s.Total.Attempts, "attempt"), success(&s.Total))
+			render.Plural(s.Total.Calls, "call"), render.Plural(s.Total.Attempts, "attempt"), successText(&s.Total))
 	}
 }
 
@@ -87,8 +88,10 @@ func (v *liveView) rows(s *rehearse.Status) []string {
 	var last rehearse.Second
 	for _, last = range s.Seconds[max(len(s.Seconds)-width, 0):] {
 		share, _ := last.Success()
-		calls, attempts = append(calls, float64(last.Calls)), append(attempts, float64(last.Attempts))
-		throttled, ok = append(throttled, float64(last.Throttled)), append(ok, share)
+		calls = append(calls, float64(last.Calls))
+		attempts = append(attempts, float64(last.Attempts))
+		throttled = append(throttled, float64(last.Throttled))
+		ok = append(ok, share)
 	}
 	top := slices.Max(slices.Concat(calls, attempts, []float64{1}))
 	row := func(name, total, now string, series []float64, top float64) string {
@@ -102,11 +105,11 @@ func (v *liveView) rows(s *rehearse.Status) []string {
 		count("calls", s.Total.Calls, last.Calls, calls),
 		count("attempts", s.Total.Attempts, last.Attempts, attempts),
 		count("429s", s.Total.Throttled, last.Throttled, throttled),
-		row("success", success(&s.Total), success(&last), ok, 1),
+		row("success", successText(&s.Total), successText(&last), ok, 1),
 	}
 }
 
-func success(s *rehearse.Second) string {
+func successText(s *rehearse.Second) string {
 	if share, known := s.Success(); known {
 		return render.Percent(share)
 	}

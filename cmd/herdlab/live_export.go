@@ -22,7 +22,7 @@ type exportFlags struct {
 }
 
 func (f *exportFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.path, "export", "", "write each call to this `file` for vegeta report and vegeta plot: .bin, .json or .csv")
+	flagsOf(cmd).text(&f.path, "export", "", omitted, "write each call to this `file` for vegeta report and vegeta plot: .bin, .json or .csv")
 }
 
 // results returns nil if there is to be no export.

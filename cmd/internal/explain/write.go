@@ -1,0 +1,60 @@
+package explain
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/results"
+)
+
+// Explanation is the stories of some calls of one run.
+type Explanation struct {
+	Scenario string   `json:"scenario"`
+	Calls    []story  `json:"calls"`
+	Notes    []string `json:"notes,omitempty"`
+}
+
+// story is the timeline of one call under one strategy.
+type story struct {
+	Strategy string          `json:"strategy"`
+	Seed     uint64          `json:"seed"`
+	Call     int64           `json:"call"`
+	Outcome  results.Outcome `json:"outcome"`
+	report.Story
+}
+
+// Write writes the stories.
+func (e *Explanation) Write(w io.Writer, format report.Format, options report.Options) error {
+	return render.Output{Document: e.document, JSON: func() any { return e }, CSV: e.table, JUnit: e.suites}.Write(w, format, options)
+}
+
+func (e *Explanation) document() *render.Document {
+	d := &render.Document{Title: "Calls of " + e.Scenario}
+	for _, c := range e.Calls {
+		d.Add(render.Heading(c.Strategy+", "+c.Title), render.Code(strings.Join(c.Lines(), "\n")))
+	}
+	d.Add(render.List(e.Notes))
+	return d
+}
+
+func (e *Explanation) table() *render.Table {
+	t := &render.Table{Columns: []render.Column{{Title: "strategy"}, {Title: "seed"}, {Title: "call"}, {Title: "at"}, {Title: "kind"}, {Title: "text"}}}
+	for _, c := range e.Calls {
+		for _, step := range c.Steps {
+			t.Add(render.Cell{Text: c.Strategy}, render.Cell{Text: fmt.Sprint(c.Seed)}, render.Cell{Text: fmt.Sprint(c.Call)},
+				render.Cell{Number: &step.At}, render.Cell{Text: step.Kind}, render.Cell{Text: step.Text})
+		}
+	}
+	return t
+}
+
+func (e *Explanation) suites() []render.Suite {
+	suite := render.Suite{Name: e.Scenario}
+	for _, c := range e.Calls {
+		suite.Cases = append(suite.Cases, render.Case{Name: c.Strategy + ", " + c.Title, Output: strings.Join(c.Lines(), "\n")})
+	}
+	return []render.Suite{suite}
+}

@@ -1,0 +1,157 @@
+package kube
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/herdlab/herdlab/internal/settings"
+	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/scenarios"
+)
+
+// Command is a herdlab command that is to run as shards.
+type Command struct {
+	Options
+	// Subcommand is sim, sweep, run or rehearse.
+	Subcommand string
+	// Flags are all that it has, given or not, in the order in which the pods get them.
+	Flags []Flag
+	// Scenario is as it was before --strategy was applied, and Chosen as it was after.
+	Scenario, Chosen *scenarios.Scenario
+	Baseline         *results.Baseline
+	// Seed and Start are the provider's seed and time zero, for live shards.
+	Seed  uint64
+	Start time.Time
+}
+
+// Flag is one of a command's flags, with the values that the pods need.
+type Flag struct {
+	Name   string
+	Values []string
+	// Redact returns a value without its credentials. A value that it changes reaches
+	// the pods through the Secret.
+	Redact func(value string) string
+	// ReadFile, if set, returns the file whose path ends a value, or no path if there is
+	// none. The file reaches the pods through the Secret.
+	ReadFile func(value string) (path string, data []byte, err error)
+}
+
+// Simulation returns the plan for shards that send no traffic.
+func (c *Command) Simulation() (*Plan, error) {
+	p, err := c.newPlan(*c.Scenario)
+	if err != nil {
+		return nil, err
+	}
+	return p, p.finish(c.Flags)
+}
+
+// newPlan packs a scenario, the command's flags and the files that they name.
+func (c *Command) newPlan(s scenarios.Scenario) (*Plan, error) {
+	p := &Plan{Options: c.Options, Start: c.Start, flags: map[string][]arg{}}
+	scenarioFile, err := p.addScenario(s)
+	if err != nil {
+		return nil, err
+	}
+	p.shards.args = []arg{literal(c.Subcommand), scenarioFile}
+
+	var secretFiles []Flag
+	for _, flag := range c.Flags {
+		if flag.ReadFile != nil {
+			secretFiles = append(secretFiles, flag)
+			continue
+		}
+		for i, value := range flag.Values {
+			if flag.Name == "strategy" && exists(value) {
+				value = p.addFile("strategy.yaml", c.Chosen.Strategies[i].YAML())
+			}
+			p.addValue(flag, value)
+		}
+	}
+	// The Secret's keys are numbered: values first, and then files by their flag's name.
+	slices.SortFunc(secretFiles, func(a, b Flag) int { return strings.Compare(a.Name, b.Name) })
+	for _, flag := range secretFiles {
+		if err := p.addSecretFiles(flag); err != nil {
+			return nil, fmt.Errorf("--%s: %w", flag.Name, err)
+		}
+	}
+	if c.Baseline != nil {
+		data, _ := json.Marshal(c.Baseline) // it holds nothing that JSON cannot
+		p.setFlag("baseline", literal(p.addFile("baseline.json", append(data, '\n'))))
+	}
+	if !c.Start.IsZero() {
+		p.setFlag("start-at", p.startArg())
+	}
+	return p, nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// addScenario packs a scenario with the traffic that it replays, and returns its file's name.
+func (p *Plan) addScenario(s scenarios.Scenario) (arg, error) {
+	s.Traffic = slices.Clone(s.Traffic)
+	for i, stream := range s.Traffic {
+		if stream.Replay == nil {
+			continue
+		}
+		replay := *stream.Replay
+		data, err := settings.ReadAtMost(replay.File, results.MaxFileSize)
+		if err != nil {
+			return "", err
+		}
+		replay.File = p.addFile(replay.File, data)
+		s.Traffic[i].Replay = &replay
+	}
+	return literal(p.addFile("scenario.yaml", s.YAML())), nil
+}
+
+// addValue passes on one value of a flag, through the Secret if it may hold a credential.
+func (p *Plan) addValue(flag Flag, value string) {
+	passed := literal(value)
+	if shown := flag.Redact(value); shown != value {
+		passed = p.secretArg(&p.shards, flag.Name, "--"+flag.Name+" "+shown, value)
+	}
+	p.flags[flag.Name] = append(p.flags[flag.Name], passed)
+}
+
+// addSecretFiles passes on, through the Secret, each file that a flag names.
+func (p *Plan) addSecretFiles(flag Flag) error {
+	for _, value := range flag.Values {
+		path, data, err := flag.ReadFile(value)
+		if err != nil {
+			return err
+		}
+		passed := literal(strings.TrimSuffix(value, path))
+		if path != "" {
+			passed += p.secretFile(&p.shards, flag.Name, "the file "+path, data)
+		}
+		p.flags[flag.Name] = append(p.flags[flag.Name], passed)
+	}
+	return nil
+}
+
+// setFlag gives the shards this value of a flag, in place of the user's.
+func (p *Plan) setFlag(name string, value arg) { p.flags[name] = []arg{value} }
+
+func (p *Plan) startArg() arg { return literal(p.Start.Format(time.RFC3339Nano)) }
+
+// finish completes the shards' arguments, and checks the plan.
+func (p *Plan) finish(order []Flag) error {
+	for _, flag := range order {
+		for _, value := range p.flags[flag.Name] {
+			p.shards.args = append(p.shards.args, literal("--"+flag.Name+"=")+value)
+		}
+	}
+	p.shards.args = append(p.shards.args, "--shard="+shardIndex+literal("/"+strconv.Itoa(p.Count)), "--out=-")
+	if err := p.check(); err != nil {
+		return fmt.Errorf("--kubernetes: %w", err)
+	}
+	return nil
+}
