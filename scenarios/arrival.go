@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/herdlab/herdlab/fakeprovider"
+	"github.com/herdlab/herdlab/internal/keyhash"
 	"github.com/herdlab/herdlab/internal/luck"
 )
 
@@ -99,9 +100,9 @@ func (a *Arrival) Request() fakeprovider.Request {
 	r := fakeprovider.Request{Luck: a.Luck, Call: a.Luck, Write: a.Write, Payload: a.address}
 	if t := a.stream; t.Bystander != nil || len(t.APIKey)+len(t.User)+len(t.IP)+t.APIKeys+t.Users+t.IPs > 0 {
 		var buf [64]byte
-		r.APIKey = fakeprovider.Fingerprint(a.label(buf[:0], apiKeyLabel))
-		r.User = fakeprovider.KeyOf(a.label(buf[:0], userLabel))
-		r.IP = fakeprovider.KeyOf(a.label(buf[:0], ipLabel))
+		r.APIKey = keyhash.OfName(a.label(buf[:0], apiKeyLabel))
+		r.User = keyhash.Of(a.label(buf[:0], userLabel))
+		r.IP = keyhash.Of(a.label(buf[:0], ipLabel))
 	}
 	return r
 }

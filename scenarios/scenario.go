@@ -13,9 +13,9 @@ import (
 
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/fakeprovider"
+	"github.com/herdlab/herdlab/internal/expect"
 	"github.com/herdlab/herdlab/internal/facade"
 	"github.com/herdlab/herdlab/internal/settings"
-	"github.com/herdlab/herdlab/report"
 )
 
 // Scenario is the content of a scenario file. Get one from Load or Parse. After
@@ -40,8 +40,8 @@ type Scenario struct {
 func (s *Scenario) SetDefaults() {
 	s.Deadline = 10 * time.Second
 	s.Provider = fakeprovider.DefaultConfig()
-	s.Client = client.DefaultShared()
-	s.Strategies = client.Basic()
+	s.Client.SetDefaults()
+	s.Strategies = []client.Strategy{{Name: "none"}, {Name: "naive"}, {Name: "backoff"}, {Name: "backoff+jitter"}, {Name: "breaker"}}
 }
 
 // Check reports the first fault in a scenario that was made or changed in Go.
@@ -78,7 +78,7 @@ func (s *Scenario) Validate() error {
 		names = append(names, stack.Name)
 	}
 	for i, text := range s.Expect {
-		if err := report.CheckExpectation(text, slices.Concat(names, s.omitted, s.Apps), s.Duration); err != nil {
+		if err := expect.Check(text, slices.Concat(names, s.omitted, s.Apps), s.Duration); err != nil {
 			return settings.Errorf("expect."+strconv.Itoa(i), "%v", err)
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/herdlab/herdlab/fakeprovider"
+	"github.com/herdlab/herdlab/internal/keyhash"
 	"github.com/herdlab/herdlab/results"
 )
 
@@ -36,7 +36,7 @@ api: {routes: ["/bot1234:s3cretAb/send", "/v2/users/{id:[^/]{2,9}}.json"]}`))
 			t.Fatalf("%+v became %+v", a.Request(), b.Request())
 		}
 	}
-	if len(keys) != 4 || !keys[fakeprovider.KeyOf("s3cret-2")] {
+	if len(keys) != 4 || !keys[keyhash.Of("s3cret-2")] {
 		t.Errorf("keys = %v", keys)
 	}
 }

@@ -4,18 +4,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"path/filepath"
 	"reflect"
 	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/herdlab/herdlab/cmd/internal/audit"
 	"github.com/herdlab/herdlab/internal/render"
-	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
-	"github.com/herdlab/herdlab/scenarios/sweep"
-	"github.com/herdlab/herdlab/scenarios/tune"
 )
 
 // These files were written in format 1, and every release must open them. Never
@@ -46,27 +43,68 @@ func lost(path string, old, now any) (paths []string) {
 	return paths
 }
 
-func TestRecordsOfFormat1OpenWhole(t *testing.T) {
-	for name, open := range map[string]func(path string) (any, error){
-		"sim.json":      func(path string) (any, error) { return results.Read(path) },
-		"run.json":      func(path string) (any, error) { return results.Read(path) },
-		"baseline.json": func(path string) (any, error) { return report.ReadBaseline(path) },
-		"audit.json":    func(path string) (any, error) { return audit.Read(path) },
-		"sweep.json":    func(path string) (any, error) { return sweep.Decode([]byte(contentOf(t, path))) },
-		"tune.json":     func(path string) (any, error) { return tune.Decode([]byte(contentOf(t, path))) },
+// printed runs a command in this process, and returns its standard output.
+func printed(args ...string) (string, error) {
+	var out strings.Builder
+	root := rootCommand()
+	root.SetArgs(args)
+	root.SetOut(&out)
+	root.SetErr(io.Discard)
+	err := root.Execute()
+	return out.String(), err
+}
+
+func jsonIn(t *testing.T, path string) (value map[string]any) {
+	t.Helper()
+	if err := json.Unmarshal([]byte(contentOf(t, path)), &value); err != nil {
+		t.Fatalf("%s: %v", path, err)
+	}
+	return value
+}
+
+func TestRecordsOfFormat1AreSavedAgainWhole(t *testing.T) {
+	for name, savedAs := range map[string]string{
+		"sim.json": "run.json", "run.json": "run.json", "serve.json": "run.json", "rehearse.json": "run.json",
+		"sweep.json": "run.json", "tune.json": "run.json", "audit.json": "audit.json",
+		"shards/sim-0.json": "run.json", "shards/run-0.json": "run.json", "shards/sweep-0.json": "run.json",
 	} {
-		record, err := open(format1 + name)
-		if err != nil {
-			t.Fatal(err)
-		}
-		var old, now any
-		written, _ := json.Marshal(record) // a failure shows below
-		if json.Unmarshal([]byte(contentOf(t, format1+name)), &old) != nil || json.Unmarshal(written, &now) != nil {
-			t.Fatalf("%s is not JSON, or cannot be written back", name)
-		}
-		if paths := lost("", old, now); len(paths) > 0 {
+		dir := t.TempDir()
+		_, _ = printed("report", format1+name, "--out", dir) // the audit failed its checks; a file that does not open is not saved
+		if paths := lost("", jsonIn(t, format1+name), jsonIn(t, filepath.Join(dir, savedAs))); len(paths) > 0 {
 			t.Errorf("%s loses %d values, such as %s", name, len(paths), paths[0])
 		}
+	}
+}
+
+func TestABaselineOfFormat1IsReadWhole(t *testing.T) {
+	dir := t.TempDir()
+	if _, err := printed("report", format1+"sim.json", "--baseline", format1+"baseline.json", "--out", dir); err != nil {
+		t.Fatal(err)
+	}
+	if paths := lost("", jsonIn(t, format1+"baseline.json"), jsonIn(t, filepath.Join(dir, "run.json"))["baseline"]); len(paths) > 0 {
+		t.Errorf("it loses %d values, such as %s", len(paths), paths[0])
+	}
+}
+
+func TestShardsOfFormat1Merge(t *testing.T) {
+	for want, files := range map[string][]string{
+		"2 seeds":             {"shards/sim-0.json", "shards/sim-1.json"},
+		"client.attempts":     {"shards/sweep-0.json", "shards/sweep-1.json"},
+		"the provider saw 25": {"shards/run-0.json", "shards/run-1.json", "serve.json"},
+	} {
+		args := []string{"merge", "--out", t.TempDir()}
+		for _, file := range files {
+			args = append(args, format1+file)
+		}
+		if out, err := printed(args...); err != nil || !strings.Contains(out, want) {
+			t.Errorf("%v: %v\n%s", files, err, out)
+		}
+	}
+}
+
+func TestACallOfFormat1IsReplayed(t *testing.T) {
+	if out, err := printed("explain", format1+"sim.json", "--call", "20", "--strategy", "mine"); err != nil || !strings.Contains(out, "call 20 of seed 1") {
+		t.Errorf("%v\n%s", err, out)
 	}
 }
 
@@ -75,17 +113,14 @@ func TestRecordsOfFormat1AreShownInEveryFormat(t *testing.T) {
 	for _, command := range [][]string{
 		{"report", format1 + "sim.json", "--baseline", format1 + "baseline.json"},
 		{"report", format1 + "run.json"},
+		{"report", format1 + "serve.json"},
+		{"report", format1 + "rehearse.json"},
 		{"report", format1 + "sweep.json"},
 		{"report", format1 + "tune.json"},
 	} {
 		for _, format := range render.Formats() {
-			var out strings.Builder
-			root := rootCommand()
-			root.SetArgs(append(command, "--format", format))
-			root.SetOut(&out)
-			root.SetErr(io.Discard)
-			if err := root.Execute(); err != nil || !named.MatchString(out.String()) {
-				t.Errorf("%s as %s: %v\n%.300s", command[1], format, err, &out)
+			if out, err := printed(append(command, "--format", format)...); err != nil || !named.MatchString(out) {
+				t.Errorf("%s as %s: %v\n%.300s", command[1], format, err, out)
 			}
 		}
 	}
