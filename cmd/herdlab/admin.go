@@ -10,9 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/herdlab/herdlab/cmd/internal/admin"
 	"github.com/herdlab/herdlab/fakeprovider"
-	"github.com/herdlab/herdlab/internal/admin"
 	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/internal/service"
 	"github.com/herdlab/herdlab/internal/settings"
 )
 
@@ -23,7 +24,7 @@ func adminCommand() *cobra.Command {
 		format   = render.Terminal
 	)
 	// action makes a request, and prints the status that it leads to.
-	action := func(do func(ctx context.Context, args []string) (*admin.Status, error)) func(*cobra.Command, []string) error {
+	action := func(do func(ctx context.Context, args []string) (*service.Status, error)) func(*cobra.Command, []string) error {
 		return func(cmd *cobra.Command, args []string) error {
 			if format != render.Terminal && format != render.JSON {
 				return fmt.Errorf("--format: admin prints table or json, not %s", format)
@@ -39,7 +40,7 @@ func adminCommand() *cobra.Command {
 			}.Write(cmd.OutOrStdout(), format, terminalOptions(cmd.OutOrStdout()))
 		}
 	}
-	status := action(func(ctx context.Context, _ []string) (*admin.Status, error) { return client.Status(ctx) })
+	status := action(func(ctx context.Context, _ []string) (*service.Status, error) { return client.Status(ctx) })
 	cmd := &cobra.Command{
 		Use:   "admin",
 		Short: "Change a running provider: its faults, limits and latency",
@@ -62,7 +63,7 @@ provider's state afterwards. A token is read from ` + admin.TokenVariable + `.`,
 		Short:     "Start a fault, with the keys that it has in a scenario; from and to count from now",
 		Args:      cobra.MinimumNArgs(1),
 		ValidArgs: []string{"outage", "status", "stall", "slowdown", "truncate", "dribble", "lost-response"},
-		RunE: action(func(ctx context.Context, args []string) (*admin.Status, error) {
+		RunE: action(func(ctx context.Context, args []string) (*service.Status, error) {
 			fault, err := readFault(args, duration)
 			if err != nil {
 				return nil, err
@@ -76,17 +77,17 @@ provider's state afterwards. A token is read from ` + admin.TokenVariable + `.`,
 		start,
 		&cobra.Command{
 			Use: "end [NAME]", Short: "End the faults of one name or kind, or all that have begun", Args: cobra.MaximumNArgs(1),
-			RunE: action(func(ctx context.Context, args []string) (*admin.Status, error) {
+			RunE: action(func(ctx context.Context, args []string) (*service.Status, error) {
 				return client.EndFaults(ctx, strings.Join(args, ""))
 			}),
 		},
 		&cobra.Command{
 			Use: "set PATH=VALUE…", Short: "Change keys of the scenario's provider block", Args: cobra.MinimumNArgs(1),
-			RunE: action(func(ctx context.Context, args []string) (*admin.Status, error) { return client.Set(ctx, args...) }),
+			RunE: action(func(ctx context.Context, args []string) (*service.Status, error) { return client.Set(ctx, args...) }),
 		},
 		&cobra.Command{
 			Use: "restart", Short: "Play the scenario's faults again from the start", Args: cobra.NoArgs,
-			RunE: action(func(ctx context.Context, _ []string) (*admin.Status, error) { return client.Restart(ctx) }),
+			RunE: action(func(ctx context.Context, _ []string) (*service.Status, error) { return client.Restart(ctx) }),
 		},
 	)
 	return cmd
@@ -114,7 +115,7 @@ func readFault(args []string, duration string) (fault fakeprovider.Fault, err er
 	return fault, nil
 }
 
-func statusDocument(s *admin.Status) *render.Document {
+func statusDocument(s *service.Status) *render.Document {
 	doc := &render.Document{
 		Title: fmt.Sprintf("At %s on the timeline: %s so far, %s in hand",
 			render.Seconds(s.Seconds), render.Plural(int64(s.Attempts), "attempt"), render.Count(s.Pending)),

@@ -8,6 +8,7 @@ import (
 
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/cmd/internal/shard"
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
@@ -100,7 +101,7 @@ func (f *comparisonFlags) compare(cmd *cobra.Command, args []string, engine resu
 	if wantsManifests(cmd) {
 		command := f.shards.kube.command(cmd, s, chosen)
 		command.Baseline = f.gate.baseline
-		if _, err := shard.Seeds(results.Shard{Count: command.Count}, seeds); err != nil {
+		if _, err := shard.Seeds(schema.Shard{Count: command.Count}, seeds); err != nil {
 			return err
 		}
 		return f.shards.kube.print(cmd, command.Simulation)

@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/herdlab/herdlab/internal/baseline"
 	"github.com/herdlab/herdlab/internal/store"
-	"github.com/herdlab/herdlab/report"
 )
 
 func diffCommand() *cobra.Command {
@@ -21,7 +21,7 @@ that has gone. Runs with other traffic, provider or engine are refused.`,
   herdlab diff before after --out changes    a before-and-after page`,
 		Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			comparison, err := report.Diff(args[0], args[1])
+			comparison, err := baseline.Diff(args[0], args[1])
 			if err != nil {
 				return err
 			}
@@ -32,7 +32,7 @@ that has gone. Runs with other traffic, provider or engine are refused.`,
 	return cmd
 }
 
-func diffResult(comparison *report.Comparison, newRun string) result {
+func diffResult(comparison *baseline.Comparison, newRun string) result {
 	status := func() error {
 		if !comparison.Valid {
 			return exitf(exitInvalid, "%s is not a valid run, so it was not compared", newRun)

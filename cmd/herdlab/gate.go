@@ -7,7 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/herdlab/herdlab/internal/baseline"
+	"github.com/herdlab/herdlab/internal/expect"
 	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
@@ -20,7 +23,7 @@ type gateFlags struct {
 	baselinePath string
 	savePath     string
 
-	baseline *results.Baseline
+	baseline *schema.Baseline
 }
 
 func (f *gateFlags) add(cmd *cobra.Command) {
@@ -49,7 +52,7 @@ func (f *gateFlags) check(cmd *cobra.Command, run *results.Run) (err error) {
 		names = append(names, s.Name)
 	}
 	for _, text := range f.expect {
-		if err := report.CheckExpectation(text, names, run.Scenario.Duration); err != nil {
+		if err := expect.Check(text, names, run.Scenario.Duration); err != nil {
 			return fmt.Errorf("--expect: %w", err)
 		}
 	}
@@ -60,15 +63,15 @@ func (f *gateFlags) check(cmd *cobra.Command, run *results.Run) (err error) {
 		}
 	}
 	if f.baselinePath != "" {
-		if f.baseline, err = report.ReadBaseline(f.baselinePath); err == nil {
-			err = report.CheckBaseline(f.baseline, run)
+		if f.baseline, err = baseline.Read(f.baselinePath); err == nil {
+			err = baseline.Check(f.baseline, run)
 		}
 		if err != nil {
 			return fmt.Errorf("--baseline: %w", err)
 		}
 	}
 	if f.savePath != "" {
-		if err := report.CheckSaveBaseline(f.savePath); err != nil {
+		if err := baseline.CheckSave(f.savePath); err != nil {
 			return fmt.Errorf("--save-baseline: %w", err)
 		}
 	}
@@ -109,7 +112,7 @@ func (f *gateFlags) saveBaseline(cmd *cobra.Command, run *results.Run) error {
 	if f.savePath == "" {
 		return nil
 	}
-	if err := report.SaveBaseline(f.savePath, run); err != nil {
+	if err := baseline.Save(f.savePath, run); err != nil {
 		return exitf(exitInvalid, "the baseline was not saved: %w", err)
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "Saved the baseline %s\n", f.savePath)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/herdlab/herdlab/cmd/internal/kube"
 	"github.com/herdlab/herdlab/internal/render"
-	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/scenarios"
 )
 
@@ -42,8 +42,8 @@ func (f *kubeFlags) check(cmd *cobra.Command) error {
 		}
 		return nil
 	}
-	if f.options.Count < 1 || f.options.Count > results.MaxShards {
-		return fmt.Errorf("--kubernetes takes from 1 to %d shards, not %d", results.MaxShards, f.options.Count)
+	if f.options.Count < 1 || f.options.Count > schema.MaxShards {
+		return fmt.Errorf("--kubernetes takes from 1 to %d shards, not %d", schema.MaxShards, f.options.Count)
 	}
 	for _, conflict := range []struct{ flag, why string }{
 		{firstGiven(cmd, "out", "force", "format", "save-baseline"), "it prints manifests, and herdlab merge takes this flag"},

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"path/filepath"
 	"runtime/debug"
 	"strconv"
 	"time"
@@ -16,7 +15,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/herdlab/herdlab/cmd/internal/lab"
-	"github.com/herdlab/herdlab/scenarios"
 )
 
 // labPort is the same on every machine, so that a link to the playground works for
@@ -34,7 +32,7 @@ simulator. The lab listens on loopback and needs no network. Each FILE is a
 scenario of your own to offer in the playground. Ctrl-C ends it.`,
 		Example: "  herdlab lab\n  herdlab lab mine.yaml --port 8080 --no-open",
 		RunE: func(cmd *cobra.Command, files []string) error {
-			handler, err := loadLab(files)
+			handler, err := lab.Load(files...)
 			if err != nil {
 				return err
 			}
@@ -68,26 +66,6 @@ scenario of your own to offer in the playground. Ctrl-C ends it.`,
 	cmd.Flags().IntVar(&port, "port", labPort, "the `port` to listen on, at 127.0.0.1; 0 picks a free one")
 	cmd.Flags().BoolVar(&noOpen, "no-open", false, "only print the address, and do not start a browser")
 	return cmd
-}
-
-func loadLab(files []string) (http.Handler, error) {
-	var own []*scenarios.Scenario
-	for _, file := range files {
-		s, err := scenarios.Load(file)
-		if err != nil {
-			return nil, err
-		}
-		for _, stream := range s.Traffic {
-			// A downloaded scenario must find its traffic from any folder.
-			if r := stream.Replay; r != nil {
-				if r.File, err = filepath.Abs(r.File); err != nil {
-					return nil, err
-				}
-			}
-		}
-		own = append(own, s)
-	}
-	return lab.New(own...)
 }
 
 func listenOnLoopback(port int) (net.Listener, error) {

@@ -22,6 +22,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/herdlab/herdlab/internal/browsertest"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/scenarios"
 )
@@ -194,7 +195,7 @@ func TestE2ELabSlideShareAndDownload(t *testing.T) {
 		t.Fatalf("%v: %v: %s", command, err, output)
 	}
 	for _, strategy := range summary.Strategies {
-		for _, m := range report.Metrics {
+		for _, m := range metric.All {
 			value := strategy.Metrics[m.Name]
 			if got, shown := after[strategy.Name][m.Name]; shown && got != m.Format(value) && (value.Known() || got != "never") {
 				t.Errorf("%s of %s is %s on the page, and %s on the command line", m.Name, strategy.Name, got, m.Format(value))

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/herdlab/herdlab/internal/recorder"
+	"github.com/herdlab/herdlab/internal/schema"
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 	"github.com/herdlab/herdlab/scenarios/sim"
@@ -33,12 +35,12 @@ func (b *bench) shards(name string, count int, shard func(index int) *results.Ru
 	name = fmt.Sprint(name, count)
 	for i := range count {
 		run := shard(i)
-		run.MarkShard(results.Shard{Index: i, Count: count})
-		data, err := run.Encode()
+		run.MarkShard(schema.Shard{Index: i, Count: count})
+		data, err := store.Encode(store.Run, run)
 		b.must(err)
 		folder := filepath.Join(name, strconv.Itoa(i))
 		b.must(os.MkdirAll(filepath.Join(b.dir, folder), 0o777))
-		b.write(filepath.Join(folder, results.FileName), string(data))
+		b.write(filepath.Join(folder, store.RunFile), string(data))
 	}
 	return name
 }

@@ -49,9 +49,9 @@ judged by those; the saved run is not changed.`,
 func decodeResult(cmd *cobra.Command, file *store.File, gate *gateFlags) (result, error) {
 	switch file.Kind {
 	case store.Sweep:
-		return decodeWith(file, validatedBy(store.Sweep, sweep.Decode), sweepResult)
+		return decodeWith(file, (*sweep.Record).Validate, sweepResult)
 	case store.Tune:
-		return decodeWith(file, validatedBy(store.Tune, tune.Decode), func(r *tune.Record) result { return tuneResult(r, tune.Summarise(r)) })
+		return decodeWith(file, (*tune.Record).Validate, func(r *tune.Record) result { return tuneResult(r, tune.Summarise(r)) })
 	case store.Audit:
 		return decodeWith(file, (*audit.Result).Validate, auditResult)
 	}
@@ -71,14 +71,4 @@ func decodeWith[T any](file *store.File, validate func(*T) error, toResult func(
 		return result{}, err
 	}
 	return toResult(record), nil
-}
-
-func validatedBy[T any](kind store.Kind, decode func([]byte) (*T, error)) func(*T) error {
-	return func(record *T) error {
-		data, err := store.Encode(kind, record)
-		if err == nil {
-			_, err = decode(data)
-		}
-		return err
-	}
 }

@@ -5,23 +5,22 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"runtime/debug"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/herdlab/herdlab/cmd/internal/admin"
 	"github.com/herdlab/herdlab/cmd/internal/rehearse"
+	"github.com/herdlab/herdlab/cmd/internal/serving"
 	"github.com/herdlab/herdlab/cmd/internal/shard"
-	"github.com/herdlab/herdlab/internal/admin"
 	"github.com/herdlab/herdlab/internal/facade"
 	"github.com/herdlab/herdlab/internal/guard"
 	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/internal/service"
 	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/scenarios"
-	"github.com/herdlab/herdlab/scenarios/serve"
 )
 
 type serveFlags struct {
@@ -90,12 +89,11 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
 		defer file.Close()
 		options.Log = file
 	}
-	provider, err := serve.New(s, options)
+	provider, err := serving.New(s, options)
 	if err != nil {
 		return err
 	}
-	api, err := f.open(provider)
-	if err != nil {
+	if err := provider.Open(f.listen, f.admin, os.Getenv(admin.TokenVariable)); err != nil {
 		provider.Close()
 		return err
 	}
@@ -108,7 +106,7 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
 	if late != nil {
 		options.Warn(fmt.Errorf("the run will be invalid: %w", late))
 	}
-	printAddresses(stderr, s, provider, api, options.Upstream)
+	printAddresses(stderr, s, provider, options.Upstream)
 
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(300) // the heap is small and steady, and requests are all garbage
@@ -120,9 +118,6 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
 	select {
 	case <-ctx.Done():
 	case <-timeUp:
-	}
-	if api != nil {
-		api.Close()
 	}
 	run, logErr := provider.Finish()
 	if late != nil {
@@ -141,8 +136,8 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 // prepare validates the input, before any port is taken.
-func (f *serveFlags) prepare(cmd *cobra.Command, args []string) (*scenarios.Scenario, serve.Options, error) {
-	options := serve.Options{Seed: f.seed}
+func (f *serveFlags) prepare(cmd *cobra.Command, args []string) (*scenarios.Scenario, serving.Options, error) {
+	options := serving.Options{Seed: f.seed}
 	s, err := f.scenario.load(args)
 	if err != nil {
 		return nil, options, err
@@ -159,39 +154,21 @@ func (f *serveFlags) prepare(cmd *cobra.Command, args []string) (*scenarios.Scen
 		}
 	}
 	for _, text := range f.gate.expect {
-		if err := serve.CheckExpectation(text); err != nil {
+		if err := service.CheckExpectation(text); err != nil {
 			return nil, options, fmt.Errorf("--expect: %w", err)
 		}
 	}
 	if !f.start.IsZero() {
-		options.Start, options.Shards = f.start.Time, &serve.Shards{Mark: rehearse.Marks(f.start.Time)}
+		options.Start, options.Mark = f.start.Time, rehearse.Marks(f.start.Time)
 	}
-	return s, options, f.gate.check(cmd, serve.Plan(s, f.seed))
-}
-
-// open takes the provider's port, and the admin API's unless there is to be none.
-func (f *serveFlags) open(provider *serve.Provider) (*admin.Listener, error) {
-	if err := provider.Listen(f.listen); err != nil || f.admin == "none" {
-		return nil, err
-	}
-	options := admin.Options{Token: os.Getenv(admin.TokenVariable), Metrics: provider.Metrics()}
-	if f.admin != "" {
-		return admin.Listen(f.admin, provider.Control(), options)
-	}
-	_, asked, _ := net.SplitHostPort(admin.Address(f.listen))
-	if port, _ := strconv.Atoi(asked); port > 0 && port < 65535 {
-		if api, err := admin.Listen(strconv.Itoa(port+1), provider.Control(), options); !errors.Is(err, admin.ErrPortInUse) {
-			return api, err
-		}
-	}
-	return admin.Listen("0", provider.Control(), options)
+	return s, options, f.gate.check(cmd, service.Plan(s, f.seed))
 }
 
 // printAddresses says where the provider is and what it will do. Scripts wait for the last line.
-func printAddresses(w io.Writer, s *scenarios.Scenario, provider *serve.Provider, api *admin.Listener, upstream *guard.Target) {
+func printAddresses(w io.Writer, s *scenarios.Scenario, provider *serving.Provider, upstream *guard.Target) {
 	text := fmt.Sprintf("Serving %s at %s\n", render.Plain(s.Name), provider.URL())
-	if api != nil {
-		text += fmt.Sprintf("Admin API at %s, with /healthz and /metrics\n", api.URL())
+	if url := provider.AdminURL(); url != "" {
+		text += fmt.Sprintf("Admin API at %s, with /healthz and /metrics\n", url)
 	}
 	if upstream != nil {
 		text += fmt.Sprintf("Passing attempts on to %s\n", render.Plain(upstream.String()))

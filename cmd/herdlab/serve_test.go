@@ -18,8 +18,8 @@ import (
 	"github.com/herdlab/herdlab/results"
 )
 
-// serving is a "herdlab serve" in a process of its own.
-type serving struct {
+// serveProcess is a "herdlab serve" in a process of its own.
+type serveProcess struct {
 	testing.TB
 	cmd             *exec.Cmd
 	dir, url, admin string
@@ -29,14 +29,14 @@ type serving struct {
 }
 
 // startServe runs the command on free ports, in a new folder that has the given files.
-func startServe(t testing.TB, files map[string]string, args ...string) *serving {
+func startServe(t testing.TB, files map[string]string, args ...string) *serveProcess {
 	t.Helper()
 	return startServeWith(t, files, exec.Command("herdlab", append([]string{"serve", "--listen", "0", "--out", "run"}, args...)...))
 }
 
-func startServeWith(t testing.TB, files map[string]string, cmd *exec.Cmd) *serving {
+func startServeWith(t testing.TB, files map[string]string, cmd *exec.Cmd) *serveProcess {
 	t.Helper()
-	s := &serving{TB: t, cmd: cmd, dir: t.TempDir()}
+	s := &serveProcess{TB: t, cmd: cmd, dir: t.TempDir()}
 	for name, text := range files {
 		s.must(os.MkdirAll(filepath.Dir(filepath.Join(s.dir, name)), 0o777))
 		s.must(os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o666))
@@ -52,11 +52,11 @@ func startServeWith(t testing.TB, files map[string]string, cmd *exec.Cmd) *servi
 	return s
 }
 
-func (s *serving) env() []string {
+func (s *serveProcess) env() []string {
 	return append(os.Environ(), "GORACE=atexit_sleep_ms=0", "TMPDIR="+s.dir)
 }
 
-func (s *serving) must(err error) {
+func (s *serveProcess) must(err error) {
 	s.Helper()
 	if err != nil {
 		s.Fatal(err)
@@ -64,7 +64,7 @@ func (s *serving) must(err error) {
 }
 
 // await reads the messages up to the first line that holds text.
-func (s *serving) await(text string) (read string) {
+func (s *serveProcess) await(text string) (read string) {
 	s.Helper()
 	for !strings.Contains(read, text) {
 		line, err := s.stderr.ReadString('\n')
@@ -75,12 +75,12 @@ func (s *serving) await(text string) (read string) {
 	return read
 }
 
-func (s *serving) find(pattern string) string {
+func (s *serveProcess) find(pattern string) string {
 	return regexp.MustCompile(pattern + "|$").FindStringSubmatch(s.greeting)[1]
 }
 
 // stop returns the last messages, and requires an exit status.
-func (s *serving) stop(signal os.Signal, status int) string {
+func (s *serveProcess) stop(signal os.Signal, status int) string {
 	s.Helper()
 	s.must(s.cmd.Process.Signal(signal))
 	rest, _ := io.ReadAll(s.stderr)
@@ -90,7 +90,7 @@ func (s *serving) stop(signal os.Signal, status int) string {
 	return string(rest)
 }
 
-func (s *serving) saved(dir string) *results.Run {
+func (s *serveProcess) saved(dir string) *results.Run {
 	s.Helper()
 	run, err := results.Read(filepath.Join(s.dir, dir))
 	s.must(err)
@@ -98,7 +98,7 @@ func (s *serving) saved(dir string) *results.Run {
 }
 
 // herdlab runs another command, and requires an exit status and some text in its output.
-func (s *serving) herdlab(status int, text string, args ...string) {
+func (s *serveProcess) herdlab(status int, text string, args ...string) {
 	s.Helper()
 	cmd := exec.Command("herdlab", args...)
 	cmd.Dir, cmd.Env = s.dir, append(s.env(), "HERDLAB_ADMIN="+s.admin)
@@ -107,7 +107,7 @@ func (s *serving) herdlab(status int, text string, args ...string) {
 	}
 }
 
-func (s *serving) get(url string, status int) string {
+func (s *serveProcess) get(url string, status int) string {
 	s.Helper()
 	res, err := http.Get(url)
 	s.must(err)

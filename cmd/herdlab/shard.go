@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/herdlab/herdlab/cmd/internal/shard"
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/results"
 )
@@ -35,7 +36,7 @@ func (f *startFlag) String() string {
 // shardFlags divide a run: they make this process one shard of it, or print the
 // manifests that run them all.
 type shardFlags struct {
-	shard *results.Shard // nil without --shard
+	shard *schema.Shard // nil without --shard
 	start startFlag
 	kube  kubeFlags
 }
@@ -44,7 +45,7 @@ func (f *shardFlags) add(cmd *cobra.Command, output *outputFlags, live bool) {
 	output.mayLog = true
 	flags := flagsOf(cmd)
 	flags.Func("shard", "do only part `I/N` of the work, from 0/N, for herdlab merge; --out - then prints the record", func(text string) error {
-		s, err := results.ParseShard(text)
+		s, err := schema.ParseShard(text)
 		f.shard = &s
 		return err
 	})
@@ -74,9 +75,9 @@ func (f *shardFlags) check(cmd *cobra.Command, output *outputFlags, kind store.K
 
 // live returns the shard for a live plan, or nil. For manifests that is the first,
 // since any shard is checked as the whole run.
-func (f *shardFlags) live(cmd *cobra.Command) *results.Shard {
+func (f *shardFlags) live(cmd *cobra.Command) *schema.Shard {
 	if wantsManifests(cmd) {
-		return &results.Shard{Count: f.kube.options.Count}
+		return &schema.Shard{Count: f.kube.options.Count}
 	}
 	if f.shard != nil {
 		f.shard.Start = f.start.Time

@@ -49,7 +49,7 @@ func arrivalsOf(t *testing.T, source string) (calls int64) {
 func inSeconds(n int64) string { return strconv.FormatInt(time.Now().Unix()+n+1, 10) }
 
 // inParallel has GNU parallel run three shards of a command.
-func (s *serving) inParallel(args ...string) {
+func (s *serveProcess) inParallel(args ...string) {
 	s.Helper()
 	args = append(append([]string{"--will-cite", "--quote", "--jobs", "3", "herdlab"}, args...), "--shard", "{}/3", "--out", "shards/{}", ":::", "0", "1", "2")
 	cmd := exec.Command("parallel", args...)

@@ -9,8 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/herdlab/herdlab/internal/axis"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/store"
-	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/scenarios"
 	"github.com/herdlab/herdlab/scenarios/sweep"
 )
@@ -51,7 +52,7 @@ A point that misses an expectation is what a sweep looks for, so it exits 0.`,
 	flags := flagsOf(cmd)
 	flags.texts(&f.vary, "vary", asGiven, "a setting and its values, as `path=values` (once or twice)")
 	flags.IntVar(&f.points, "points", 0, "how many values a range with no step has (default: about 12 round ones)")
-	flags.text(&f.metric, "metric", report.Success.Name, asGiven, "the `metric` to draw")
+	flags.text(&f.metric, "metric", metric.Success.Name, asGiven, "the `metric` to draw")
 	flags.texts(&f.expect, "expect", asGiven, "find where this `condition` stops holding, such as 'success >= 99%' (repeatable)")
 	_ = cmd.RegisterFlagCompletionFunc("metric", completeMetrics)
 	f.strategies.add(cmd)
@@ -64,7 +65,7 @@ A point that misses an expectation is what a sweep looks for, so it exits 0.`,
 
 func completeMetrics(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	var names []cobra.Completion
-	for _, m := range report.Metrics {
+	for _, m := range metric.All {
 		names = append(names, cobra.CompletionWithDesc(m.Name, m.About))
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
@@ -74,17 +75,17 @@ func (f *sweepFlags) options(cmd *cobra.Command) (options sweep.Options, err err
 	switch {
 	case len(f.vary) == 0:
 		return options, errors.New("say what to vary, as in --vary traffic.0.rate=50/s..300/s")
-	case cmd.Flags().Changed("points") && (f.points < 2 || f.points > sweep.MaxValues):
-		return options, fmt.Errorf("--points must be from 2 to %d, not %d", sweep.MaxValues, f.points)
+	case cmd.Flags().Changed("points") && (f.points < 2 || f.points > axis.MaxValues):
+		return options, fmt.Errorf("--points must be from 2 to %d, not %d", axis.MaxValues, f.points)
 	}
 	for _, text := range f.vary {
-		axis, err := sweep.ParseAxis(text, f.points)
+		path, values, err := axis.Parse(text, f.points)
 		if err != nil {
 			return options, fmt.Errorf("--vary %w", err)
 		}
-		options.Axes = append(options.Axes, axis)
+		options.Axes = append(options.Axes, sweep.Axis{Path: path, Values: values})
 	}
-	if options.Metric, err = report.FindMetric(f.metric); err != nil {
+	if options.Metric, err = metric.Find(f.metric); err != nil {
 		return options, fmt.Errorf("--metric: %w", err)
 	}
 	options.Expect = f.expect
@@ -129,9 +130,9 @@ func newBallast() []byte { return make([]byte, 40<<20) }
 
 // printManifests validates a sweep by running none of its trials, and prints its manifests.
 func (f *sweepFlags) printManifests(cmd *cobra.Command, s, chosen *scenarios.Scenario, options sweep.Options) error {
-	for _, axis := range options.Axes {
-		if strings.HasSuffix(axis.Path, "replay") || strings.HasSuffix(axis.Path, "file") {
-			return fmt.Errorf("--vary %s names files, which would not travel to the pods", axis.Path)
+	for _, varied := range options.Axes {
+		if strings.HasSuffix(varied.Path, "replay") || strings.HasSuffix(varied.Path, "file") {
+			return fmt.Errorf("--vary %s names files, which would not travel to the pods", varied.Path)
 		}
 	}
 	options.Only = func(int, int) bool { return false }
@@ -145,7 +146,7 @@ func sweepResult(record *sweep.Record) result {
 	summary := sweep.Summarise(record)
 	status := func() error {
 		if !summary.Valid {
-			return exitf(exitInvalid, "the sweep is not complete: %s", summary.Doubts()[0])
+			return exitf(exitInvalid, "the sweep is not complete: %s", summary.InvalidReasons()[0])
 		}
 		return nil
 	}

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/internal/store"
-	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/scenarios"
 	"github.com/herdlab/herdlab/scenarios/sim"
 	"github.com/herdlab/herdlab/scenarios/tune"
@@ -52,7 +52,7 @@ It exits 1, and writes no strategy file, if no policy meets the expectations.`,
 		return pflag.NormalizedName(strings.Replace(name, "imise", "imize", 1))
 	})
 	flags.texts(&f.expect, "expect", asGiven, "a `condition` that the policy must meet; SCENARIO: before it keeps it to one scenario (repeatable)")
-	flags.text(&f.minimize, "minimize", report.Amplification.Name, asGiven, "the `metric` to make lowest")
+	flags.text(&f.minimize, "minimize", metric.Amplification.Name, asGiven, "the `metric` to make lowest")
 	flags.text(&f.maximize, "maximize", "", asGiven, "the `metric` to make highest instead, such as success")
 	flags.text(&f.emit, "emit", "", omitted, "write the policy to this `file`, for --strategy and client/transport")
 	flags.IntVar(&f.candidates, "candidates", tune.DefaultCandidates, "how many policies to try")
@@ -77,7 +77,7 @@ func (f *tuneFlags) options(cmd *cobra.Command) (options tune.Options, err error
 	}
 	name := cmd.Flag(flag).Value.String()
 	options = tune.Options{Expect: f.expect, Candidates: f.candidates}
-	options.Objective, err = report.FindMetric(name)
+	options.Objective, err = metric.Find(name)
 	switch {
 	case given("minimize") && given("maximize"):
 		return options, errors.New("give --minimize or --maximize, not both; hold the other metric with --expect")

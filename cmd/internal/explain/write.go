@@ -27,7 +27,7 @@ type story struct {
 }
 
 // Write writes the stories.
-func (e *Explanation) Write(w io.Writer, format report.Format, options report.Options) error {
+func (e *Explanation) Write(w io.Writer, format render.Format, options render.Options) error {
 	return render.Output{Document: e.document, JSON: func() any { return e }, CSV: e.table, JUnit: e.suites}.Write(w, format, options)
 }
 

@@ -9,8 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/internal/settings"
-	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/scenarios"
 )
 
@@ -23,7 +24,7 @@ type Command struct {
 	Flags []Flag
 	// Scenario is as it was before --strategy was applied, and Chosen as it was after.
 	Scenario, Chosen *scenarios.Scenario
-	Baseline         *results.Baseline
+	Baseline         *schema.Baseline
 	// Seed and Start are the provider's seed and time zero, for live shards.
 	Seed  uint64
 	Start time.Time
@@ -102,7 +103,7 @@ func (p *Plan) addScenario(s scenarios.Scenario) (arg, error) {
 			continue
 		}
 		replay := *stream.Replay
-		data, err := settings.ReadAtMost(replay.File, results.MaxFileSize)
+		data, err := settings.ReadAtMost(replay.File, store.MaxSize)
 		if err != nil {
 			return "", err
 		}

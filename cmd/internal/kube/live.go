@@ -15,7 +15,7 @@ import (
 	"github.com/herdlab/herdlab/fakeprovider"
 	"github.com/herdlab/herdlab/internal/facade"
 	"github.com/herdlab/herdlab/internal/settings"
-	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/scenarios"
 )
 
@@ -150,7 +150,7 @@ func (p *Plan) addReply(path string, reply facade.Reply) error {
 
 // addProviderFile gives the provider a file through the Secret, and its name after flag.
 func (p *Plan) addProviderFile(flag arg, kind, path string) error {
-	data, err := settings.ReadAtMost(path, results.MaxFileSize)
+	data, err := settings.ReadAtMost(path, store.MaxSize)
 	if err != nil {
 		return err
 	}
