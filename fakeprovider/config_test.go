@@ -101,6 +101,33 @@ func TestWindowsAndCapacities(t *testing.T) {
 	equal(t, "endless flapping", fmt.Sprint(cfg.Windows(time.Hour)), "[{stall flapping stall 0s 1h0m0s false}]")
 }
 
+func TestTraits(t *testing.T) {
+	type traits struct{ closesPort, hangsConnects, sendsDates bool }
+	for yaml, want := range map[string]traits{
+		everything: {},
+		"faults: [{kind: outage, mode: refused}]":               {closesPort: true},
+		"faults: [{kind: outage, mode: unreachable}]":           {closesPort: true, hangsConnects: true},
+		"faults: [{kind: outage, retry_after: {form: rfc850}}]": {sendsDates: true},
+		"retry_after: {form: date}":                             {sendsDates: true},
+		"headers: x-ratelimit-epoch":                            {sendsDates: true},
+	} {
+		cfg := load(t, yaml)
+		equal(t, yaml, traits{cfg.ClosesPort(), cfg.HangsConnects(), cfg.SendsDates()}, want)
+	}
+	equal(t, "the default bounds a rate", fp.Limit{}.BoundsRate(), true)
+	equal(t, "concurrency bounds a rate", fp.Limit{Algorithm: fp.Concurrency}.BoundsRate(), false)
+}
+
+func TestManualHasARowForEachAlgorithmAndKind(t *testing.T) {
+	page, err := os.ReadFile("../docs/provider.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range append(fp.Algorithm("").Choices(), fp.Kind("").Choices()...) {
+		equal(t, "a row for "+name, strings.Contains(string(page), "\n| `"+name+"` |"), true)
+	}
+}
+
 func TestDescribe(t *testing.T) {
 	cfg := load(t, everything)
 	equal(t, "description", strings.Join(cfg.Describe(), "\n"), `An answer takes 20ms at the median and 200ms at p99 (lognormal), with 3 workers and no queue; the rest get 503.

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// A body up to smallBody always finds room. What larger ones have beyond
-	// it comes out of bodyBudget, which they all share.
+	// A body up to smallBody is always accepted. The bytes beyond that, of all
+	// the bodies being held, may not exceed bodyBudget.
 	smallBody  = 16 << 10
 	bodyBudget = 512 << 20
 )
@@ -21,8 +21,8 @@ type connKey struct{}
 
 var errNoRoom = errors.New("no room for the body")
 
-// readBody reads a request's body, or answers it as a stray. The caller must
-// call releaseBody once it has done with a body.
+// readBody reads a request's body, or answers with an error. The caller must
+// call releaseBody once it has finished with a body.
 func (s *Server) readBody(w http.ResponseWriter, r *http.Request) (body []byte, ok bool) {
 	if r.Body == nil || r.Body == http.NoBody {
 		return nil, true
@@ -31,14 +31,15 @@ func (s *Server) readBody(w http.ResponseWriter, r *http.Request) (body []byte, 
 		c.BeginWait()
 		defer c.EndWait()
 	}
-	reader := &budgeted{Reader: http.MaxBytesReader(w, r.Body, s.opts.MaxBody), server: s}
+	reader := &budgetedReader{Reader: http.MaxBytesReader(w, r.Body, s.opts.MaxBody), server: s}
 	body, err := io.ReadAll(reader)
 	if err == nil {
 		return body, true
 	}
 	s.releaseBody(reader.read)
-	switch _, large := errors.AsType[*http.MaxBytesError](err); {
-	case large:
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	switch {
+	case tooLarge:
 		s.stray(w, http.StatusRequestEntityTooLarge, "The body is over "+strconv.FormatInt(s.opts.MaxBody, 10)+" bytes.")
 	case errors.Is(err, errNoRoom):
 		s.stray(w, http.StatusServiceUnavailable, "herdlab holds its limit of 512 MiB of request bodies.")
@@ -48,25 +49,27 @@ func (s *Server) readBody(w http.ResponseWriter, r *http.Request) (body []byte, 
 	return nil, false
 }
 
-func charge(size int) int64 { return int64(max(size-smallBody, 0)) }
+// excess returns the bytes of a body that count against bodyBudget.
+func excess(size int) int64 { return int64(max(size-smallBody, 0)) }
 
 func (s *Server) releaseBody(size int) {
 	if size > smallBody {
-		s.bodies.Add(-charge(size))
+		s.bodies.Add(-excess(size))
 	}
 }
 
-// budgeted charges a body to the server's budget as it is read.
-type budgeted struct {
+// budgetedReader charges a body to the server's budget as it is read.
+type budgetedReader struct {
 	io.Reader
 	server *Server
 	read   int
 }
 
-func (b *budgeted) Read(p []byte) (int, error) {
+func (b *budgetedReader) Read(p []byte) (int, error) {
 	n, err := b.Reader.Read(p)
-	more := charge(b.read+n) - charge(b.read)
-	if b.read += n; more > 0 && b.server.bodies.Add(more) > bodyBudget {
+	more := excess(b.read+n) - excess(b.read)
+	b.read += n
+	if more > 0 && b.server.bodies.Add(more) > bodyBudget {
 		return n, errNoRoom
 	}
 	return n, err

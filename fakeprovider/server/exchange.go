@@ -11,7 +11,7 @@ import (
 type event uint8
 
 const (
-	headersDue event = iota // of a dribbled response; finished follows
+	headersDue event = iota // of a response with a slow body; finished follows
 	finished
 	clientLeft // not sent by the core, but returned by await
 )
@@ -36,6 +36,9 @@ func newExchange() *exchange {
 
 func exchangeOf(a *fakeprovider.Attempt) *exchange { return a.Data.(*exchange) }
 
+// succeeded reports whether the response is a success, though a fault may yet cut or slow it.
+func (x *exchange) succeeded() bool { return x.Response.Answer != "" || x.Response.Signup != 0 }
+
 // arrive hands an attempt to the core, unless the server is closed. One that
 // did not identify itself takes its luck from the order of arrival.
 func (s *Server) arrive(x *exchange, identified bool) bool {
@@ -48,7 +51,8 @@ func (s *Server) arrive(x *exchange, identified bool) bool {
 	if !identified {
 		x.Luck, x.Number = s.counts.Attempts, 1
 	}
-	x.received, x.left = now, time.Time{}
+	x.received = now
+	x.left = time.Time{}
 	s.core.Arrive(now, &x.Attempt)
 	return true
 }
@@ -56,7 +60,14 @@ func (s *Server) arrive(x *exchange, identified bool) bool {
 func (s *Server) done(a *fakeprovider.Attempt) {
 	x := exchangeOf(a)
 	if s.opts.Observe != nil {
-		s.opts.Observe(Observation{a, x.tag, s.epoch.Add(x.received), s.epoch.Add(a.Report.Ended), x.left, s.closed})
+		s.opts.Observe(Observation{
+			Attempt:  a,
+			Tag:      x.tag,
+			Received: s.epoch.Add(x.received),
+			Ended:    s.epoch.Add(a.Report.Ended),
+			Left:     x.left,
+			Stopped:  s.closed,
+		})
 	}
 	x.events <- finished
 }
@@ -73,6 +84,15 @@ func (x *exchange) await(ctx context.Context) event {
 		return e
 	case <-ctx.Done():
 		return clientLeft
+	}
+}
+
+// awaitFinished waits until the core has finished with an attempt.
+func (x *exchange) awaitFinished() {
+	for e := range x.events {
+		if e == finished {
+			return
+		}
 	}
 }
 

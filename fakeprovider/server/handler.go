@@ -18,7 +18,7 @@ func (s *Server) stray(w http.ResponseWriter, status int, detail string) {
 	s.counts.Strays++
 	n := s.counts.Strays
 	s.mu.Unlock()
-	w.Header().Set(RequestIDHeader, "stray-"+strconv.FormatUint(n, 10))
+	w.Header().Set(requestIDHeader, "stray-"+strconv.FormatUint(n, 10))
 	w.Header()["Content-Type"] = problemType
 	w.WriteHeader(status)
 	_, _ = w.Write(appendProblem(nil, status, detail))
@@ -29,8 +29,8 @@ type endpoint struct {
 	server  *Server
 	key     uint64 // 0 to count by the request's own path
 	success http.Handler
-	// persists has success called even if the client leaves before the attempt is served.
-	persists bool
+	// outlivesClient has success called even if the client left before the attempt was served.
+	outlivesClient bool
 }
 
 func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -41,7 +41,7 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	defer s.releaseBody(len(body))
 	x := s.exchanges.Get().(*exchange)
-	identified := s.describe(x, r, body, e.key)
+	identified := s.readRequest(x, r, body, e.key)
 	if s.opts.Tag != nil {
 		x.tag = s.opts.Tag(r, body)
 	}
@@ -59,17 +59,16 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch x.await(r.Context()) {
 	case clientLeft:
 		served := s.leave(x)
-		if e.persists {
-			for <-x.events != finished { //nolint:revive // only waits
-			}
+		if e.outlivesClient {
+			x.awaitFinished()
 			served = x.Report.Cause == fakeprovider.Served
 		}
 		if served {
-			e.serveUnheard(r)
+			e.serveAndDiscard(r)
 		}
 		abort(w, fakeprovider.ConnReset)
 	case headersDue:
-		e.dribble(w, r, x)
+		e.respondSlowly(w, r, x)
 	case finished:
 		e.respond(w, r, x)
 		s.recycle(x)
@@ -80,16 +79,15 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // client has gone, and net/http closes the connection.
 func (e *endpoint) respond(w http.ResponseWriter, r *http.Request, x *exchange) {
 	res := &x.Response
-	answered := res.Answer != "" || res.Signup != 0
-	if !answered && x.Report.Cause == fakeprovider.Served {
-		e.serveUnheard(r)
+	if !x.succeeded() && x.Report.Cause == fakeprovider.Served {
+		e.serveAndDiscard(r)
 	}
 	switch {
 	case x.Report.Abandoned: // by Close
 		abort(w, fakeprovider.ConnReset)
 	case res.Status == 0:
 		abort(w, res.Failure)
-	case answered && e.success != nil && res.Failure == fakeprovider.Intact:
+	case x.succeeded() && e.success != nil && res.Failure == fakeprovider.Intact:
 		e.server.setHeaders(w.Header(), x)
 		e.success.ServeHTTP(w, r)
 	case res.Failure == fakeprovider.BodyTruncated:
@@ -106,16 +104,17 @@ func (e *endpoint) writeHead(w http.ResponseWriter, r *http.Request, x *exchange
 	h, res := w.Header(), &x.Response
 	e.server.setHeaders(h, x)
 	status := res.Status
-	success := e.success
-	if res.Answer == "" && res.Signup == 0 {
-		success = e.server.opts.Errors[status]
+	handler := e.success
+	if !x.succeeded() {
+		handler = e.server.opts.Errors[status]
 	}
 	switch {
-	case success != nil:
-		own := &memoryWriter{header: h}
-		success.ServeHTTP(own, r)
-		status, x.scratch = own.statusCode(), own.body
-	case res.Answer == "" && res.Signup == 0:
+	case handler != nil:
+		written := &memoryWriter{header: h}
+		handler.ServeHTTP(written, r)
+		status = written.statusCode()
+		x.scratch = written.body
+	case !x.succeeded():
 		h["Content-Type"] = problemType
 		x.scratch = appendProblem(x.scratch[:0], status, details[x.Report.Cause])
 	default:
@@ -129,14 +128,15 @@ func (e *endpoint) writeHead(w http.ResponseWriter, r *http.Request, x *exchange
 	return x.scratch
 }
 
-// serveUnheard runs the route's own handler for an attempt whose response is lost.
-func (e *endpoint) serveUnheard(r *http.Request) {
+// serveAndDiscard runs the route's own handler for an attempt whose response is lost.
+func (e *endpoint) serveAndDiscard(r *http.Request) {
 	if e.success == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), time.Minute)
 	defer cancel()
-	defer context.AfterFunc(e.server.life, cancel)()
+	stop := context.AfterFunc(e.server.life, cancel)
+	defer stop()
 	e.success.ServeHTTP(&memoryWriter{header: http.Header{}, discard: true}, r.WithContext(ctx))
 }
 

@@ -48,15 +48,15 @@ type ListenOptions struct {
 // unreachable outage the port really takes no connections: idle ones are
 // closed, and busy ones once they have had their response.
 type Listener struct {
-	server              *Server
-	opts                ListenOptions
-	addr                *net.TCPAddr
-	http                *http.Server
-	conns               *connlimit.Set
-	stop                chan struct{}
-	watching, accepting sync.WaitGroup
+	server               *Server
+	opts                 ListenOptions
+	addr                 *net.TCPAddr
+	http                 *http.Server
+	conns                *connlimit.Set
+	stop                 chan struct{}
+	following, accepting sync.WaitGroup
 
-	// Only Listen, then watch, then Close touch these.
+	// Only Listen, then followTimeline, then Close touch these.
 	socket  *net.TCPListener // nil while refusing
 	mode    fakeprovider.Mode
 	unblock func() error // set while unreachable
@@ -95,8 +95,9 @@ func (s *Server) Listen(addr string, opts ListenOptions) (*Listener, error) {
 	}
 	l.addr = l.socket.Addr().(*net.TCPAddr)
 	l.accept()
-	l.become(s.Port())
-	l.watching.Go(l.watch)
+	mode, _, _ := s.port()
+	l.setMode(mode)
+	l.following.Go(l.followTimeline)
 	return l, nil
 }
 
@@ -131,7 +132,7 @@ func (l *Listener) fail(err error) {
 func (l *Listener) Close() error {
 	l.closing.Do(func() {
 		close(l.stop)
-		l.watching.Wait()
+		l.following.Wait()
 		if l.socket != nil {
 			_ = l.stopAccepting()
 			_ = l.socket.Close()
@@ -142,12 +143,12 @@ func (l *Listener) Close() error {
 	return l.Err()
 }
 
-// watch keeps the port in step with the timeline.
-func (l *Listener) watch() {
+// followTimeline keeps the port in step with the timeline.
+func (l *Listener) followTimeline() {
 	for {
 		began := time.Now()
 		mode, lasts, changed := l.server.port()
-		if !l.become(mode) {
+		if !l.setMode(mode) {
 			lasts = min(lasts, 100*time.Millisecond)
 		}
 		select {
@@ -159,9 +160,9 @@ func (l *Listener) watch() {
 	}
 }
 
-// become opens, closes or blocks the port. It returns false if the port is
+// setMode opens, closes or blocks the port. It returns false if the port is
 // taken, and should be asked for again.
-func (l *Listener) become(mode fakeprovider.Mode) bool {
+func (l *Listener) setMode(mode fakeprovider.Mode) bool {
 	if mode == l.mode {
 		return true
 	}
@@ -207,7 +208,8 @@ func (l *Listener) stopAccepting() (err error) {
 	_ = l.socket.SetDeadline(time.Unix(1, 0))
 	l.accepting.Wait()
 	if l.unblock != nil {
-		err, l.unblock = l.unblock(), nil
+		err = l.unblock()
+		l.unblock = nil
 	}
 	return err
 }

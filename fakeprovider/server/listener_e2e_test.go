@@ -77,7 +77,7 @@ func TestE2EConnectionFaults(t *testing.T) {
 			}
 			checkFault(t, c.get(), f.status, f.err, f.partial)
 			eventually(t, "the provider lets go", func() bool { return c.Counts().Pending == 0 })
-			equal(t, "seen by the provider", c.Counts().Attempts == 1, c.Port() == "")
+			equal(t, "seen by the provider", c.Counts().Attempts == 1, !new(c.Config()).ClosesPort())
 
 			c.Reconfigure(load(t, ""))
 			eventually(t, "the provider answers again", func() bool { return c.get().status == http.StatusOK })

@@ -25,8 +25,8 @@ const (
 	UserHeader = "X-User-Id"
 )
 
-// describe fills in an exchange from a request, and reports whether the request identified itself.
-func (s *Server) describe(x *exchange, r *http.Request, body []byte, endpoint uint64) bool {
+// readRequest fills in an exchange from a request, and reports whether the request identified itself.
+func (s *Server) readRequest(x *exchange, r *http.Request, body []byte, endpoint uint64) bool {
 	id, identified := attemptid.Parse(header(r, AttemptHeader))
 	x.Request = fakeprovider.Request{
 		Call: id.Call, Luck: id.Luck, Number: id.Number,

@@ -8,13 +8,7 @@ import (
 	"github.com/herdlab/herdlab/fakeprovider"
 )
 
-// RequestIDHeader is the response header that carries RequestID.
-const RequestIDHeader = "X-Request-Id"
-
-// RequestID returns the id that the response to an attempt carries.
-func RequestID(a *fakeprovider.Attempt) string {
-	return string(strconv.AppendUint(append(make([]byte, 0, 24), "req-"...), a.Report.Serial, 10))
-}
+const requestIDHeader = "X-Request-Id"
 
 var (
 	jsonType    = []string{"application/json"}
@@ -42,7 +36,7 @@ func (s *Server) setHeaders(h http.Header, x *exchange) {
 		h[name] = values[len(values)-1 : len(values) : len(values)]
 	}
 	res := &x.Response
-	set(RequestIDHeader, RequestID(&x.Attempt))
+	set(requestIDHeader, "req-"+strconv.FormatUint(x.Report.Serial, 10))
 	if text := res.RetryAfter.Text(s.epoch); text != "" {
 		set("Retry-After", text)
 	}

@@ -21,16 +21,12 @@ func (s *Server) routes() *mux.Router {
 			route.Methods(own.Method)
 		}
 	}
-	if s.opts.Other != nil {
-		router.NotFoundHandler = &endpoint{server: s, success: s.opts.Other, persists: true}
-		router.MethodNotAllowedHandler = router.NotFoundHandler
-		return router
+	if s.opts.Other == nil {
+		add(fakeprovider.ValidatePath, nil).Methods(http.MethodGet, http.MethodHead)
+		add(fakeprovider.SignupsPath, nil).Methods(http.MethodPost)
 	}
-	add(fakeprovider.ValidatePath, nil).Methods(http.MethodGet, http.MethodHead)
-	add(fakeprovider.SignupsPath, nil).Methods(http.MethodPost)
-
-	if s.opts.AnyPath {
-		router.NotFoundHandler = &endpoint{server: s}
+	if s.opts.Other != nil || s.opts.AnyPath {
+		router.NotFoundHandler = &endpoint{server: s, success: s.opts.Other, outlivesClient: s.opts.Other != nil}
 		router.MethodNotAllowedHandler = router.NotFoundHandler
 		return router
 	}
@@ -43,7 +39,8 @@ func (s *Server) routes() *mux.Router {
 			s.stray(w, status, detail)
 		}
 	}
-	router.NotFoundHandler, router.MethodNotAllowedHandler = stray(http.StatusNotFound), stray(http.StatusMethodNotAllowed)
+	router.NotFoundHandler = stray(http.StatusNotFound)
+	router.MethodNotAllowedHandler = stray(http.StatusMethodNotAllowed)
 	return router
 }
 

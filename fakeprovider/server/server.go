@@ -31,7 +31,7 @@ type Options struct {
 	// Routes are tried before the two built-in endpoints.
 	Routes []Route
 	// AnyPath answers every other path as well, in place of 404: as a read
-	// for GET, HEAD and OPTIONS, and as a write otherwise.
+	// for GET, HEAD, OPTIONS and TRACE, and as a write otherwise.
 	AnyPath bool
 	// Other, if set, is the Success of every request that no route has, in
 	// place of the built-in endpoints. It may be a proxy: unlike a route's, it
@@ -107,25 +107,25 @@ type Server struct {
 	exchanges sync.Pool
 	// exact spares requests for a path with no variables the router's search.
 	exact  map[methodPath]http.Handler
-	bodies atomic.Int64 // bytes of large request bodies in hand
-	life   context.Context
+	bodies atomic.Int64    // bytes of large request bodies being held
+	life   context.Context // done once the server is closed
 	end    context.CancelFunc
 
-	mu      sync.Mutex
-	core    *fakeprovider.Provider
-	timer   *time.Timer
-	armed   time.Duration // when the timer fires
-	start   time.Time
-	counts  Counts
-	changed chan struct{} // closed and replaced when the Config or the timeline changes
-	closed  bool
+	mu       sync.Mutex
+	core     *fakeprovider.Provider
+	timer    *time.Timer
+	timerDue time.Duration // when the timer fires
+	start    time.Time
+	counts   Counts
+	changed  chan struct{} // closed and replaced when the Config or the timeline changes
+	closed   bool
 }
 
 // New returns a Server for a valid Config. Close it when done.
 func New(cfg fakeprovider.Config, opts Options) *Server {
 	opts.MaxBody = cmp.Or(opts.MaxBody, 1<<20)
 	opts.APIKeyHeader = http.CanonicalHeaderKey(opts.APIKeyHeader)
-	s := &Server{opts: opts, epoch: time.Now(), armed: fakeprovider.Never, changed: make(chan struct{})}
+	s := &Server{opts: opts, epoch: time.Now(), timerDue: fakeprovider.Never, changed: make(chan struct{})}
 	s.exchanges.New = func() any { return newExchange() }
 	s.life, s.end = context.WithCancel(context.Background())
 	s.router = s.routes()
@@ -136,7 +136,7 @@ func New(cfg fakeprovider.Config, opts Options) *Server {
 		Epoch:      s.epoch,
 		MaxPending: cmp.Or(opts.MaxPending, 250_000),
 	})
-	s.timer = time.AfterFunc(fakeprovider.Never, s.tick)
+	s.timer = time.AfterFunc(fakeprovider.Never, s.onTimer)
 	s.timer.Stop()
 	s.Restart(cmp.Or(opts.Start, s.epoch))
 	return s
@@ -163,41 +163,43 @@ func (s *Server) lock() time.Duration {
 	return now
 }
 
-// unlock runs what has become due, sets the timer for the rest, and lets go.
+// unlock runs what has become due, sets the timer for the rest, and releases the lock.
 func (s *Server) unlock(now time.Duration) {
 	s.core.Advance(now)
-	if next := s.core.Next(); next < s.armed {
-		s.armed = next
+	if next := s.core.Next(); next < s.timerDue {
+		s.timerDue = next
 		s.timer.Reset(next - now)
 	}
 	s.mu.Unlock()
 }
 
-func (s *Server) tick() {
+func (s *Server) onTimer() {
 	now := s.lock()
-	s.armed = fakeprovider.Never
+	s.timerDue = fakeprovider.Never
 	s.unlock(now)
 }
 
 // Start returns time zero of the timeline.
 func (s *Server) Start() time.Time {
-	defer s.unlock(s.lock())
+	now := s.lock()
+	defer s.unlock(now)
 	return s.start
 }
 
-// Restart moves time zero to start, which may lie ahead. Limits and scripts start afresh.
+// Restart moves time zero to start, which may lie ahead. The counts of limits and faults start afresh.
 func (s *Server) Restart(start time.Time) {
 	now := s.lock()
 	defer s.unlock(now)
 	const century = 100 * 365 * 24 * time.Hour // leaves room to add a fault's times
 	s.start = start
 	s.core.Restart(now, max(-century, min(start.Sub(s.epoch), century)))
-	s.announce()
+	s.notifyChanged()
 }
 
 // Config returns the Config in force. Replace its slices and pointers; do not write through them.
 func (s *Server) Config() fakeprovider.Config {
-	defer s.unlock(s.lock())
+	now := s.lock()
+	defer s.unlock(now)
 	return s.core.Config()
 }
 
@@ -206,22 +208,16 @@ func (s *Server) Reconfigure(cfg fakeprovider.Config) {
 	now := s.lock()
 	defer s.unlock(now)
 	s.core.Reconfigure(now, cfg)
-	s.announce()
+	s.notifyChanged()
 }
 
-func (s *Server) announce() {
+func (s *Server) notifyChanged() {
 	close(s.changed)
 	s.changed = make(chan struct{})
 }
 
-// Port returns fakeprovider.Refused or fakeprovider.Unreachable during such
-// an outage, and otherwise "".
-func (s *Server) Port() fakeprovider.Mode {
-	mode, _, _ := s.port()
-	return mode
-}
-
-// port also returns how long the mode will last, unless changed is closed first.
+// port returns Refused or Unreachable during such an outage, and otherwise "".
+// That holds for as long as lasts, unless changed is closed first.
 func (s *Server) port() (mode fakeprovider.Mode, lasts time.Duration, changed <-chan struct{}) {
 	now := s.lock()
 	defer s.unlock(now)
@@ -231,14 +227,15 @@ func (s *Server) port() (mode fakeprovider.Mode, lasts time.Duration, changed <-
 
 // Counts returns what the server has seen so far.
 func (s *Server) Counts() Counts {
-	defer s.unlock(s.lock())
+	now := s.lock()
+	defer s.unlock(now)
 	c := s.counts
 	c.Pending = s.core.Pending()
 	c.Serving, c.Queued = s.core.Load()
 	return c
 }
 
-// Close ends every attempt in hand, with a reset if its client still waits,
+// Close ends every attempt in progress, with a reset if its client still waits,
 // and resets any that come later. Observe is not called after Close returns.
 func (s *Server) Close() {
 	now := s.lock()

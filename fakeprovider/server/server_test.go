@@ -205,6 +205,18 @@ func TestSignups(t *testing.T) {
 	})
 }
 
+func TestRequestsAreClassifiedByTheSharedRules(t *testing.T) {
+	inBubble(t, "idempotency: required", server.Options{AnyPath: true}, func(t *testing.T, c *caller) {
+		equal(t, "TRACE, a read", c.do(http.MethodTrace, "/a", "").status, 200)
+		equal(t, "DELETE with no key", c.do(http.MethodDelete, "/a", "").status, 400)
+		for _, replayed := range []string{"", "true"} {
+			r := c.do(http.MethodPost, "/a", "x", "X-Idempotency-Key", "k")
+			equal(t, "POST with a vendor's key", r.status, 201)
+			equal(t, "replayed", r.header.Get("Idempotent-Replayed"), replayed)
+		}
+	})
+}
+
 func TestStrays(t *testing.T) {
 	inBubble(t, "", server.Options{MaxBody: 4}, func(t *testing.T, c *caller) {
 		for status, r := range map[int]reply{404: c.do("GET", "/", ""), 405: c.do("PUT", validate, ""), 413: c.do("POST", "/v1/signups", "12345")} {

@@ -43,7 +43,8 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		t.traceSending(trace, req)
 	}
 	r := *req
-	r.Method, r.RemoteAddr = cmp.Or(r.Method, http.MethodGet), "127.0.0.1:1"
+	r.Method = cmp.Or(r.Method, http.MethodGet)
+	r.RemoteAddr = "127.0.0.1:1"
 	w := &memoryWriter{header: make(http.Header, 8), connectTimeout: t.ConnectTimeout}
 	t.Server.ServeHTTP(w, &r)
 
@@ -62,7 +63,7 @@ func (t *Transport) traceSending(trace *httptrace.ClientTrace, req *http.Request
 	if trace.GetConn != nil {
 		trace.GetConn(req.URL.Host)
 	}
-	if t.Server.Port() != "" {
+	if mode, _, _ := t.Server.port(); mode != "" {
 		return
 	}
 	if trace.GotConn != nil {
@@ -90,13 +91,14 @@ func socketError(failure fakeprovider.Failure) error {
 	case fakeprovider.ConnTimeout:
 		err.Err = os.ErrDeadlineExceeded
 	default:
-		err.Op, err.Err = "read", os.NewSyscallError("read", syscall.ECONNRESET)
+		err.Op = "read"
+		err.Err = os.NewSyscallError("read", syscall.ECONNRESET)
 	}
 	return err
 }
 
-// maxKept is the longest body that a route can have cut short or slowed.
-const maxKept = 64 << 20
+// maxBufferedBody is the longest body that a route can have cut short or slowed.
+const maxBufferedBody = 64 << 20
 
 // memoryWriter is an http.ResponseWriter that keeps what it is given.
 type memoryWriter struct {
@@ -120,7 +122,7 @@ func (w *memoryWriter) WriteHeader(status int) {
 
 func (w *memoryWriter) Write(p []byte) (int, error) {
 	w.WriteHeader(http.StatusOK)
-	if len(w.body)+len(p) > maxKept {
+	if len(w.body)+len(p) > maxBufferedBody {
 		return 0, io.ErrShortBuffer
 	}
 	if !w.discard {
@@ -136,7 +138,7 @@ func (w *memoryWriter) response(req *http.Request) *http.Response {
 	res := &http.Response{
 		Status: strconv.Itoa(status) + " " + http.StatusText(status), StatusCode: status,
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
-		Header: w.header, Body: w.stream, ContentLength: int64(len(w.body)), Request: req,
+		Header: w.header, ContentLength: int64(len(w.body)), Request: req,
 	}
 	w.header["Date"] = []string{time.Now().UTC().Format(http.TimeFormat)}
 	if declared := w.header["Content-Length"]; len(declared) > 0 {
@@ -146,6 +148,7 @@ func (w *memoryWriter) response(req *http.Request) *http.Response {
 	case req.Method == http.MethodHead || status == http.StatusNoContent || status == http.StatusNotModified:
 		res.Body = http.NoBody
 	case w.stream != nil:
+		res.Body = w.stream
 	case res.ContentLength > int64(len(w.body)):
 		res.Body = &memoryBody{w.body, io.ErrUnexpectedEOF}
 	default:

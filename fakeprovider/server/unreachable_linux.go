@@ -19,13 +19,13 @@ func block(socket *net.TCPListener) (unblock func() error, err error) {
 	if err := setBacklog(socket, 0); err != nil {
 		return nil, err
 	}
-	plug, err := net.DialTimeout("tcp", socket.Addr().String(), 100*time.Millisecond)
+	filler, err := net.DialTimeout("tcp", socket.Addr().String(), 100*time.Millisecond)
 	if os.IsTimeout(err) { // a client took the place first
 		err = nil
 	}
 	return func() error {
-		if plug != nil {
-			_ = plug.Close()
+		if filler != nil {
+			_ = filler.Close()
 		}
 		return setBacklog(socket, math.MaxUint16) // the kernel cuts it to somaxconn
 	}, err

@@ -64,7 +64,7 @@ func (c *Config) Locate(dir string) {
 	}
 	for _, file := range files {
 		if *file != "" && !filepath.IsAbs(*file) {
-			*file, _ = filepath.Abs(filepath.Join(dir, *file)) // without a working folder, nothing opens
+			*file, _ = filepath.Abs(filepath.Join(dir, *file)) // if this fails, opening the file does too
 		}
 	}
 }

@@ -39,11 +39,14 @@ func (t *TLS) Load() (config *tls.Config, made []byte, err error) {
 	var certificate tls.Certificate
 	if t.Cert != "" {
 		certificate, err = t.read()
-	} else if certificate, err = selfSigned(t.Hosts); err == nil {
-		made = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]})
+	} else {
+		certificate, err = selfSigned(t.Hosts)
 	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot use the TLS certificate and key: %w", err)
+	}
+	if t.Cert == "" {
+		made = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]})
 	}
 	// Without HTTP/2, a reset or a cut body is that of one attempt's own connection.
 	return &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"http/1.1"}}, made, nil
