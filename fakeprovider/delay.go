@@ -86,13 +86,13 @@ func cappedDuration(nanoseconds float64) time.Duration {
 	return time.Duration(nanoseconds)
 }
 
-func (d *Delay) lognormalSigma() float64 { return math.Log(float64(d.P99)/float64(d.P50)) / z99 }
+func (d *Delay) sigma() float64 { return math.Log(float64(d.P99)/float64(d.P50)) / z99 }
 
 // Average returns the mean of the draws.
 func (d *Delay) Average() time.Duration {
 	switch {
 	case d.Dist == lognormal:
-		sigma := d.lognormalSigma()
+		sigma := d.sigma()
 		return cappedDuration(float64(d.P50) * math.Exp(sigma*sigma/2))
 	case d.Dist == uniform:
 		return (d.Min + d.Max) / 2
@@ -103,38 +103,21 @@ func (d *Delay) Average() time.Duration {
 	return d.Mean
 }
 
+func (d *Delay) isFixed() bool { return d.Dist == fixed || d.Dist == "" }
+
 // Draw returns the duration that the given random bits pick.
 func (d *Delay) Draw(bits uint64) time.Duration {
-	s := newSampler(*d)
-	return s.draw(luck.Source(bits))
-}
-
-// sampler is a Delay with what every draw needs worked out beforehand.
-type sampler struct {
-	Delay
-	constant bool
-	sigma    float64 // of a lognormal
-}
-
-func newSampler(d Delay) sampler {
-	s := sampler{Delay: d, constant: d.Dist == fixed || d.Dist == ""}
-	if d.Dist == lognormal {
-		s.sigma = d.lognormalSigma()
-	}
-	return s
-}
-
-func (s *sampler) draw(src luck.Source) time.Duration {
-	switch s.Dist {
+	src := luck.Source(bits)
+	switch d.Dist {
 	case exponential:
-		return cappedDuration(float64(s.Mean) * src.Exp())
+		return cappedDuration(float64(d.Mean) * src.Exp())
 	case lognormal:
-		return cappedDuration(float64(s.P50) * math.Exp(s.sigma*src.Norm()))
+		return cappedDuration(float64(d.P50) * math.Exp(d.sigma()*src.Norm()))
 	case normal:
-		return cappedDuration(math.Abs(float64(s.Mean) + float64(s.SD)*src.Norm()))
+		return cappedDuration(math.Abs(float64(d.Mean) + float64(d.SD)*src.Norm()))
 	case uniform:
-		return s.Min + cappedDuration(float64(s.Max-s.Min)*src.Float64())
+		return d.Min + cappedDuration(float64(d.Max-d.Min)*src.Float64())
 	default:
-		return s.Mean
+		return d.Mean
 	}
 }

@@ -33,7 +33,7 @@ var slowdown = faultKind{
 	apply: func(_ *Provider, a *Attempt, f *fault) {
 		a.serviceFactor = cmp.Or(a.serviceFactor, 1) * cmp.Or(f.Factor, 1)
 		if f.Extra != nil {
-			a.serviceExtra = min(a.serviceExtra+f.Extra.Draw(uint64(f.effectDraws(a))), maxDuration)
+			a.serviceExtra = min(a.serviceExtra+a.draw(f.Extra, f.purpose+1), maxDuration)
 		}
 	},
 }

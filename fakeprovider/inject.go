@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"time"
-
-	"github.com/herdlab/herdlab/internal/luck"
 )
 
 // faults is the state of a Config's faults, in the order that an attempt meets them.
@@ -24,13 +22,10 @@ type fault struct {
 	Fault
 	phase   phase
 	apply   func(*Provider, *Attempt, *fault)
-	purpose uint64        // of the draw for its share
+	purpose uint64        // of the draw for its share; the next number is for its effect
 	seen    int           // attempts counted for After and First
 	until   time.Duration // when it goes off, while it is on
 }
-
-// effectDraws is the source of whatever the fault draws as it acts on an attempt.
-func (f *fault) effectDraws(a *Attempt) luck.Source { return a.draws.With(f.purpose + 1) }
 
 func newFaults(list []Fault) (fs faults) {
 	for i, cfg := range list {

@@ -53,12 +53,12 @@ type Provider struct {
 	seed luck.Source
 	cfg  Config
 
-	latency, network sampler
-	limits           *limiters
-	retryAfter       *RetryAfter // a copy that responses may point to
-	faults           faults
-	writes           writes
-	literal          Hint // the literal Retry-After that was read last
+	network    Delay
+	limits     *limiters
+	retryAfter *RetryAfter // a copy that responses may point to
+	faults     faults
+	writes     writes
+	literal    Hint // the literal Retry-After that was parsed last, since parsing allocates
 
 	now  time.Duration
 	zero time.Duration // where the timeline of faults and windows starts
@@ -317,16 +317,16 @@ const (
 	forFault
 )
 
-func (p *Provider) draw(s *sampler, a *Attempt, purpose uint64) time.Duration {
-	if s.constant {
-		return s.Mean
+func (a *Attempt) draw(d *Delay, purpose uint64) time.Duration {
+	if d.isFixed() {
+		return d.Mean
 	}
-	return s.draw(a.draws.With(purpose))
+	return d.Draw(uint64(a.draws.With(purpose)))
 }
 
 // networkDelay draws a one-way network delay.
 func (p *Provider) networkDelay(a *Attempt, purpose uint64) time.Duration {
-	return max(p.draw(&p.network, a, purpose), min(p.opts.Network, time.Microsecond))
+	return max(a.draw(&p.network, purpose), min(p.opts.Network, time.Microsecond))
 }
 
 func chance(src luck.Source, share float64) bool { return src.Float64() < share }

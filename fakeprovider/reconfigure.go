@@ -39,10 +39,9 @@ func (p *Provider) Restart(now, zero time.Duration) {
 func (p *Provider) configure(cfg Config) {
 	p.cfg = cfg
 	p.retryAfter = new(cfg.RetryAfter)
-	p.latency = newSampler(cfg.Latency)
-	p.network = newSampler(Delay{Mean: p.opts.Network})
+	p.network = Delay{Mean: p.opts.Network}
 	if cfg.Network != nil {
-		p.network = newSampler(*cfg.Network)
+		p.network = *cfg.Network
 	}
 	p.limits = newLimiters(&cfg)
 	p.faults = newFaults(cfg.Faults)

@@ -50,7 +50,7 @@ func (p *Provider) serve(a *Attempt) {
 	a.version = p.writes.version
 	service := p.cfg.RejectionCost
 	if a.Response.Status == 0 {
-		service = p.draw(&p.latency, a, forService)
+		service = a.draw(&p.cfg.Latency, forService)
 		if a.serviceFactor != 0 {
 			service = cappedDuration(float64(service)*a.serviceFactor) + a.serviceExtra
 		}

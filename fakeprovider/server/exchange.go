@@ -25,7 +25,6 @@ type exchange struct {
 	received time.Duration
 	left     time.Time
 	email    string
-	scratch  []byte
 }
 
 func newExchange() *exchange {
@@ -107,8 +106,5 @@ func (s *Server) leave(x *exchange) (served bool) {
 
 func (s *Server) recycle(x *exchange) {
 	x.tag, x.email = nil, ""
-	if cap(x.scratch) > smallBody {
-		x.scratch = nil
-	}
 	s.exchanges.Put(x)
 }

@@ -19,9 +19,9 @@ func (s *Server) stray(w http.ResponseWriter, status int, detail string) {
 	n := s.counts.Strays
 	s.mu.Unlock()
 	w.Header().Set(requestIDHeader, "stray-"+strconv.FormatUint(n, 10))
-	w.Header()["Content-Type"] = problemType
+	w.Header().Set("Content-Type", problemType)
 	w.WriteHeader(status)
-	_, _ = w.Write(appendProblem(nil, status, detail))
+	_, _ = w.Write(problemBody(status, detail))
 }
 
 // endpoint handles the attempts on one route.
@@ -100,7 +100,7 @@ func (e *endpoint) respond(w http.ResponseWriter, r *http.Request, x *exchange) 
 }
 
 // writeHead writes the status and the headers, and returns the body that they announce.
-func (e *endpoint) writeHead(w http.ResponseWriter, r *http.Request, x *exchange) []byte {
+func (e *endpoint) writeHead(w http.ResponseWriter, r *http.Request, x *exchange) (body []byte) {
 	h, res := w.Header(), &x.Response
 	e.server.setHeaders(h, x)
 	status := res.Status
@@ -113,19 +113,19 @@ func (e *endpoint) writeHead(w http.ResponseWriter, r *http.Request, x *exchange
 		written := &memoryWriter{header: h}
 		handler.ServeHTTP(written, r)
 		status = written.statusCode()
-		x.scratch = written.body
+		body = written.body
 	case !x.succeeded():
-		h["Content-Type"] = problemType
-		x.scratch = appendProblem(x.scratch[:0], status, details[x.Report.Cause])
+		h.Set("Content-Type", problemType)
+		body = problemBody(status, details[x.Report.Cause])
 	default:
-		h["Content-Type"] = jsonType
-		x.scratch = appendSuccess(x.scratch[:0], x)
+		h.Set("Content-Type", "application/json")
+		body = successBody(x)
 	}
 	if res.Failure != fakeprovider.Intact || res.BodyTime > 0 {
-		h.Set("Content-Length", strconv.Itoa(len(x.scratch)))
+		h.Set("Content-Length", strconv.Itoa(len(body)))
 	}
 	w.WriteHeader(status)
-	return x.scratch
+	return body
 }
 
 // serveAndDiscard runs the route's own handler for an attempt whose response is lost.

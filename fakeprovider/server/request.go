@@ -51,7 +51,7 @@ func (s *Server) readRequest(x *exchange, r *http.Request, body []byte, endpoint
 	return identified
 }
 
-// header is Header.Get for a name that is already canonical.
+// header is Header.Get for a name that is already canonical. See Server.exact for what it and email save.
 func header(r *http.Request, name string) string {
 	if values := r.Header[name]; len(values) > 0 {
 		return values[0]

@@ -2,17 +2,16 @@ package server
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"strconv"
 
 	"github.com/herdlab/herdlab/fakeprovider"
 )
 
-const requestIDHeader = "X-Request-Id"
-
-var (
-	jsonType    = []string{"application/json"}
-	problemType = []string{"application/problem+json"}
+const (
+	requestIDHeader = "X-Request-Id"
+	problemType     = "application/problem+json"
 )
 
 // details explains each way in which the provider can turn an attempt down.
@@ -29,36 +28,38 @@ var details = map[fakeprovider.Cause]string{
 }
 
 func (s *Server) setHeaders(h http.Header, x *exchange) {
-	// One array backs all the values, in place of a slice for each.
-	values := make([]string, 0, 6)
-	set := func(name, value string) {
-		values = append(values, value)
-		h[name] = values[len(values)-1 : len(values) : len(values)]
-	}
 	res := &x.Response
-	set(requestIDHeader, "req-"+strconv.FormatUint(x.Report.Serial, 10))
+	h.Set(requestIDHeader, "req-"+strconv.FormatUint(x.Report.Serial, 10))
 	if text := res.RetryAfter.Text(s.epoch); text != "" {
-		set("Retry-After", text)
+		h.Set("Retry-After", text)
 	}
 	if res.Replayed {
-		set("Idempotent-Replayed", "true")
+		h.Set("Idempotent-Replayed", "true")
 	}
-	res.Quota.Headers(s.epoch, set)
+	res.Quota.Headers(s.epoch, h.Set)
 }
 
-// appendProblem appends an RFC 9457 body. The detail must need no escaping.
-func appendProblem(b []byte, status int, detail string) []byte {
-	b = append(append(b, `{"type":"about:blank","title":"`...), http.StatusText(status)...)
-	b = strconv.AppendInt(append(b, `","status":`...), int64(status), 10)
-	return append(append(append(b, `,"detail":"`...), detail...), "\"}\n"...)
+// problemBody returns problem details, as in RFC 9457.
+func problemBody(status int, detail string) []byte {
+	return jsonLine(struct {
+		Type   string `json:"type"`
+		Title  string `json:"title"`
+		Status int    `json:"status"`
+		Detail string `json:"detail"`
+	}{Type: "about:blank", Title: http.StatusText(status), Status: status, Detail: detail})
 }
 
-func appendSuccess(b []byte, x *exchange) []byte {
+func successBody(x *exchange) []byte {
 	if x.Write {
-		b = strconv.AppendUint(append(b, `{"id":`...), x.Response.Signup, 10)
-		return append(b, ",\"result\":\"created\"}\n"...)
+		return fmt.Appendf(nil, `{"id":%d,"result":"created"}`+"\n", x.Response.Signup)
 	}
-	address, _ := json.Marshal(x.email) // a string always marshals
-	b = append(append(b, `{"email":`...), address...)
-	return append(append(append(b, `,"result":"`...), x.Response.Answer...), "\"}\n"...)
+	return jsonLine(struct {
+		Email  string `json:"email"`
+		Result string `json:"result"`
+	}{Email: x.email, Result: x.Response.Answer})
+}
+
+func jsonLine(v any) []byte {
+	text, _ := json.Marshal(v) // strings and numbers always marshal
+	return append(text, '\n')
 }

@@ -101,12 +101,14 @@ type Counts struct {
 // Server is a provider behind an http.Handler. It is safe for concurrent use.
 // To use it in a testing/synctest bubble, make it there.
 type Server struct {
-	opts      Options
-	router    *mux.Router
-	epoch     time.Time // the core's time 0
+	opts   Options
+	router *mux.Router
+	epoch  time.Time // the core's time 0
+	// Of the 13 µs that a request takes to serve, exact saves 1 µs and exchanges 0.5 µs.
+	// With the readers in request.go, which save 0.4 µs, that is a seventh.
+	exact     map[methodPath]http.Handler // what the router would find, for paths with no variables
 	exchanges sync.Pool
-	// exact spares requests for a path with no variables the router's search.
-	exact  map[methodPath]http.Handler
+
 	bodies atomic.Int64    // bytes of large request bodies being held
 	life   context.Context // done once the server is closed
 	end    context.CancelFunc
