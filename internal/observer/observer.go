@@ -218,6 +218,20 @@ func (o *Observer) Counts() results.Counts {
 	return counts
 }
 
+// Joining reports whether nearly all attempts so far have named their call. It needs Sees.Calls.
+func (o *Observer) Joining() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.reported.joined > joinedPerUnnamed*o.reported.unnamed
+}
+
+// Background reports whether any attempt has come after its call had ended. It needs Sees.Calls.
+func (o *Observer) Background() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.reported.background
+}
+
 // Stop says that the harness is ending the trial. Later attempts are not recorded,
 // and a client that leaves later has not given up by itself.
 func (o *Observer) Stop() { o.stop(time.Now()) }

@@ -10,8 +10,13 @@ import (
 	"github.com/herdlab/herdlab/results"
 )
 
-// backgroundWindow is how long after a call's end an attempt can still be joined to it.
-const backgroundWindow = time.Minute
+const (
+	// backgroundWindow is how long after a call's end an attempt can still be joined to it.
+	backgroundWindow = time.Minute
+	// joinedPerUnnamed is how many joined attempts make up for one that names no call.
+	// A few of those, such as an app's check at start-up, spoil no figure.
+	joinedPerUnnamed = 20
+)
 
 // reportedCalls joins attempts to the calls that a driver makes and numbers.
 type reportedCalls struct {
@@ -20,6 +25,7 @@ type reportedCalls struct {
 	begun    int64
 	// Attempts that were joined, that named no call, and that named one already released.
 	joined, unnamed, late int64
+	background            bool // an attempt came after its call had ended
 }
 
 func (r *reportedCalls) begin(number int64, due, lag time.Duration) {
@@ -52,11 +58,13 @@ func (r *reportedCalls) arrive(a *Attempt) {
 	switch {
 	case c != nil:
 		r.joined++
+		r.background = r.background || c.ended
 		r.record(c, a.write)
 	case a.Call == 0:
 		r.unnamed++
 	default:
 		r.late++
+		r.background = true
 	}
 	r.send(c, a)
 }
@@ -88,8 +96,7 @@ func (r *reportedCalls) finish() (joined bool, notes []string) {
 			r.release(c)
 		}
 	}
-	// A few attempts of no call, such as an app's check at start-up, spoil nothing.
-	joined = r.unnamed*20 <= r.joined
+	joined = r.joined >= joinedPerUnnamed*r.unnamed
 	unjoined := r.unnamed + r.late
 	share := render.Count(unjoined) + " of " + render.Plural(r.joined+unjoined, "attempt")
 	switch {

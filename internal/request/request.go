@@ -38,13 +38,22 @@ func IdempotencyKey(header http.Header) string {
 	return ""
 }
 
-// vendorKeyHeader returns the first name, alphabetically, that mentions idempotency.
+// vendorKeyHeader returns the first name, alphabetically, that is a key's.
 func vendorKeyHeader(header http.Header) (found string) {
 	for name := range header {
-		mentions := strings.Contains(name, "dempoten") || strings.Contains(name, "DEMPOTEN")
-		if mentions && (found == "" || name < found) {
+		if namesKey(name) && (found == "" || name < found) {
 			found = name
 		}
 	}
 	return found
+}
+
+// namesKey reports whether a header's name mentions idempotency and ends in key, token
+// or id. Any other, such as Idempotency-Policy, does not make a write safe to resend.
+func namesKey(name string) bool {
+	if !strings.Contains(name, "dempoten") && !strings.Contains(name, "DEMPOTEN") {
+		return false
+	}
+	name = strings.ToLower(name)
+	return strings.HasSuffix(name, "key") || strings.HasSuffix(name, "token") || strings.HasSuffix(name, "id")
 }

@@ -34,3 +34,14 @@ func TestIdempotencyKey(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAKeysHeaderIsAKey(t *testing.T) {
+	for name, want := range map[string]string{
+		"I-Twilio-Idempotency-Token": "a", "X-Idempotency-Id": "a", "IDEMPOTENCY_KEY": "a",
+		"X-Idempotent": "", "Idempotency-Policy": "", "X-Api-Key": "",
+	} {
+		if got := IdempotencyKey(http.Header{name: {"a"}}); got != want {
+			t.Errorf("%s: got %q, want %q", name, got, want)
+		}
+	}
+}
