@@ -47,11 +47,11 @@ type plan struct {
 // task is a step put off until the running layer method has returned, so that no
 // layer is re-entered and a long chain of replies needs no deep recursion.
 type task struct {
-	kind   taskKind
 	frame  *Frame
 	reply  Reply
 	call   *Call
 	serial int // the submission of call that is to be aborted
+	kind   taskKind
 }
 
 type taskKind uint8
@@ -98,7 +98,7 @@ func (e *Engine) Submit(now time.Duration, c *Call) {
 	c.serial = e.serial
 	c.mayHaveCommitted = false
 	c.attempts, c.draws = 0, 0
-	e.tasks = append(e.tasks, task{kind: startCall, call: c})
+	e.addTask(startCall).call = c
 	e.runTasks(now)
 }
 
@@ -121,7 +121,8 @@ func (e *Engine) Deliver(now time.Duration, a *Attempt, r Reply) {
 // [Aborted]. It does nothing if the call has already finished.
 func (e *Engine) Abort(now time.Duration, c *Call) {
 	if c.engine == e {
-		e.tasks = append(e.tasks, task{kind: abortCall, call: c, serial: c.serial})
+		t := e.addTask(abortCall)
+		t.call, t.serial = c, c.serial
 	}
 	e.runTasks(now)
 }
@@ -172,6 +173,19 @@ func (e *Engine) runTasks(now time.Duration) {
 		e.drain()
 		e.busy = false
 	}
+}
+
+// addTask queues a task for the caller to fill in. Slots beyond the length are zero.
+func (e *Engine) addTask(kind taskKind) *task {
+	n := len(e.tasks)
+	if n < cap(e.tasks) {
+		e.tasks = e.tasks[:n+1]
+	} else {
+		e.tasks = append(e.tasks, task{})
+	}
+	t := &e.tasks[n]
+	t.kind = kind
+	return t
 }
 
 // drain runs tasks in order until there are none. A task may add others.
@@ -263,8 +277,7 @@ func (e *Engine) cancel(f *Frame, timedOut bool) {
 
 func (e *Engine) newFrame(c *Call, parent *Frame) *Frame {
 	f := e.frames.get()
-	f.call = c
-	f.parent, f.next = parent, parent.child
+	f.call, f.parent, f.next = c, parent, parent.child
 	f.deadline = Never
 	f.phase = running
 	if f.next != nil {
@@ -277,7 +290,7 @@ func (e *Engine) newFrame(c *Call, parent *Frame) *Frame {
 
 func (e *Engine) free(f *Frame) {
 	c := f.call
-	f.clearState()
+	f.recycleState()
 	e.frames.put(f)
 	e.unref(c)
 }

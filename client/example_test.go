@@ -26,3 +26,20 @@ func ExampleEvent_String() {
 	})
 	// Output: waited 1.42 s: Retry-After 1 s + jitter 0.42 s
 }
+
+func ExampleStrategy_Traits() {
+	s, err := client.Parse("nested.yaml", []byte("[retry: 3, breaker, retry: 2]"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	traits := s.Traits()
+	fmt.Println(traits.MostAttempts, traits.KeepsState)
+	// Output: 6 true
+}
+
+func ExampleDefault() {
+	retry := client.Default[client.Retry]()
+	retry.Attempts = 3
+	fmt.Println(client.Strategy{Layers: []client.LayerConfig{{Retry: retry}}}.Describe())
+	// Output: up to 3 attempts, doubling from 1s up to 4s, full jitter
+}

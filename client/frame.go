@@ -85,12 +85,10 @@ func newState[T any](f *Frame) *T {
 	return state
 }
 
-func (f *Frame) clearState() {
+func (f *Frame) recycleState() {
 	if f.pooledState {
 		f.call.engine.plans[f.depth].states.putAny(f.State)
-		f.pooledState = false
 	}
-	f.State = nil
 }
 
 // Now returns the time since the driver's start.
@@ -161,7 +159,8 @@ func (f *Frame) Pass() {
 		panic("client: Pass on a frame that is waiting for a reply")
 	}
 	f.Stop()
-	f.clearState()
+	f.recycleState()
+	f.State, f.pooledState = nil, false
 	f.depth++
 	f.layer().Start(f)
 }
@@ -191,7 +190,8 @@ func (f *Frame) Return(r Reply) {
 	for f.child != nil {
 		e.cancel(f.child, r.Failure == TimedOut)
 	}
-	e.tasks = append(e.tasks, task{kind: returnReply, frame: f, reply: r})
+	t := e.addTask(returnReply)
+	t.frame, t.reply = f, r
 }
 
 // Reject ends the frame by refusing the call, and reports the reason.

@@ -56,6 +56,8 @@ func TestStories(t *testing.T) {
 		{"shared work outlives its starter", "[timeout: 2s, dedupe]", read, times{0, s}, script{slow(2500 * ms)}, "0s", "timed out at 2s, 200 at 2.5s"},
 		{"private is not shared", "[dedupe]", read, times{0, 0}, script{{Reply{Status: 200, Private: true}, s}}, "0s 1s", "200 at 1s, 200 at 2s"},
 		{"fallback", "[fallback]", read, nil, script{down}, "0s", "degraded answer from fallback at 0s"},
+		{"a waiter's state does not reach the next layer", "[rate_limit: 1/s, fallback]", read, times{0, 0}, script{down}, "0s 1s", "degraded answer from fallback at 0s, degraded answer from fallback at 1s"},
+		{"reused state starts at zero", "[retry: {attempts: 2, jitter: none}]", read, times{0, 5 * s}, script{down}, "0s 1s 5s 6s", "503 at 1s, 503 at 6s"},
 		{"no fallback for writes", "[fallback]", write, nil, script{down}, "0s", "503 at 0s"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -11,10 +11,11 @@ func (sender) Start(f *Frame) {
 	}
 	c.attempts++
 	a := c.engine.attempts.get()
-	*a = Attempt{
-		Call: c, Number: int(c.attempts), Connect: f.connect, Key: f.key,
-		Hedge: f.hedge, Background: f.background, frame: f,
-	}
+	a.Call, a.frame = c, f
+	a.Number = int(c.attempts)
+	a.Connect = f.connect
+	a.Key = f.key
+	a.Hedge, a.Background = f.hedge, f.background
 	f.State = a
 	c.engine.driver.Send(a)
 }

@@ -118,6 +118,10 @@ func TestWriteIsResentOnlyWithOneStableKey(t *testing.T) {
 		want(t, "error is the base's", errors.Is(post(tr).err, io.ErrUnexpectedEOF), true)
 		want(t, "attempts with no key", len(base.sent()), 1)
 
+		tr, base = scripted(t, "retry", lost)
+		post(tr, "Acme-Idempotency-Key", "mine")
+		want(t, "attempts with a vendor's key", len(base.sent()), 4)
+
 		tr, base = scripted(t, "idempotency, retry", lost)
 		post(tr)
 		post(tr)

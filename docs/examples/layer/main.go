@@ -10,7 +10,7 @@ import (
 )
 
 // coolOff refuses every call of an instance while a Retry-After is in force, so
-// that one 429 speaks for all of them.
+// that one 429 pauses all of them.
 type coolOff struct {
 	client.Passthrough
 	until time.Duration
@@ -29,42 +29,46 @@ func (c *coolOff) Reply(f *client.Frame, r client.Reply) {
 	f.Return(r)
 }
 
-// story is a driver that prints what happens. Its provider limits the first attempt.
-type story struct {
+// printer is a driver that prints what happens. Its provider limits the first attempt.
+type printer struct {
 	engine *client.Engine
 	now    time.Duration
 }
 
-func (s *story) Send(a *client.Attempt) {
+func (p *printer) Send(a *client.Attempt) {
 	reply := client.Reply{Status: 200}
-	if s.now == 0 {
+	if p.now == 0 {
 		reply = client.Reply{Status: 429, RetryAfter: 2 * time.Second}
 	}
-	s.engine.Deliver(s.now, a, reply)
+	p.engine.Deliver(p.now, a, reply)
 }
 
-func (s *story) Finish(c *client.Call, r client.Reply) { fmt.Println(c.Data, "ends:", r) }
-func (s *story) Event(e client.Event)                  { fmt.Println(e.Call.Data, e) }
-func (s *story) Drop(*client.Attempt, bool)            {}
-func (s *story) Release(*client.Call)                  {}
+func (p *printer) Finish(c *client.Call, r client.Reply) { fmt.Println(c.Data, "ends:", r) }
+func (p *printer) Event(e client.Event)                  { fmt.Println(e.Call.Data, e) }
+func (p *printer) Drop(*client.Attempt, bool)            {}
+func (p *printer) Release(*client.Call)                  {}
 
 func main() {
 	retry := client.Default[client.Retry]()
 	retry.Jitter = "none"
 	strategy := client.Strategy{Name: "polite", Layers: []client.LayerConfig{
 		{Retry: retry},
-		{Custom: &client.Custom{Name: "cool-off", New: func() client.Layer { return new(coolOff) }}},
+		{Custom: &client.Custom{
+			Name:   "cool-off",
+			New:    func() client.Layer { return new(coolOff) },
+			Traits: &client.Traits{KeepsState: true},
+		}},
 	}}
 
-	s := new(story)
+	p := new(printer)
 	var err error
-	if s.engine, err = client.NewEngine(strategy, 1, s); err != nil {
+	if p.engine, err = client.NewEngine(strategy, 1, p); err != nil {
 		log.Fatal(err)
 	}
-	s.engine.Submit(0, &client.Call{Luck: 1, Data: "first"})
-	s.engine.Submit(0, &client.Call{Luck: 2, Data: "second"})
-	for s.engine.Next() != client.Never {
-		s.now = s.engine.Next()
-		s.engine.Advance(s.now)
+	p.engine.Submit(0, &client.Call{Luck: 1, Data: "first"})
+	p.engine.Submit(0, &client.Call{Luck: 2, Data: "second"})
+	for p.engine.Next() != client.Never {
+		p.now = p.engine.Next()
+		p.engine.Advance(p.now)
 	}
 }
