@@ -19,14 +19,15 @@ func Plain(text string) string {
 			b.WriteRune(r)
 		}
 	}
-	if text = b.String(); strings.Contains(text, "::") {
+	text = b.String()
+	if strings.Contains(text, "::") {
 		return workflowCommand.ReplaceAllString(text, `$1\x3a:$2`)
 	}
 	return text
 }
 
-// GitHub Actions obeys a line of a log that starts like ::error::, and any word
-// may come to start a line.
+// GitHub Actions obeys a line of a log that starts like ::error::, and wrapping
+// may put any word at the start of a line.
 var workflowCommand = regexp.MustCompile(`(^|\s)::([A-Za-z][\w-]*(::| ))`)
 
 // plainLines is Plain for text that keeps its line breaks.
@@ -45,16 +46,16 @@ var (
 		"<", "&lt;", ">", "&gt;", "&", "&amp;", "@", "@&#8288;", "://", `\://`,
 	)
 	// An underscore between letters or digits means nothing to Markdown.
-	underscores = regexp.MustCompile(`[[:alnum:]]?_+[[:alnum:]]?`)
-	innerScore  = regexp.MustCompile(`^[[:alnum:]]_+[[:alnum:]]$`)
-	listMarker  = regexp.MustCompile(`^(\d*)([-+.)])( |$|-)`)
+	underscores      = regexp.MustCompile(`[[:alnum:]]?_+[[:alnum:]]?`)
+	innerUnderscores = regexp.MustCompile(`^[[:alnum:]]_+[[:alnum:]]$`)
+	listMarker       = regexp.MustCompile(`^(\d*)([-+.)])( |$|-)`)
 )
 
 // EscapeMarkdown makes text safe for one line, or one cell, of Markdown.
 func EscapeMarkdown(text string) string {
 	text = markdownMarks.Replace(strings.TrimSpace(Plain(text)))
 	text = underscores.ReplaceAllStringFunc(text, func(match string) string {
-		if innerScore.MatchString(match) {
+		if innerUnderscores.MatchString(match) {
 			return match
 		}
 		return strings.ReplaceAll(match, "_", `\_`)

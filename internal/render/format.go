@@ -2,7 +2,7 @@
 // CSV, JUnit XML and HTML pages that work offline.
 //
 // Every string given to it is plain text, and stays text in every medium. The
-// only exception is a value of type template.HTML.
+// only exceptions are Markup, and the Style and Script of a Document.
 package render
 
 import (
@@ -37,10 +37,14 @@ func (f *Format) Set(text string) error {
 	}
 	name, ok := settings.Match(text, Formats())
 	if !ok {
-		return fmt.Errorf("unknown format %q: %s", text, settings.Suggest(text, Formats()))
+		return unknownFormat(text)
 	}
 	*f = Format(name)
 	return nil
+}
+
+func unknownFormat(name string) error {
+	return fmt.Errorf("unknown format %q: %s", name, settings.Suggest(name, Formats()))
 }
 
 func (f Format) String() string { return string(f) }
@@ -89,7 +93,7 @@ func (o Output) Write(w io.Writer, format Format, options Options) error {
 	case JSON:
 		return WriteJSON(w, o.JSON())
 	default:
-		return fmt.Errorf("unknown format %q: %s", format, settings.Suggest(string(format), Formats()))
+		return unknownFormat(string(format))
 	}
 	_, err := io.WriteString(w, text)
 	return err

@@ -61,7 +61,7 @@ func WriteJUnit(w io.Writer, suites []Suite) error {
 			test := junitCase{Name: Plain(c.Name), Class: suite.Name, Output: strings.Join(plainLines(c.Output), "\n")}
 			switch {
 			case c.Failure != "":
-				test.Failure = &junitReason{Plain(c.Failure), Plain(c.Failure)}
+				test.Failure = &junitReason{Message: Plain(c.Failure), Text: Plain(c.Failure)}
 				suite.Failures++
 			case c.Skipped != "":
 				test.Skipped = &junitReason{Message: Plain(c.Skipped)}

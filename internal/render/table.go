@@ -117,10 +117,10 @@ func (t *Table) naturalWidths() []int {
 // whether it does.
 func (t *Table) fit(width int) ([]int, bool) {
 	widths := t.naturalWidths()
-	excess := -width - gutter
+	excess := gutter*(len(widths)-1) - width
 	for i := range widths {
 		widths[i] = min(widths[i], width)
-		excess += widths[i] + gutter
+		excess += widths[i]
 	}
 	for ; excess > 0; excess-- {
 		widest := -1
@@ -146,16 +146,22 @@ func (t *Table) part(from, to int) *Table {
 	return part
 }
 
+// columnsThatFit returns how many of the first columns fit a width: at least two, and not all.
+func (t *Table) columnsThatFit(width int) int {
+	for n := len(t.Columns) - 1; n > 2; n-- {
+		if _, fits := t.part(1, n).fit(width); fits {
+			return n
+		}
+	}
+	return 2
+}
+
 // terminal wraps text to fit, and moves the columns that still do not fit to a
 // second table below.
 func (t *Table) terminal(o Options) string {
 	widths, fits := t.fit(o.Columns())
-	if n := len(t.Columns); !fits && n > 2 {
-		for n--; n > 2; n-- {
-			if _, fits = t.part(1, n).fit(o.Columns()); fits {
-				break
-			}
-		}
+	if !fits && len(t.Columns) > 2 {
+		n := t.columnsThatFit(o.Columns())
 		return t.part(1, n).terminal(o) + "\n" + t.part(n, len(t.Columns)).terminal(o)
 	}
 	rows := t.texts(func(column int, c Cell) string {

@@ -30,14 +30,14 @@ func (o Options) Paint(tone Tone, text string) string {
 	return "\x1b[" + ansi[tone] + "m" + text + "\x1b[0m"
 }
 
-// wrap breaks text into lines that fit. The first starts with lead, and the
+// wrap breaks text into lines that fit. The first starts with prefix, and the
 // others with as many spaces.
-func (o Options) wrap(lead, text string, tone Tone) string {
-	indent := twwidth.Width(lead)
+func (o Options) wrap(prefix, text string, tone Tone) string {
+	indent := twwidth.Width(prefix)
 	var out strings.Builder
 	for _, line := range breakLines(Plain(text), o.Columns()-indent) {
-		out.WriteString(lead + o.Paint(tone, line) + "\n")
-		lead = strings.Repeat(" ", indent)
+		out.WriteString(prefix + o.Paint(tone, line) + "\n")
+		prefix = strings.Repeat(" ", indent)
 	}
 	return out.String()
 }
@@ -45,26 +45,34 @@ func (o Options) wrap(lead, text string, tone Tone) string {
 // breakLines breaks at spaces, and within a word only if it fits on no line.
 func breakLines(text string, width int) []string {
 	var lines []string
-	line, used := "", 0
+	var line string
+	used := 0
+	endLine := func() {
+		lines = append(lines, line)
+		line, used = "", 0
+	}
+	add := func(text string, size int) {
+		line += text
+		used += size
+	}
 	for word := range strings.FieldsSeq(text) {
 		size := twwidth.WidthNoCache(word)
-		if used > 0 && used+1+size <= width {
-			line, used = line+" "+word, used+1+size
-			continue
+		if used > 0 && used+1+size > width {
+			endLine()
 		}
 		if used > 0 {
-			lines = append(lines, line)
+			add(" ", 1)
 		}
-		line, used = word, size
-		if size > width {
-			line, used = "", 0
-			for _, r := range word {
-				size = twwidth.Width(string(r))
-				if used+size > width {
-					lines, line, used = append(lines, line), "", 0
-				}
-				line, used = line+string(r), used+size
+		if size <= width {
+			add(word, size)
+			continue
+		}
+		for _, r := range word {
+			size := twwidth.Width(string(r))
+			if used+size > width {
+				endLine()
 			}
+			add(string(r), size)
 		}
 	}
 	return append(lines, line)

@@ -44,7 +44,7 @@ interface LabelStyle {
   bold?: boolean;
 }
 
-/** What report.Charts returns. */
+/** The JSON of chart.Data. */
 interface RunCharts {
   end: number;
   duration: number;

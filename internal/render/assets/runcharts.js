@@ -1,4 +1,4 @@
-// The charts of a run. report.Charts makes their data.
+// The charts of a run. Package chart makes their data.
 (() => {
   "use strict";
 
