@@ -10,6 +10,7 @@ import (
 	"github.com/herdlab/herdlab/internal/finding"
 	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/results"
 )
@@ -80,13 +81,13 @@ func CheckExpectation(text string, strategies []string, duration time.Duration) 
 func Evaluate(run *results.Run) []expect.Result { return expect.Evaluate(run) }
 
 //go:fix inline
-func NewBaseline(run *results.Run) *results.Baseline { return baseline.New(run) }
+func NewBaseline(run *results.Run) *schema.Baseline { return baseline.New(run) }
 
 //go:fix inline
-func ReadBaseline(path string) (*results.Baseline, error) { return baseline.Read(path) }
+func ReadBaseline(path string) (*schema.Baseline, error) { return baseline.Read(path) }
 
 //go:fix inline
-func CheckBaseline(b *results.Baseline, run *results.Run) error { return baseline.Check(b, run) }
+func CheckBaseline(b *schema.Baseline, run *results.Run) error { return baseline.Check(b, run) }
 
 //go:fix inline
 func SaveBaseline(path string, run *results.Run) error { return baseline.Save(path, run) }
@@ -95,7 +96,7 @@ func SaveBaseline(path string, run *results.Run) error { return baseline.Save(pa
 func CheckSaveBaseline(path string) error { return baseline.CheckSave(path) }
 
 //go:fix inline
-func Compare(before, after *results.Baseline) *baseline.Comparison {
+func Compare(before, after *schema.Baseline) *baseline.Comparison {
 	return baseline.Compare(before, after)
 }
 

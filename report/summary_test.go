@@ -199,3 +199,10 @@ func TestSaveReplacesOnlyWhenToldAndOnlyItsOwnFiles(t *testing.T) {
 		t.Errorf("saving under a file: %v", err)
 	}
 }
+
+func TestARunOfFormat1KeepsItsVerdict(t *testing.T) {
+	run := must(results.Read("../results/testdata/format1/sim.json"))
+	if table := written(run, render.Terminal); !strings.Contains(table, "backoff made a herd") {
+		t.Error(table)
+	}
+}

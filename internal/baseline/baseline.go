@@ -14,6 +14,7 @@ import (
 	"github.com/herdlab/herdlab/internal/evidence"
 	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/results"
@@ -24,8 +25,8 @@ const digits = 5
 
 // New keeps of a run what a comparison needs. It holds no time of day and no
 // version, so it changes only when the figures do.
-func New(run *results.Run) *results.Baseline {
-	b := &results.Baseline{
+func New(run *results.Run) *schema.Baseline {
+	b := &schema.Baseline{
 		Format:     store.Format,
 		Scenario:   run.Scenario.Name,
 		Engine:     run.Engine,
@@ -35,7 +36,7 @@ func New(run *results.Run) *results.Baseline {
 	}
 	end := chart.End(run)
 	for _, s := range run.Strategies {
-		kept := results.BaselineStrategy{
+		kept := schema.BaselineStrategy{
 			Name: s.Name, Settings: s.Settings, Metrics: map[string]string{}, PerSeed: map[string]string{}, Load: writeLoad(s, end),
 		}
 		for _, m := range gated() {
@@ -96,7 +97,7 @@ func readValues(text string) ([]metric.Value, error) {
 }
 
 // perSeed returns a metric's value on each of n seeds, or nil if it was not seen.
-func perSeed(s *results.BaselineStrategy, m *metric.Metric, n int) ([]metric.Value, error) {
+func perSeed(s *schema.BaselineStrategy, m *metric.Metric, n int) ([]metric.Value, error) {
 	text, seen := s.PerSeed[m.Name]
 	if !seen {
 		return nil, nil

@@ -11,6 +11,7 @@ import (
 	"github.com/herdlab/herdlab/internal/baseline"
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/internal/runtest"
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
@@ -25,20 +26,20 @@ func must[T any](value T, err error) T {
 }
 
 // figures makes a baseline of one strategy from lines such as "success 0.9 0.8".
-func figures(seeds string, lines ...string) *results.Baseline {
-	s := results.BaselineStrategy{Name: "mine", PerSeed: map[string]string{}}
+func figures(seeds string, lines ...string) *schema.Baseline {
+	s := schema.BaselineStrategy{Name: "mine", PerSeed: map[string]string{}}
 	for _, line := range lines {
 		metric, values, _ := strings.Cut(line, " ")
 		s.PerSeed[metric] = values
 	}
-	return &results.Baseline{Seeds: seeds, Conditions: map[string]string{"duration": "1m"}, Strategies: []results.BaselineStrategy{s}}
+	return &schema.Baseline{Seeds: seeds, Conditions: map[string]string{"duration": "1m"}, Strategies: []schema.BaselineStrategy{s}}
 }
 
 func TestOnlyAClearAndLargeChangeCounts(t *testing.T) {
 	const five, others = "1 2 3 4 5", "6 7 8 9 10"
 	for _, test := range []struct {
 		name          string
-		before, after *results.Baseline
+		before, after *schema.Baseline
 		want          baseline.Judgement
 	}{
 		{"clear and large", figures(five, "success .90 .80 .70 .60 .50"), figures(five, "success .88 .78 .68 .58 .48"), baseline.Worse},

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/herdlab/herdlab/internal/metric"
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/results"
 )
@@ -23,7 +24,7 @@ type Comparison struct {
 	Failures   []string          `json:"failures"`
 	Strategies []*StrategyChange `json:"strategies"`
 
-	after *results.Baseline
+	after *schema.Baseline
 	// scenario gives the charts their windows and limits, if it is known.
 	scenario *results.Scenario
 }
@@ -37,7 +38,7 @@ type StrategyChange struct {
 	Settings []string `json:"settings,omitempty"`
 	Metrics  []Change `json:"metrics,omitempty"`
 
-	before, after *results.BaselineStrategy
+	before, after *schema.BaselineStrategy
 }
 
 // Change is what became of one metric.
@@ -96,9 +97,9 @@ func Diff(oldPath, newPath string) (*Comparison, error) {
 func CompareRun(run *results.Run) *Comparison { return compare(run.Baseline, New(run), &run.Scenario) }
 
 // Compare judges after against before. What Check would refuse is a failure here.
-func Compare(before, after *results.Baseline) *Comparison { return compare(before, after, nil) }
+func Compare(before, after *schema.Baseline) *Comparison { return compare(before, after, nil) }
 
-func compare(before, after *results.Baseline, scenario *results.Scenario) *Comparison {
+func compare(before, after *schema.Baseline, scenario *results.Scenario) *Comparison {
 	c := &Comparison{Scenario: after.Scenario, Valid: len(after.Invalid) == 0, Failures: []string{}, after: after, scenario: scenario}
 	if err := cmp.Or(checkComparable(before, after), validate(before)); err != nil {
 		c.Failures = append(c.Failures, err.Error())
@@ -139,8 +140,8 @@ func compare(before, after *results.Baseline, scenario *results.Scenario) *Compa
 	return c
 }
 
-func strategyIn(b *results.Baseline, name string) *results.BaselineStrategy {
-	if i := slices.IndexFunc(b.Strategies, func(s results.BaselineStrategy) bool { return s.Name == name }); i >= 0 {
+func strategyIn(b *schema.Baseline, name string) *schema.BaselineStrategy {
+	if i := slices.IndexFunc(b.Strategies, func(s schema.BaselineStrategy) bool { return s.Name == name }); i >= 0 {
 		return &b.Strategies[i]
 	}
 	return nil
@@ -179,7 +180,7 @@ func (s *StrategyChange) compare(test changeTest) {
 }
 
 // overall is the metric over all seeds, as Metric.Of gave it.
-func overall(s *results.BaselineStrategy, m *metric.Metric, perSeed []metric.Value) metric.Value {
+func overall(s *schema.BaselineStrategy, m *metric.Metric, perSeed []metric.Value) metric.Value {
 	if shown, ok := s.Metrics[m.Name]; ok && m.IsPercentile() {
 		return readShown(m, shown)
 	}

@@ -7,17 +7,18 @@ import (
 	"strings"
 
 	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/results"
 )
 
 // Check makes sure that a run can be compared with a baseline. If not,
 // the error names what differs. The run needs no figures yet: only its scenario,
 // engine and seeds.
-func Check(b *results.Baseline, run *results.Run) error {
+func Check(b *schema.Baseline, run *results.Run) error {
 	return checkComparable(b, New(run))
 }
 
-func checkComparable(before, after *results.Baseline) error {
+func checkComparable(before, after *schema.Baseline) error {
 	if len(before.Invalid) > 0 {
 		return fmt.Errorf("the baseline comes from a run that was not valid: %s", before.Invalid[0])
 	}
@@ -72,7 +73,7 @@ func hasPart(all map[string]string, path string) bool {
 
 // checkSeeds makes sure that a change could show: the two share seeds, or both
 // have enough to be compared as independent samples.
-func checkSeeds(before, after *results.Baseline) error {
+func checkSeeds(before, after *schema.Baseline) error {
 	const enough = 5
 	old, seeds := strings.Fields(before.Seeds), strings.Fields(after.Seeds)
 	if len(after.Invalid) == 0 && len(pairSeeds(old, seeds)) == 0 && min(len(old), len(seeds)) < enough {

@@ -10,18 +10,19 @@ import (
 
 	"github.com/herdlab/herdlab/internal/evidence"
 	"github.com/herdlab/herdlab/internal/metric"
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/results"
 )
 
 // Read opens a baseline file, or a saved run to serve as one.
-func Read(path string) (*results.Baseline, error) {
+func Read(path string) (*schema.Baseline, error) {
 	b, _, err := open(path)
 	return b, err
 }
 
 // open also returns the scenario, if path holds a run.
-func open(path string) (*results.Baseline, *results.Scenario, error) {
+func open(path string) (*schema.Baseline, *results.Scenario, error) {
 	file, err := store.Open(path, store.Baseline, store.Run)
 	if err != nil {
 		return nil, nil, err
@@ -41,7 +42,7 @@ func open(path string) (*results.Baseline, *results.Scenario, error) {
 }
 
 // validate makes sure that a baseline's figures can be read, and agree with each other.
-func validate(b *results.Baseline) error {
+func validate(b *schema.Baseline) error {
 	seeds := len(strings.Fields(b.Seeds))
 	if seeds == 0 || len(b.Strategies) == 0 {
 		return errors.New("it has no seeds or no strategies")

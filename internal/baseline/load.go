@@ -9,6 +9,7 @@ import (
 	"github.com/herdlab/herdlab/internal/evidence"
 	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/results"
 )
 
@@ -16,19 +17,19 @@ import (
 const loadPoints = 160
 
 // writeLoad returns nil if attempts were not seen.
-func writeLoad(s *results.Strategy, end time.Duration) *results.BaselineLoad {
+func writeLoad(s *results.Strategy, end time.Duration) *schema.BaselineLoad {
 	l := chart.LoadOf(s, end, loadPoints)
 	if l == nil {
 		return nil
 	}
-	return &results.BaselineLoad{
+	return &schema.BaselineLoad{
 		Step: l.Step, First: writeRates(l.First), Retries: writeRates(l.Retries), Peak: writeRates(l.Peak),
 		Waves: evidence.Frequent(s, results.Waves),
 	}
 }
 
 // readLoad returns nil if the saved load is missing or damaged.
-func readLoad(saved *results.BaselineLoad) *chart.Load {
+func readLoad(saved *schema.BaselineLoad) *chart.Load {
 	if saved == nil || saved.Step <= 0 {
 		return nil
 	}
@@ -71,7 +72,7 @@ func readRates(text string, steps int) []float64 {
 // charts has a panel before and a panel after for each strategy that changed.
 func (c *Comparison) charts() *chart.Data {
 	var panels []chart.Panel
-	add := func(name string, saved *results.BaselineLoad, values map[*metric.Metric]metric.Value) {
+	add := func(name string, saved *schema.BaselineLoad, values map[*metric.Metric]metric.Value) {
 		if load := readLoad(saved); load != nil {
 			panels = append(panels, chart.NewPanel(name, load, func(m *metric.Metric) metric.Value { return values[m] }))
 		}

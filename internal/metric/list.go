@@ -3,6 +3,7 @@ package metric
 import (
 	"time"
 
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/results"
 )
 
@@ -47,7 +48,7 @@ var (
 		observable: seesAttempts, margin: margin{amount: 50, share: 0.2}, peak: true,
 		inTrial: func(_ *results.Scenario, t *results.Trial) Value { return Number(PeakRate(t.Peak)) },
 		inSpan: func(s Span) Value {
-			return Number(s.meanPeak(func(p results.TrialPeaks) []int64 { return p.Attempts }))
+			return Number(s.meanPeak(func(p schema.TrialPeaks) []int64 { return p.Attempts }))
 		},
 	}
 	RetryPeak = &Metric{
@@ -55,7 +56,7 @@ var (
 		observable: seesRetries, margin: margin{amount: 50, share: 0.2}, peak: true, bar: true,
 		inTrial: func(_ *results.Scenario, t *results.Trial) Value { return Number(PeakRate(t.RetryPeak)) },
 		inSpan: func(s Span) Value {
-			return Number(s.meanPeak(func(p results.TrialPeaks) []int64 { return p.Retries }))
+			return Number(s.meanPeak(func(p schema.TrialPeaks) []int64 { return p.Retries }))
 		},
 	}
 	P50 = percentile("p50", "median answer", 0.5, func(t *results.Trial) time.Duration { return t.P50 })

@@ -2,6 +2,8 @@ package metric_test
 
 import (
 	"math"
+	"os"
+	"regexp"
 	"testing"
 
 	"github.com/herdlab/herdlab/internal/metric"
@@ -29,5 +31,23 @@ func TestIntervalsFollowStudentsT(t *testing.T) {
 	}
 	if d := metric.Amplification.Difference(&run.Scenario, twice, once); !d.Clear {
 		t.Errorf("a steady gap is not clear: %+v", d)
+	}
+}
+
+func TestTheManualHasARowForEveryMetric(t *testing.T) {
+	for page, needsRow := range map[string]func(*metric.Metric) bool{
+		"reports.md": func(*metric.Metric) bool { return true },
+		"ci.md":      func(m *metric.Metric) bool { return m.Margin() > 0 },
+	} {
+		text, err := os.ReadFile("../../docs/" + page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, m := range metric.All {
+			row := regexp.MustCompile(`(?m)^\| [^|]*` + "`" + m.Name + "`")
+			if has := row.Match(text); has != needsRow(m) {
+				t.Errorf("%s has a row for %s: %v", page, m.Name, has)
+			}
+		}
 	}
 }

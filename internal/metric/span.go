@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/results"
 )
 
@@ -64,10 +65,10 @@ func (s Span) HighestRate(series []int64) float64 {
 }
 
 // meanPeak returns the mean over trials of each one's own highest step, per second.
-func (s Span) meanPeak(of func(results.TrialPeaks) []int64) float64 {
+func (s Span) meanPeak(of func(schema.TrialPeaks) []int64) float64 {
 	peaks := s.strategy.TrialPeaks()
 	if len(peaks) == 0 {
-		return s.HighestRate(of(results.TrialPeaks{Attempts: s.Peak, Retries: s.RetryPeak}))
+		return s.HighestRate(of(schema.TrialPeaks{Attempts: s.Peak, Retries: s.RetryPeak}))
 	}
 	var total int64
 	for _, p := range peaks {

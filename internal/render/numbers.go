@@ -24,7 +24,8 @@ func Percent(share float64) string {
 // Number writes 3,592, or 12.5, or 0.05: whole from 100 up, and otherwise with
 // the decimals that matter.
 func Number(x float64) string {
-	switch size := math.Abs(x); {
+	size := math.Abs(x)
+	switch {
 	case math.IsInf(x, 0) || math.IsNaN(x):
 		return fixed(x, 0)
 	case size >= 99.95:
@@ -67,7 +68,8 @@ func Ratio(x float64) string {
 
 // Seconds writes a time to three digits: 21ms, 1.42s, 12.5min, 24h.
 func Seconds(s float64) string {
-	switch size := math.Abs(s); {
+	size := math.Abs(s)
+	switch {
 	case size == 0:
 		return "0s"
 	case size < 0.00995:

@@ -1,5 +1,5 @@
 // What all of herdlab's charts share: plots that follow the page's width and
-// colours, labels that keep out of each other's way, and number formats.
+// colours, labels that do not overlap, and number formats.
 (() => {
   "use strict";
 

@@ -61,7 +61,7 @@
     const key = `stack-${groups++}`;
     /**
      * @param {Panel} panel
-     * @param {{height: number, top: number, timed: boolean, y: import("uplot").Axis, range: () => [number, number],
+     * @param {{height: number, top: number, hasTimeAxis: boolean, y: import("uplot").Axis, range: () => [number, number],
      *   step: number, series: import("uplot").Series[], values: number[][], hooks: import("uplot").Hooks.Arrays,
      *   caption: string, about?: string, read: (index: number) => string}} row
      */
@@ -81,15 +81,15 @@
         readout.textContent = inside ? `${format.seconds(index * row.step)}: ${row.read(index)}` : "";
       };
       plots.push(herdlab.plot(body, {
-        height: row.height + row.top + (row.timed ? 20 : 6),
-        padding: [row.top, 14, row.timed ? 0 : 6, 0],
+        height: row.height + row.top + (row.hasTimeAxis ? 20 : 6),
+        padding: [row.top, 14, row.hasTimeAxis ? 0 : 6, 0],
         cursor: { y: false, points: { show: false }, sync: { key } },
         scales: {
           // Unzoomed, every row shows the same time, however long its own series is.
           x: { time: false, range: (plot, min, max) => (min <= 0 && max >= (plot.data[0].at(-1) ?? 0) ? [0, data.end] : [min, max]) },
           y: { range: row.range },
         },
-        axes: [axis(format.seconds, { size: row.timed ? 20 : 0, incrs: timeSteps, space: 56, grid: { show: false }, show: row.timed }), row.y],
+        axes: [axis(format.seconds, { size: row.hasTimeAxis ? 20 : 0, incrs: timeSteps, space: 56, grid: { show: false }, show: row.hasTimeAxis }), row.y],
         series: [{}, ...row.series],
         hooks: { ...row.hooks, setCursor: [setCursor] },
       }, overTime(row.step, row.values), `${panel.name}: ${panel.headline} ${panel.figures}. ${row.caption}`));
@@ -103,17 +103,17 @@
    * @param {Plot} plot
    * @param {RunCharts} data
    * @param {Load} load
-   * @param {number[]} tops
+   * @param {number[]} barHeights
    * @param {boolean} named Whether to name the lines.
    */
-  function annotateLoad(plot, data, load, tops, named) {
+  function annotateLoad(plot, data, load, barHeights, named) {
     const { bbox } = plot;
     const px = herdlab.pixel();
     const right = bbox.left + bbox.width;
     const ceiling = plot.scales.y.max ?? Infinity;
     const visible = (/** @type {number} */ at) => xOf(plot, at) >= bbox.left && xOf(plot, at) <= right;
-    const tallest = highest(tops);
-    const tallestAt = (tops.indexOf(tallest) + 1) * load.step;
+    const tallest = highest(barHeights);
+    const tallestAt = (barHeights.indexOf(tallest) + 1) * load.step;
     if (tallest > ceiling && visible(tallestAt)) {
       label(plot, `↑ goes up to about ${format.rate(+tallest.toPrecision(2))}`, xOf(plot, tallestAt) + 4 * px, bbox.top + 7 * px, { colour: "text", bold: true });
     }
@@ -137,7 +137,7 @@
   }
 
   /**
-   * Offers other heights for the shared axis. The choice outlives new data.
+   * Offers other heights for the shared axis. The choice is kept when the chart gets new data.
    * @param {HTMLElement} into
    * @param {HTMLElement} bar
    * @param {Record<string, number>} heights
@@ -168,7 +168,7 @@
       const load = panel.load;
       if (!load) return [];
       const all = load.first.map((first, i) => first + (load.retries?.[i] ?? 0));
-      return [{ panel, load, all, tops: load.peak ?? all }];
+      return [{ panel, load, all, barHeights: load.peak ?? all }];
     });
     const joined = rows.some(({ load }) => load.retries);
     /** @type {Parameters<Herdlab["legend"]>[1]} */
@@ -182,7 +182,7 @@
 
     /** @type {Record<string, number>} */
     const heights = { Fit: data.top };
-    const tallest = highest(rows.map(({ tops }) => highest(tops)));
+    const tallest = highest(rows.map(({ barHeights }) => highest(barHeights)));
     const limit = highest(data.limits.map(({ rate }) => rate));
     if (tallest > data.top) heights["Full height"] = tallest;
     if (limit > 0 && limit * 8 < data.top) heights["Near the limit"] = limit * 4;
@@ -191,19 +191,19 @@
     const { plots, addRow } = stack(into, data);
     offerHeights(into, bar, heights, () => plots.forEach((plot) => plot.setScale("y", { min: 0, max: range()[1] })));
 
-    for (const { panel, load, all, tops } of rows) {
+    for (const { panel, load, all, barHeights } of rows) {
       const side = addRow(panel, {
         height: rows.length > 8 ? 52 : rows.length > 2 ? 76 : 150,
         top: 16,
-        timed: true,
+        hasTimeAxis: true,
         y: axis(format.rate, { size: 58, space: 28 }),
         range,
         step: load.step,
         series: [{ ...area("peak", 2), show: !!load.peak }, { ...area("retry-peak", 2), show: !!load.retry_peak }, area("retry", 1), area("first", 1)],
-        values: [tops, load.retry_peak ?? all, all, load.first],
+        values: [barHeights, load.retry_peak ?? all, all, load.first],
         hooks: {
           drawAxes: [(plot) => drawWindows(plot, data, panel === rows[0].panel)],
-          draw: [(plot) => annotateLoad(plot, data, load, tops, panel === rows[0].panel)],
+          draw: [(plot) => annotateLoad(plot, data, load, barHeights, panel === rows[0].panel)],
         },
         caption: panel.caption,
         about: panel.about,
@@ -242,7 +242,7 @@
       const side = addRow(panel, {
         height: 42,
         top: first ? 16 : 6,
-        timed: panel === panels.at(-1),
+        hasTimeAxis: panel === panels.at(-1),
         y: axis(format.percent, { size: 58, splits: [0, 1], grid: { show: false } }),
         range: () => [0, 1],
         step,
@@ -315,8 +315,10 @@
       for (const { name, amplification, success } of points.filter((point) => point.line != null)) {
         const side = amplification > widest * 0.7 ? -1 : 1;
         const x = xOf(plot, amplification) + 10 * px * side;
-        [0, 12, -12, 24, -24].some((shift) =>
-          label(plot, name, x, yOf(plot, success) + shift * px, { colour: "text", align: side > 0 ? "left" : "right" }));
+        for (const shift of [0, 12, -12, 24, -24]) {
+          const drawn = label(plot, name, x, yOf(plot, success) + shift * px, { colour: "text", align: side > 0 ? "left" : "right" });
+          if (drawn) break;
+        }
       }
     };
     herdlab.plot(into, {
