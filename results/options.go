@@ -12,6 +12,9 @@ type Options struct {
 	// Keep, if set, picks by number the calls to keep whole as samples. For each
 	// outcome, the slowest call and the one with the most attempts are kept in any case.
 	Keep func(number int64) bool
+	// TraceLimit is the most attempts, and the most decisions, that a Trace holds.
+	// It is 100 if 0.
+	TraceLimit int
 	// RealClient says that the calls come from a program, and not from a strategy
 	// whose settings are known. The trial is then searched for InstantRetries.
 	RealClient bool

@@ -11,7 +11,7 @@ type Trace struct {
 	Arrived time.Duration `json:"arrived"`
 	Ended   time.Duration `json:"ended"`
 	Outcome Outcome       `json:"outcome"`
-	// Sent counts the call's attempts. Attempts holds the first hundred.
+	// Sent counts the call's attempts. Attempts holds those within Options.TraceLimit.
 	Sent      int        `json:"sent"`
 	Attempts  []Attempt  `json:"attempts,omitempty"`
 	Decisions []Decision `json:"decisions,omitempty"`

@@ -21,7 +21,7 @@ type breakerID struct{ instance, depth int }
 // a breaker's changes with a nil call when uncounted traffic caused them, so
 // that its time open ends when it really did.
 func (r *Recorder) Decide(c *Call, instance int, d *results.Decision) {
-	if c != nil && len(c.trace.Decisions) < maxTraced {
+	if c != nil && len(c.trace.Decisions) < r.options.TraceLimit {
 		c.trace.Decisions = append(c.trace.Decisions, *d)
 	}
 	for _, l := range r.listeners.decision {

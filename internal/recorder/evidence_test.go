@@ -157,7 +157,8 @@ func TestWaves(t *testing.T) {
 				calls = append(calls, call(at, 200))
 			}
 			s := record(&results.Scenario{Duration: duration, Deadline: 30 * sec}, outside, calls)
-			if expect(t, name, s, test.want); s.Samples[0].Number != 1 || s.Samples[kept-1].Number != kept {
+			expect(t, name, s, test.want)
+			if s.Samples[0].Number != 1 || s.Samples[kept-1].Number != kept {
 				t.Errorf("%s: a call that was asked for was not kept", name)
 			}
 		}

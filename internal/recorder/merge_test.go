@@ -61,9 +61,11 @@ func recordAgain(run *results.Run, sees results.Observed, grain time.Duration, p
 			}
 			var sent results.Sent
 			events = append(events, event{a.Sent, func() { sent = r.Send(c, a.Sent.Truncate(grain), a.Key) }})
-			if last = max(last, a.Ended); !a.Open() {
+			last = max(last, a.Ended)
+			if !a.Open() {
 				events = append(events, event{a.Ended, func() {
-					if r.Receive(c, sent, a.Ended, a.Answer); sees.Provider {
+					r.Receive(c, sent, a.Ended, a.Answer)
+					if sees.Provider {
 						r.Work(recorder.Work{Service: time.Second, Wasted: !a.OK(), Committed: a.Committed, Duplicate: recorder.SecondCommit(&trace) == i+1})
 					}
 					if sees.Provider && a.Committed {

@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"time"
@@ -40,8 +41,7 @@ type Recorder struct {
 	free []*Call // released, and reused so that a simulated call allocates nothing
 }
 
-// maxTraced is the most attempts, and the most decisions, that a trace holds.
-const maxTraced = 100
+const defaultTraceLimit = 100
 
 // Call is a Recorder's note of one call, valid from Begin to Release.
 type Call struct {
@@ -55,6 +55,7 @@ type Call struct {
 
 // New returns a recorder for one trial of s.
 func New(s *results.Scenario, options results.Options) *Recorder {
+	options.TraceLimit = cmp.Or(options.TraceLimit, defaultTraceLimit)
 	r := &Recorder{scenario: s, options: options, trial: results.Trial{Seed: options.Seed}, timeline: newTimeline(s)}
 	r.layers.openSince = map[breakerID]time.Duration{}
 	r.recovery = newRecoveryTimer(s, r.timeline.Step)
@@ -121,7 +122,7 @@ func (r *Recorder) Send(c *Call, now time.Duration, key uint64) results.Sent {
 	if c != nil {
 		c.trace.Sent++
 		number, early = c.trace.Sent, now < c.notBefore
-		if number <= maxTraced {
+		if number <= r.options.TraceLimit {
 			c.trace.Attempts = append(c.trace.Attempts, results.Attempt{Sent: now, Key: key, Early: early})
 		}
 	}
@@ -173,7 +174,7 @@ func (r *Recorder) Receive(c *Call, sent results.Sent, now time.Duration, answer
 	if answer.Hinted && !ok {
 		c.notBefore = max(c.notBefore, now+min(answer.RetryAfter, 1<<62))
 	}
-	if sent.Number <= maxTraced {
+	if sent.Number <= r.options.TraceLimit {
 		a := &c.trace.Attempts[sent.Number-1]
 		a.Ended, a.Answer = now, answer
 	}

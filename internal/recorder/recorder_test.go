@@ -43,7 +43,8 @@ func recordWith(s *results.Scenario, options results.Options, calls []results.Tr
 			var sent results.Sent
 			last = max(last, a.Ended)
 			events = append(events, event{a.Sent, func() { sent = r.Send(c, a.Sent, a.Key) }}, event{a.Ended, func() {
-				if r.Receive(c, sent, a.Ended, a.Answer); a.Committed {
+				r.Receive(c, sent, a.Ended, a.Answer)
+				if a.Committed {
 					r.Commit(c, sent.Number)
 				}
 			}})

@@ -29,15 +29,3 @@ func (h *Habits) AddTo(s *results.Strategy) {
 		s.AddEvidence(h.instant.evidence(nil), h.overdue.evidence(nil))
 	}
 }
-
-func SecondCommit(t *results.Trace) int   { return secondCommit(t) }
-func ChangedKey(t *results.Trace) int     { return changedKey(t) }
-func PermanentRetry(t *results.Trace) int { return permanentRetry(t) }
-func EarlyRetry(t *results.Trace, slack time.Duration) int {
-	for i := 1; i < len(t.Attempts); i++ {
-		if t.Attempts[i].Early && isRetry(t, i) && Earliness(t, i+1) > slack {
-			return i + 1
-		}
-	}
-	return 0
-}

@@ -73,14 +73,17 @@ func InnerLoop(waits []time.Duration, tolerance Tolerance) int {
 	return 0
 }
 
+// maxLoopWaits is how many of a call's waits are searched for a loop.
+const maxLoopWaits = 99
+
 // innerLoopDetector finds stacked retries in a client whose layers cannot be seen.
 // Jitter makes one call's waits repeat now and then, so nearly all the calls that
 // went on long enough must show the same loop.
 type innerLoopDetector struct {
 	enabled      bool
-	waits        []time.Duration  // reused for each call
-	callsByWaits [maxTraced]int64 // by how many waits they had
-	callsByLoop  [maxTraced]int64 // by their InnerLoop
+	waits        []time.Duration         // reused for each call
+	callsByWaits [maxLoopWaits + 1]int64 // by how many waits they had
+	callsByLoop  [maxLoopWaits + 1]int64 // by their InnerLoop
 	commonLoop   int
 	example      *results.Trace
 }
@@ -92,7 +95,7 @@ func (d *innerLoopDetector) retried(t *results.Trace) {
 	d.waits = Waits(t, d.waits[:0])
 	// A client may rightly wait differently after different failures.
 	for i := range d.waits {
-		if a := &t.Attempts[i]; a.Hinted || a.Answer != t.Attempts[0].Answer {
+		if a := &t.Attempts[i]; i == maxLoopWaits || a.Hinted || a.Answer != t.Attempts[0].Answer {
 			d.waits = d.waits[:i]
 			break
 		}

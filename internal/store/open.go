@@ -138,7 +138,7 @@ func Decode[T any](file *File, validate func(*T) error) (*T, error) {
 	}
 	noun := kinds[file.Kind].noun
 	if isSummary(file.data) {
-		return nil, fmt.Errorf("%s is the summary that --format json prints; give the folder that the %s was saved in", file.Name, noun)
+		return nil, fmt.Errorf("%s is the summary that --format json prints; give the %s's folder, not the summary", file.Name, noun)
 	}
 	return nil, fmt.Errorf("%s: the %s is damaged: %w", file.Name, noun, locate(err, file.data))
 }

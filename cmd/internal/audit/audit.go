@@ -16,6 +16,7 @@ import (
 
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/internal/settings"
+	"github.com/herdlab/herdlab/internal/store"
 )
 
 // Options adjust an audit. Start from DefaultOptions.
@@ -91,7 +92,7 @@ type Check struct {
 	ID       string  `json:"id"`
 	Verdict  Verdict `json:"verdict"`
 	Evidence string  `json:"evidence"`
-	// Timelines each tell in one line what one process did.
+	// Timelines each describe in one line what one process did.
 	Timelines []string `json:"timelines,omitempty"`
 	// Fix is set on a failure.
 	Fix string `json:"fix,omitempty"`
@@ -99,20 +100,18 @@ type Check struct {
 	Known bool `json:"known,omitempty"`
 }
 
-// Format is the version of the JSON form of a Result.
-const Format = 1
-
 // Result is a whole audit. It holds none of the command's arguments or output,
 // which may be secret.
 type Result struct {
-	Format int `json:"format"`
+	Kind   store.Kind `json:"kind,omitempty"`
+	Format int        `json:"format"`
 	// Client is the name of the command's program.
 	Client string  `json:"client"`
 	Policy Policy  `json:"policy"`
 	Checks []Check `json:"checks"`
 	// Changes lists how the policy differs from the baseline's, if there is one.
 	Changes  []string  `json:"changes,omitempty"`
-	Forecast *Forecast `json:"forecast,omitempty"`
+	Forecast *forecast `json:"forecast,omitempty"`
 }
 
 // Check returns the check with the given id, or nil if it was not run.
@@ -157,8 +156,8 @@ func run(ctx context.Context, s subject, options Options) (*Result, error) {
 	return result, nil
 }
 
-// healthy explains why a first, healthy probe gives nothing to build on.
-func healthy(o *observation) error {
+// checkHealthy says why the command failed the first probe, which has no fault, or returns nil.
+func checkHealthy(o *observation) error {
 	var problem string
 	switch n := len(o.Attempts); {
 	case o.cutOff && n == 0:

@@ -48,6 +48,11 @@ func TestEachCheckCatchesItsFault(t *testing.T) {
 			"retry-after-seconds"},
 		"jitters the header": {with(func(l *loop) { l.combine = func(h, own time.Duration) time.Duration { return h - 300*ms + own } }),
 			"retry-after-seconds retry-after-date"},
+		"10 ms early": {with(func(l *loop) {
+			l.backoff = func(n int, r *rand.Rand) time.Duration { return near(doubling(n), r) }
+			l.combine = func(h, _ time.Duration) time.Duration { return h - 10*ms }
+		}), "retry-after-seconds retry-after-date"},
+		"17 ms waits":         {waiting(17*ms, 17*ms, 17*ms), "backoff jitter retry-after-spread"},
 		"no dates":            {with(func(l *loop) { l.parse = parseSeconds }), "retry-after-date"},
 		"on the dot":          {with(func(l *loop) { l.combine = func(h, _ time.Duration) time.Duration { return h } }), "retry-after-spread"},
 		"first retry at once": {backingOff(4, func(n int, r *rand.Rand) time.Duration { return fullJitter(time.Duration(n-1)*s, r) }), "retry-after-spread"},
@@ -158,6 +163,14 @@ func TestChecksOnRetriesAreSkippedWithoutAny(t *testing.T) {
 	}
 }
 
+func TestEveryAttemptUpToTheLimitIsSeen(t *testing.T) {
+	many := waiting(slices.Repeat([]time.Duration{100 * ms}, 149)...)
+	r := auditOn(t, quiet, 1, many, func(o *Options) { o.MaxAttempts, o.Only = 200, []string{"bounded-attempts", "trailing-wait"} })
+	if len(r.with(Pass)) != 2 || r.Policy.Attempts != 150 || len(r.Policy.Waits) != 149 {
+		t.Error(r.text())
+	}
+}
+
 func TestOnlyAndSkip(t *testing.T) {
 	fixed := waiting(time.Second)
 	r := auditOn(t, quiet, 1, fixed, func(o *Options) { o.Only = []string{"jitter", "backoff"} })
@@ -193,7 +206,7 @@ func TestPolicyNamesGrowthAndJitter(t *testing.T) {
 	} {
 		p := auditOn(t, quiet, 1, test.client, func(o *Options) { o.Samples, o.Only = 60, []string{"jitter"} }).Policy
 		if p.Growth != test.growth || p.Jitter != test.jitter || math.Abs(p.Cap-test.cap) > 0.05 {
-			t.Errorf("got %v, want %s growth and %s jitter", p.Describe(), test.growth, test.jitter)
+			t.Errorf("got %v, want %s growth and %s jitter", p.describe(), test.growth, test.jitter)
 		}
 	}
 }
@@ -217,7 +230,8 @@ func TestTheModelBehavesAsTheClient(t *testing.T) {
 				t.Fatal(err)
 			}
 			again := auditOn(t, quiet, 2, stack(model))
-			if again.Compare(original); len(again.Changes) > 0 {
+			again.Compare(original)
+			if len(again.Changes) > 0 {
 				t.Errorf("%q\n%s", again.Changes, model.YAML())
 			}
 		})

@@ -37,10 +37,8 @@ func (p *Policy) changesFrom(old *Policy) (changes []string) {
 			changes = append(changes, fmt.Sprintf("%s: was %v; is now %v", topic, was, is))
 		}
 	}
-	note(p.AtLeast != old.AtLeast || !p.AtLeast && p.endingDiffers(old), "attempts", old.tellAttempts(), p.tellAttempts())
-	if p.waitsDiffer(old) {
-		note(true, "waits", listWaits(old.Waits), listWaits(p.Waits))
-	}
+	note(p.AtLeast != old.AtLeast || !p.AtLeast && p.endingDiffers(old), "attempts", old.describeAttempts(), p.describeAttempts())
+	note(p.waitsDiffer(old), "waits", listWaits(old.Waits), listWaits(p.Waits))
 	// The kind of jitter is an estimate, and whether there is any is not.
 	if p.Jitter != unknown && old.Jitter != unknown {
 		note((p.Jitter == "none") != (old.Jitter == "none"), "jitter", old.Jitter, p.Jitter)
@@ -95,7 +93,9 @@ func (p *Policy) waitsDiffer(old *Policy) bool {
 		if moved(old.Waits[i], p.Waits[i], v) {
 			return true
 		}
-		was, is, total = was+old.Waits[i], is+p.Waits[i], total+v
+		was += old.Waits[i]
+		is += p.Waits[i]
+		total += v
 	}
 	return was > 1 && moved(was, is, total) || p.ceilingsDiffer(old)
 }
@@ -105,7 +105,8 @@ func (p *Policy) waitsDiffer(old *Policy) bool {
 // of its ceiling with a chance of rⁿ, so with a dozen this errs about once in 100,000 times.
 func (p *Policy) ceilingsDiffer(old *Policy) bool {
 	const draws, noise = 10, 0.15
-	waits, shift := min(len(p.Ranges), len(old.Ranges)), 0.0
+	waits := min(len(p.Ranges), len(old.Ranges))
+	shift := 0.0
 	for i := range waits {
 		shift += draws * math.Log((p.Ranges[i][1]+noise)/(old.Ranges[i][1]+noise))
 	}

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bytes"
+	"io"
 	"math/rand/v2"
 	"path/filepath"
 	"reflect"
@@ -13,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/internal/store"
 )
 
 func TestOnlyAChangeFailsAgainstABaseline(t *testing.T) {
@@ -43,12 +45,16 @@ func TestOnlyAChangeFailsAgainstABaseline(t *testing.T) {
 	}
 }
 
+func decode(data []byte) (*Result, error) {
+	return store.Unmarshal(data, store.Audit, (*Result).Validate)
+}
+
 func TestASavedAuditReadsBack(t *testing.T) {
 	r, dir := auditOn(t, quiet, 1, waiting(time.Second)), filepath.Join(t.TempDir(), "out")
-	if err := r.Save(dir, false); err != nil {
+	if err := store.Save(dir, false, store.Audit, r, func(w io.Writer) error { return r.Write(w, render.HTML, renderOptions) }); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := Read(dir); err != nil || !reflect.DeepEqual(got, r) {
+	if got, err := store.Load(dir, store.Audit, (*Result).Validate); err != nil || !reflect.DeepEqual(got, r) {
 		t.Fatalf("read %+v, %v", got, err)
 	}
 	var record bytes.Buffer
@@ -65,10 +71,12 @@ func TestASavedAuditReadsBack(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	f.Add([]byte(`{"format":1,"policy":{"attempts":2,"waits":[1],"wait_ranges":[[0,2]],"timeout":{}},"checks":[{"id":"jitter","verdict":"fail"}]}`))
-	f.Add([]byte(`{"policy":{"waits":[1,2],"wait_ranges":[[0,2]]},"checks":[{}]}`))
+	f.Add([]byte(`{"format":1,"policy":{"waits":[1,2],"wait_ranges":[[0,2]]},"checks":[{}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if r, err := decode(data); err == nil {
-			if r.Compare(r); len(r.Changes) > 0 && !slices.ContainsFunc(r.Policy.Retries, func(n string) bool { return slices.Contains(r.Policy.Stops, n) }) {
+			r.text() // report shows whatever opens
+			r.Compare(r)
+			if len(r.Changes) > 0 && !slices.ContainsFunc(r.Policy.Retries, func(n string) bool { return slices.Contains(r.Policy.Stops, n) }) {
 				t.Errorf("an audit differs from itself: %q", r.Changes)
 			}
 		}

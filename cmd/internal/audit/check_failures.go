@@ -4,14 +4,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/herdlab/herdlab/internal/recorder"
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/results"
 )
 
 func (e *evidence) permanentErrors() Check {
 	tries := e.of(permanentProbes)
-	retried := where(tries, func(o *observation) bool { return recorder.PermanentRetry(&o.Trace) != 0 })
+	retried := where(tries, func(o *observation) bool { return o.shows(results.PermanentRetries) })
 	switch asleep := where(tries, (*observation).asleep); {
 	case len(retried) > 0:
 		return verdict(Fail, firstOf(3, retried), "It retries %s.", render.Join(names(retried)))
@@ -23,7 +22,8 @@ func (e *evidence) permanentErrors() Check {
 
 func (e *evidence) transientErrors() Check {
 	tries := where(e.of(transientProbes), func(o *observation) bool { return slices.Contains([]string{"429", "503", reset}, o.name) })
-	retried, hinted := where(tries, (*observation).retried), where(e.of(secondsProbes), (*observation).retried)
+	retried := where(tries, (*observation).retried)
+	hinted := where(e.of(secondsProbes), (*observation).retried)
 	switch asleep := where(tries, (*observation).asleep); {
 	case len(retried) > 0:
 		return verdict(Pass, retried[:1], "It retries %s.", render.Join(names(retried)))
@@ -62,26 +62,29 @@ func (e *evidence) timeout() Check {
 	return verdict(Fail, tries, "It was still waiting on a silent server after %s (--max-timeout).", seconds(e.MaxTimeout))
 }
 
-// posts returns the write probes, or else the verdict for having none.
-func (e *evidence) posts() ([]*observation, Check) {
-	tries := e.of(writeProbes)
-	posts := where(tries, func(o *observation) bool { return o.Write })
-	if len(tries) > 0 {
-		return posts, verdict(Inconclusive, nil, "It sent no POST when {method} was POST. Passing {method} on to the client would settle it.")
+// posts returns the write probes in which the client did send a write.
+func (e *evidence) posts() []*observation {
+	return where(e.of(writeProbes), func(o *observation) bool { return o.Write })
+}
+
+// withoutPosts is the verdict of a check on writes when none were seen.
+func (e *evidence) withoutPosts() Check {
+	if len(e.of(writeProbes)) > 0 {
+		return verdict(Inconclusive, nil, "It sent no POST when {method} was POST. Passing {method} on to the client would settle it.")
 	}
-	return nil, verdict(Skipped, nil, "Put {method} in the command to test writes.")
+	return verdict(Skipped, nil, "Put {method} in the command to test writes.")
 }
 
 func (e *evidence) idempotentWrites() Check {
-	posts, none := e.posts()
+	posts := e.posts()
 	lost := where(posts, func(o *observation) bool { return o.name == lostWrite })
-	changed := where(posts, func(o *observation) bool { return recorder.ChangedKey(&o.Trace) != 0 })
+	changed := where(posts, func(o *observation) bool { return o.shows(results.ChangedKeys) })
 	switch {
 	case len(changed) > 0:
 		return verdict(Fail, changed[:1], "It changes the Idempotency-Key between the attempts of one POST.")
 	case len(lost) == 0:
-		return none
-	case recorder.SecondCommit(&lost[0].Trace) != 0:
+		return e.withoutPosts()
+	case lost[0].shows(results.DuplicateWrites):
 		return verdict(Fail, lost, "It sent a POST again after a lost response, with no Idempotency-Key, so the write took effect twice.")
 	case lost[0].asleep():
 		return verdict(Inconclusive, lost, "It had neither resent the POST nor ended in time. %s", e.morePatience())
@@ -92,21 +95,21 @@ func (e *evidence) idempotentWrites() Check {
 }
 
 func (e *evidence) bodyIntact() Check {
-	posts, none := e.posts()
+	posts := e.posts()
 	for _, o := range posts {
 		first := o.bodies[0]
-		switch i := slices.IndexFunc(o.bodies, func(b body) bool { return b != first }); {
+		switch i := slices.IndexFunc(o.bodies, func(b bodyDigest) bool { return b != first }); {
 		case i > 0 && o.bodies[i].size != first.size:
 			return verdict(Fail, []*observation{o}, "The body had %d bytes in attempt 1 and %d in attempt %d.", first.size, o.bodies[i].size, i+1)
 		case i > 0:
 			return verdict(Fail, []*observation{o}, "The body of attempt %d differs from the first, though both have %d bytes.", i+1, first.size)
-		case o.partial > 0 && !o.cutOff:
+		case o.partialBodies > 0 && !o.cutOff:
 			return verdict(Fail, []*observation{o}, "A resent POST announced a body and did not deliver all of it.")
 		}
 	}
 	switch resent := where(posts, (*observation).retried); {
 	case len(posts) == 0:
-		return none
+		return e.withoutPosts()
 	case len(resent) == 0:
 		return verdict(Skipped, nil, "It never resends a POST.")
 	case resent[0].bodies[0].size == 0:

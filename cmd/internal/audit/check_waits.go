@@ -13,7 +13,8 @@ func (e *evidence) boundedAttempts() Check {
 		return verdict(Inconclusive, nil, "No process got as far as an attempt. --parallel 1 would settle it.")
 	}
 	most := slices.MaxFunc(e.lasting, func(a, b *observation) int { return a.Sent - b.Sent })
-	shown, running := []*observation{most}, where(e.lasting, func(o *observation) bool { return o.cutOff })
+	shown := []*observation{most}
+	running := where(e.lasting, func(o *observation) bool { return o.cutOff })
 	switch {
 	case most.Sent > e.MaxAttempts && most.cutOff:
 		return verdict(Fail, shown, "It was still retrying a %s after %d attempts; the limit is %d (--max-attempts).", most.label, most.Sent, e.MaxAttempts)
@@ -28,13 +29,13 @@ func (e *evidence) boundedAttempts() Check {
 // noiseAt is the noise in the wait with the given index.
 func (e *evidence) noiseAt(i int) time.Duration {
 	if i == 0 {
-		return e.noise + firstNoise + e.starved
+		return e.noise + firstRetryNoise + e.exitNoise
 	}
 	return e.noise
 }
 
-// briefStart is the longest wait that is put down to starting a process for each attempt.
-const briefStart = 40 * time.Millisecond
+// maxRespawnTime is the longest wait that is put down to starting a process for each attempt.
+const maxRespawnTime = 40 * time.Millisecond
 
 // maybeRespawns is the verdict on waits that are as long as the command's start-up.
 func (e *evidence) maybeRespawns() Check {
@@ -45,7 +46,7 @@ func (e *evidence) maybeRespawns() Check {
 // neverWaits reports whether every retry follows at once. The first may be slow
 // to get going, if later ones show that.
 func (e *evidence) neverWaits() bool {
-	if e.respawns() && !slices.ContainsFunc(e.waits, func(s sample) bool { return s.median() > briefStart }) {
+	if e.respawns() && !slices.ContainsFunc(e.waits, func(s sample) bool { return s.median() > maxRespawnTime }) {
 		return true
 	}
 	for i, s := range e.waits {
@@ -56,9 +57,9 @@ func (e *evidence) neverWaits() bool {
 	return slices.ContainsFunc(e.waits[len(e.waits)/2:], sample.immediate)
 }
 
-// collapse returns the index of a wait that is far below an earlier one, and of
+// findDrop returns the index of a wait that is far below an earlier one, and of
 // that one. A single short wait may be a last one, cut to fit a deadline.
-func (e *evidence) collapse() (at, peak int, found bool) {
+func (e *evidence) findDrop() (at, peak int, found bool) {
 	fallen := func(i int) bool {
 		top := e.waits[peak]
 		return top.median() > 2*e.noiseAt(peak) && e.waits[i].quantile(0.75) < top.median()/3 && e.waits[i].below(top) > 0.95
@@ -85,14 +86,14 @@ func (e *evidence) backoff() Check {
 	if e.respawns() {
 		return e.maybeRespawns()
 	}
-	if at, peak, found := e.collapse(); found && e.nestedRetries().Verdict == Pass {
+	if at, peak, found := e.findDrop(); found && e.nestedRetries().Verdict == Pass {
 		return verdict(Fail, shown, "Its waits reach %s, and then collapse to %s before attempt %d.",
 			seconds(e.waits[peak].median()), seconds(e.waits[at].median()), at+2)
 	}
 	for i, s := range e.waits {
 		var warmUp time.Duration
 		if i == 0 {
-			warmUp = max(firstNoise, lingering(e.of(transientProbes)).median())
+			warmUp = max(firstRetryNoise, exitDelays(e.of(transientProbes)).median())
 		}
 		if s.median() > e.noise+warmUp || s.quantile(0) > instant+3*e.lateness+warmUp/2 {
 			note := ""
@@ -108,8 +109,8 @@ func (e *evidence) backoff() Check {
 // varies reports whether processes differ in a wait by more than noise explains.
 func (e *evidence) varies(i int) bool { return e.waits[i].spread() > e.noiseAt(i) }
 
-// sureChance is the chance of a coincidence below which a client is accused.
-const sureChance = 1e-4
+// maxFalseAlarm is the chance of a coincidence below which a check fails.
+const maxFalseAlarm = 1e-4
 
 func (e *evidence) jitter() Check {
 	if len(e.waits) == 0 {
@@ -121,16 +122,19 @@ func (e *evidence) jitter() Check {
 	}
 	// The waits long enough to judge, and the chance that each is jittered.
 	var judged, varied []int
-	chances, together := make([]float64, len(e.waits)), 1.0
+	chances := make([]float64, len(e.waits))
+	together := 1.0
 	for i, s := range e.waits {
 		chances[i] = 1
 		switch {
 		case e.varies(i):
-			judged, varied = append(judged, i), append(varied, i)
+			judged = append(judged, i)
+			varied = append(varied, i)
 		case s.quantile(0) > 2*instant:
-			// The least jitter worth the name.
+			// Any narrower jitter counts as none.
 			width := min(s.median()/8, 100*time.Millisecond)
-			judged, chances[i] = append(judged, i), s.chanceIfJittered(width)
+			judged = append(judged, i)
+			chances[i] = s.chanceIfJittered(width)
 			together *= chances[i]
 		}
 	}
@@ -141,13 +145,13 @@ func (e *evidence) jitter() Check {
 	// Decorrelated jitter puts most waits at the cap, and now and then all of them.
 	_, _, decorrelated := e.decorrelated()
 	switch {
-	case len(varied) == 0 && together < sureChance/math.Exp2(float64(len(judged)-1)):
+	case len(varied) == 0 && together < maxFalseAlarm/math.Exp2(float64(len(judged)-1)):
 		return verdict(Fail, shown, "%d separate processes waited the same times: %s.", processes, listWaits(e.typicalWaits()))
 	case e.respawns():
 		return e.maybeRespawns()
-	case chances[last] < sureChance && !decorrelated:
+	case chances[last] < maxFalseAlarm && !decorrelated:
 		return verdict(Fail, shown, "Jitter is lost at the cap: before attempt %d, separate processes all waited %s.", last+2, seconds(e.waits[last].median()))
-	case chances[first] < sureChance:
+	case chances[first] < maxFalseAlarm:
 		return verdict(Fail, shown, "Jitter is missing at the start: before attempt %d, separate processes all waited %s.", first+2, seconds(e.waits[first].median()))
 	case len(varied) > 0 && (e.varies(last) || decorrelated || 2*len(varied) > len(judged)):
 		s := e.waits[varied[len(varied)-1]]
@@ -160,7 +164,7 @@ func (e *evidence) trailingWait() Check {
 	if len(e.waits) == 0 {
 		return e.withoutWaits()
 	}
-	ended := where(e.lasting, func(o *observation) bool { return !o.cutOff && !o.Attempts[o.Sent-1].Open() })
+	ended := where(e.lasting, func(o *observation) bool { return !o.cutOff && !o.lastAttempt().Open() })
 	if 2*len(ended) < len(e.lasting) {
 		if e.boundedAttempts().Verdict == Fail {
 			return verdict(Skipped, nil, "It never made a last attempt.")
@@ -171,33 +175,37 @@ func (e *evidence) trailingWait() Check {
 		return verdict(Pass, ended[:1], "It ends when its timeout of %s on the whole call cuts a wait short.", seconds(at))
 	}
 	// What the process needs to end anyway, after a success or a plain failure.
-	others := lingering(where(e.all, (*observation).succeeded))
-	if failures := lingering(e.of(permanentProbes)); failures.median() > others.median() {
+	others := exitDelays(where(e.all, (*observation).succeeded))
+	if failures := exitDelays(e.of(permanentProbes)); failures.median() > others.median() {
 		others = failures
 	}
-	last := sampleOf(ended, (*observation).lingered)
-	lingered, usual, lastWait := last.median(), others.median(), e.waits[len(e.waits)-1].median()
-	switch extra := lingered - usual; {
-	case extra > e.noise+firstNoise+usual/2 && extra > lastWait/4 && last.quantile(0.25) > others.quantile(0.75):
-		return verdict(Fail, ended[:1], "It ends %s after its last failure, against %s after other answers.", seconds(lingered), seconds(usual))
+	last := sampleOf(ended, (*observation).exitDelay)
+	delay, usual := last.median(), others.median()
+	lastWait := e.waits[len(e.waits)-1].median()
+	switch extra := delay - usual; {
+	case extra > e.noise+firstRetryNoise+usual/2 && extra > lastWait/4 && last.quantile(0.25) > others.quantile(0.75):
+		return verdict(Fail, ended[:1], "It ends %s after its last failure, against %s after other answers.", seconds(delay), seconds(usual))
 	case extra > e.noise+usual/2 && extra > lastWait/2:
-		return verdict(Inconclusive, ended[:1], "It ends %s after its last failure, which may be a short sleep or a slow exit. %s", seconds(lingered), e.moreSamples())
+		return verdict(Inconclusive, ended[:1], "It ends %s after its last failure, which may be a short sleep or a slow exit. %s", seconds(delay), e.moreSamples())
 	}
-	return verdict(Pass, ended[:1], "It ends %s after its last failure.", seconds(lingered))
+	return verdict(Pass, ended[:1], "It ends %s after its last failure.", seconds(delay))
 }
 
 func (e *evidence) nestedRetries() Check {
 	if len(e.waits) == 0 {
 		return e.withoutWaits()
 	}
-	shown, medians := e.lasting[:1], make([]time.Duration, len(e.waits))
+	shown := e.lasting[:1]
+	typical := make([]time.Duration, len(e.waits))
 	tolerance := recorder.Tolerance{Share: 0.2, Floor: e.noise}
+	jittered := e.jittered()
 	for i, s := range e.waits {
-		if medians[i] = s.quantile(0.25); e.jittered() {
-			medians[i], tolerance.Share = s.mean(), 0.4
+		typical[i] = s.quantile(0.25)
+		if jittered {
+			typical[i], tolerance.Share = s.mean(), 0.4
 		}
 	}
-	loop := recorder.InnerLoop(medians, tolerance)
+	loop := recorder.InnerLoop(typical, tolerance)
 	if loop == 0 {
 		return verdict(Pass, shown, "Its pattern of waits never starts again.")
 	}

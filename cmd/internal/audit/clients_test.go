@@ -146,7 +146,8 @@ type delayed struct {
 
 func (d *delayed) RoundTrip(req *http.Request) (*http.Response, error) {
 	most := d.each
-	if d.sent++; d.sent == 2 {
+	d.sent++
+	if d.sent == 2 {
 		most += d.firstRetry
 	}
 	// Most delays are short, and a few are long.

@@ -9,13 +9,13 @@ import (
 	"time"
 )
 
-// Describe says in plain words what the client does, as pairs of topic and text.
-func (p *Policy) Describe() [][]string {
-	rows := [][]string{{"attempts", p.tellAttempts()}}
+// describe says in plain words what the client does, as pairs of topic and text.
+func (p *Policy) describe() [][]string {
+	rows := [][]string{{"attempts", p.describeAttempts()}}
 	if len(p.Waits) > 0 {
-		rows = append(rows, []string{"waits", p.tellWaits()}, []string{"jitter", p.tellJitter()})
+		rows = append(rows, []string{"waits", p.describeWaits()}, []string{"jitter", p.describeJitter()})
 	}
-	rows = append(rows, []string{"retries", p.tellRetries()})
+	rows = append(rows, []string{"retries", p.describeRetries()})
 	if len(p.Stops) > 0 {
 		rows = append(rows, []string{"does not retry", strings.Join(p.Stops, ", ")})
 	}
@@ -31,7 +31,7 @@ func (p *Policy) Describe() [][]string {
 	return rows
 }
 
-func (p *Policy) tellAttempts() string {
+func (p *Policy) describeAttempts() string {
 	if p.AtLeast {
 		return fmt.Sprintf("%d or more: it had not ended when the audit stopped it", p.Attempts)
 	}
@@ -45,7 +45,7 @@ func (p *Policy) tellAttempts() string {
 	return text
 }
 
-func (p *Policy) tellWaits() string {
+func (p *Policy) describeWaits() string {
 	text := listWaits(p.Waits)
 	if len(p.Ranges) > 0 {
 		text += " on average"
@@ -64,7 +64,7 @@ func (p *Policy) tellWaits() string {
 	return text
 }
 
-func (p *Policy) tellJitter() string {
+func (p *Policy) describeJitter() string {
 	switch p.Jitter {
 	case "full":
 		return "full: from 0 to twice the mean"
@@ -84,11 +84,11 @@ func (p *Policy) tellJitter() string {
 	return p.Jitter
 }
 
-func (p *Policy) tellRetries() string {
+func (p *Policy) describeRetries() string {
 	return cmp.Or(strings.Replace(strings.Join(p.Retries, ", "), "retry-after", "more with Retry-After", 1), "nothing")
 }
 
-func (p *RetryAfterPolicy) String() string {
+func (p *retryAfterPolicy) String() string {
 	var parts []string
 	if p.Seconds == p.Date {
 		parts = append(parts, "seconds and date: "+p.Seconds)
@@ -103,7 +103,11 @@ func (p *RetryAfterPolicy) String() string {
 		parts = append(parts, fmt.Sprintf("on %d only", status))
 	}
 	if p.Seconds == obeyed {
-		parts = append(parts, map[bool]string{true: "jitter on top", false: "no jitter seen on top"}[p.Spread])
+		jitter := "no jitter seen on top"
+		if p.Spread {
+			jitter = "jitter on top"
+		}
+		parts = append(parts, jitter)
 	}
 	switch {
 	case p.Clamps:
@@ -114,14 +118,14 @@ func (p *RetryAfterPolicy) String() string {
 	return strings.Join(parts, "; ")
 }
 
-func (p *TimeoutPolicy) String() string {
+func (p *timeoutPolicy) String() string {
 	if p.AtLeast {
 		return fmt.Sprintf("none within %g s", p.After)
 	}
 	return fmt.Sprintf("%g s", p.After)
 }
 
-func (p *WritePolicy) String() string {
+func (p *writePolicy) String() string {
 	text := "never resent"
 	if p.AfterLoss {
 		text = "resent after a lost response"

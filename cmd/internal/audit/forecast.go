@@ -5,25 +5,25 @@ import (
 	"fmt"
 
 	"github.com/herdlab/herdlab/client"
-	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/scenarios"
 	"github.com/herdlab/herdlab/scenarios/sim"
 )
 
-// Forecast is what a simulation says that thousands of the client would do in an
+// forecast is what a simulation says that thousands of the client would do in an
 // outage. It is a model of the client, not a measurement.
-type Forecast struct {
+type forecast struct {
 	Model string        `json:"model"`
-	Rows  []ForecastRow `json:"strategies"`
+	Rows  []forecastRow `json:"strategies"`
 }
 
-// ForecastRow holds the forecastMetrics of the model, or of a strategy to compare it with.
-type ForecastRow struct {
+// forecastRow holds the forecastMetrics of the model, or of a strategy to compare it with.
+type forecastRow struct {
 	Name    string                  `json:"name"`
-	Metrics map[string]report.Value `json:"metrics"`
+	Metrics map[string]metric.Value `json:"metrics"`
 }
 
-var forecastMetrics = []string{"success", "amplification", "retry_peak", "p95"}
+var forecastMetrics = []*metric.Metric{metric.Success, metric.Amplification, metric.RetryPeak, metric.P95}
 
 const forecastScenario = `
 name: forecast
@@ -44,9 +44,6 @@ client: {attempts: 4, base: 4s, cap: 8s, timeout: 1s}
 strategies: [none, backoff+jitter]
 `
 
-// Model returns the inferred policy as a strategy, named after the client.
-func (r *Result) Model() client.Strategy { return r.Policy.Strategy("audited-" + r.Client) }
-
 func (r *Result) forecast(ctx context.Context) error {
 	s, err := scenarios.Parse("forecast", []byte(forecastScenario))
 	if err != nil {
@@ -60,21 +57,13 @@ func (r *Result) forecast(ctx context.Context) error {
 	if !run.Valid() {
 		return context.Cause(ctx) // nil after a runaway model, which leaves no forecast
 	}
-	r.Forecast = &Forecast{Model: s.About}
+	r.Forecast = &forecast{Model: s.About}
 	for _, strategy := range run.Strategies {
-		row := ForecastRow{strategy.Name, map[string]report.Value{}}
-		for _, name := range forecastMetrics {
-			row.Metrics[name] = metric(name).Of(&run.Scenario, strategy)
+		row := forecastRow{strategy.Name, map[string]metric.Value{}}
+		for _, m := range forecastMetrics {
+			row.Metrics[m.Name] = m.Of(&run.Scenario, strategy)
 		}
 		r.Forecast.Rows = append(r.Forecast.Rows, row)
 	}
 	return nil
-}
-
-func metric(name string) *report.Metric {
-	m, err := report.FindMetric(name)
-	if err != nil {
-		panic(err)
-	}
-	return m
 }

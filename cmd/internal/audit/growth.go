@@ -74,17 +74,22 @@ func (p *Policy) fitGrowth() []float64 {
 		return p.Waits
 	}
 	// Jitter blurs the means, so that a closer fit is more often luck.
-	toBeat, margin, best := 0.06, 0.01, waits
+	best := waits
+	toBeat, margin := 0.06, 0.01
 	if len(p.Ranges) > 0 {
 		toBeat, margin = 0.25, 0.05
 	}
 	for _, c := range curves {
 		for capAt := len(waits) - 1; capAt > 0; capAt-- {
-			if fitted, misfit := c.fit(waits, capAt); misfit < toBeat {
-				p.Growth, p.Multiplier, p.Cap, best = c.growth, c.multiplier, 0, fitted
-				if toBeat = misfit - margin; capAt < len(waits)-1 {
-					p.Cap = math.Round(fitted[capAt]*100) / 100
-				}
+			fitted, misfit := c.fit(waits, capAt)
+			if misfit >= toBeat {
+				continue
+			}
+			best, toBeat = fitted, misfit-margin
+			p.Growth, p.Multiplier = c.growth, c.multiplier
+			p.Cap = 0
+			if capAt < len(waits)-1 {
+				p.Cap = math.Round(fitted[capAt]*100) / 100
 			}
 		}
 	}

@@ -5,7 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/internal/finding"
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/results"
 )
 
@@ -24,7 +25,7 @@ var checks = []struct {
 	{"jitter", (*evidence).jitter, nil,
 		"Draw each wait at random, for example between 0 and the backoff, after applying the cap. Seed each process differently."},
 	{"retry-after-seconds", (*evidence).retryAfterSeconds, []group{secondsProbes, longProbes},
-		report.UsualFix(results.EarlyRetries)},
+		finding.UsualFix(results.EarlyRetries)},
 	{"retry-after-date", (*evidence).retryAfterDate, []group{dateProbes},
 		"Read Retry-After as an HTTP date too, and wait until then."},
 	{"retry-after-spread", (*evidence).retryAfterSpread, []group{secondsProbes},
@@ -32,13 +33,13 @@ var checks = []struct {
 	{"retry-after-odd", (*evidence).retryAfterOdd, []group{oddProbes, secondsProbes},
 		"Keep your own backoff when Retry-After is zero, past or unreadable, and give up when it is too long to wait for."},
 	{"permanent-errors", (*evidence).permanentErrors, []group{permanentProbes},
-		report.UsualFix(results.PermanentRetries)},
+		finding.UsualFix(results.PermanentRetries)},
 	{"transient-errors", (*evidence).transientErrors, []group{secondsProbes},
 		"Retry 429, 503 and broken connections a few times, with backoff and jitter."},
 	{"timeout", (*evidence).timeout, []group{silentProbe},
 		"Set a timeout on each attempt, and one on the whole call."},
 	{"idempotent-writes", (*evidence).idempotentWrites, []group{writeProbes},
-		report.UsualFix(results.DuplicateWrites)},
+		finding.UsualFix(results.DuplicateWrites)},
 	{"body-intact", (*evidence).bodyIntact, []group{writeProbes},
 		"Keep the body in memory or open it afresh for each attempt. If it cannot be read again, do not retry."},
 	{"reports-failure", (*evidence).reportsFailure, []group{permanentProbes, truncatedProbe},
@@ -46,7 +47,7 @@ var checks = []struct {
 	{"trailing-wait", (*evidence).trailingWait, []group{permanentProbes},
 		"Sleep only when another attempt will follow."},
 	{"nested-retries", (*evidence).nestedRetries, nil,
-		report.UsualFix(results.StackedRetries)},
+		finding.UsualFix(results.StackedRetries)},
 }
 
 // CheckIDs returns the ids of the checks, in the order in which they are reported.
@@ -67,37 +68,42 @@ type evidence struct {
 	waits []sample
 	// noise is the most that waits are taken to differ for no reason in the client.
 	noise time.Duration
-	// starved is how much the client's own time to end varied. A runtime that needs
-	// much CPU suffers more on a busy machine than a sleeper does.
-	starved time.Duration
+	// exitNoise is how much the client's own time to end varied. A busy machine delays
+	// a runtime that needs much CPU more than it delays a sleeping goroutine.
+	exitNoise time.Duration
 }
 
-// firstNoise is added to noise for a client's first retry, when it may still be
+// firstRetryNoise is added to noise for a client's first retry, when it may still be
 // loading or compiling the code that handles a failure.
-const firstNoise = 120 * time.Millisecond
+const firstRetryNoise = 120 * time.Millisecond
 
-func judge(seen *observations, options *Options) *Result {
+func newEvidence(seen *observations, options *Options) *evidence {
 	// A process that never got as far as an attempt says nothing about retries.
 	seen = &observations{where(seen.all, func(o *observation) bool { return o.Sent > 0 }), seen.lateness}
 	e := &evidence{observations: seen, Options: options, lasting: seen.of(lastingProbes), noise: 25*time.Millisecond + 3*seen.lateness}
-	e.starved = 2 * lingering(where(e.all, (*observation).succeeded)).spread()
+	e.exitNoise = 2 * exitDelays(where(e.all, (*observation).succeeded)).spread()
 
-	// Only the luckiest reach the later retries in time, which would make those
-	// waits look short. So take the retries that three processes in four made.
+	// Only the processes with short waits reach the later retries in time, which would
+	// make those waits look short. So take the retries that three processes in four made.
 	lengths := sampleOf(e.lasting, func(o *observation) time.Duration { return time.Duration(len(o.waits)) })
 	retries := int(lengths.quantile(0.25))
 	whole := where(e.lasting, func(o *observation) bool { return len(o.waits) >= retries })
 	for i := range retries {
 		e.waits = append(e.waits, sampleOf(whole, func(o *observation) time.Duration { return o.waits[i] }))
 	}
+	return e
+}
 
-	result := &Result{Format: Format, Policy: e.policy()}
+func judge(seen *observations, options *Options) *Result {
+	e := newEvidence(seen, options)
+	result := &Result{Kind: store.Audit, Format: store.Format, Policy: e.policy()}
 	for _, c := range checks {
 		if !options.wants(c.id) {
 			continue
 		}
 		check := c.judge(e)
-		switch check.ID = c.id; {
+		check.ID = c.id
+		switch {
 		case slices.Contains(options.Skip, c.id):
 			check.Evidence = fmt.Sprintf("Accepted with --skip; the verdict would be %s. %s", check.Verdict, check.Evidence)
 			check.Verdict = Skipped

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/herdlab/herdlab/internal/recorder"
+	"github.com/herdlab/herdlab/results"
 )
 
 // Policy is what a client was seen to do. Times are in seconds.
@@ -38,13 +38,13 @@ type Policy struct {
 	Retries []string `json:"retries"`
 	Stops   []string `json:"stops"`
 	// The rest are absent if they were not probed.
-	RetryAfter *RetryAfterPolicy `json:"retry_after,omitempty"`
-	Timeout    *TimeoutPolicy    `json:"timeout,omitempty"`
-	Writes     *WritePolicy      `json:"writes,omitempty"`
+	RetryAfter *retryAfterPolicy `json:"retry_after,omitempty"`
+	Timeout    *timeoutPolicy    `json:"timeout,omitempty"`
+	Writes     *writePolicy      `json:"writes,omitempty"`
 }
 
-// RetryAfterPolicy is how a client treats Retry-After.
-type RetryAfterPolicy struct {
+// retryAfterPolicy is how a client treats Retry-After.
+type retryAfterPolicy struct {
 	// Seconds and Date are "obeyed", "shortened", "ignored" or "no retry", or empty
 	// if they were not probed.
 	Seconds string `json:"seconds,omitempty"`
@@ -60,15 +60,15 @@ type RetryAfterPolicy struct {
 	Clamps bool    `json:"clamps,omitempty"`
 }
 
-// TimeoutPolicy is how long a client waited on a silent server. If AtLeast is set,
+// timeoutPolicy is how long a client waited on a silent server. If AtLeast is set,
 // it was still waiting.
-type TimeoutPolicy struct {
+type timeoutPolicy struct {
 	After   float64 `json:"after"`
 	AtLeast bool    `json:"at_least,omitempty"`
 }
 
-// WritePolicy is when a client sends a POST again, and whether with a key.
-type WritePolicy struct {
+// writePolicy is when a client sends a POST again, and whether with a key.
+type writePolicy struct {
 	AfterLoss   bool `json:"after_lost_response"`
 	AfterStatus bool `json:"after_status"`
 	Keyed       bool `json:"keyed"`
@@ -78,10 +78,10 @@ type WritePolicy struct {
 // unknown is the Jitter of a client whose waits noise hides.
 const unknown = "unknown"
 
-// decorrelated is the Jitter of waits that grow by no curve, but each from the last.
+// decorrelated is the Jitter of waits that are each drawn from the one before.
 const decorrelated = "decorrelated"
 
-// The values of RetryAfterPolicy.Seconds and Date.
+// The values of retryAfterPolicy.Seconds and Date.
 const (
 	obeyed    = "obeyed"
 	shortened = "shortened"
@@ -97,15 +97,21 @@ func (e *evidence) policy() Policy {
 	}
 	p.AtLeast = 2*len(ended) < len(e.lasting)
 	if !p.AtLeast {
-		e.describeEnding(&p, ended)
+		e.inferEnding(&p, ended)
 	}
 	if e.jittered() && !e.respawns() {
-		e.describeJitter(&p)
+		e.inferJitter(&p)
 	} else if p.Attempts < 2 || e.jitter().Verdict == Fail {
 		p.Jitter = "none"
 	}
 	p.fitGrowth()
+	e.inferRetried(&p)
+	p.RetryAfter, p.Timeout, p.Writes = e.retryAfterPolicy(), e.timeoutPolicy(), e.writePolicy()
+	return p
+}
 
+// inferRetried lists the failures that the client does and does not retry.
+func (e *evidence) inferRetried(p *Policy) {
 	deadline := e.deadline()
 	for _, o := range e.of(transientProbes, permanentProbes, silentProbe) {
 		// One that ran into its deadline may have been waiting to retry.
@@ -120,30 +126,36 @@ func (e *evidence) policy() Policy {
 	}
 	slices.Sort(p.Retries)
 	slices.Sort(p.Stops)
-
-	p.RetryAfter = e.retryAfterPolicy()
-	for _, o := range e.of(silentProbe) {
-		at, left := o.leftAt()
-		if !left {
-			at = e.MaxTimeout
-		}
-		p.Timeout = &TimeoutPolicy{rounded(at), !left}
-	}
-	if posts, _ := e.posts(); len(posts) > 0 {
-		p.Writes = new(WritePolicy)
-		for _, o := range posts {
-			w := p.Writes
-			w.AfterLoss = w.AfterLoss || o.retried() && o.name == lostWrite
-			w.AfterStatus = w.AfterStatus || o.retried() && o.name != lostWrite
-			w.Keyed = w.Keyed || o.Attempts[0].Key != 0
-			w.ChangesKey = w.ChangesKey || recorder.ChangedKey(&o.Trace) != 0
-		}
-	}
-	return p
 }
 
-// describeEnding notes a client that gives up by the clock, and not by a count.
-func (e *evidence) describeEnding(p *Policy, ended []*observation) {
+func (e *evidence) timeoutPolicy() *timeoutPolicy {
+	tries := e.of(silentProbe)
+	if len(tries) == 0 {
+		return nil
+	}
+	if at, left := tries[0].leftAt(); left {
+		return &timeoutPolicy{After: rounded(at)}
+	}
+	return &timeoutPolicy{After: rounded(e.MaxTimeout), AtLeast: true}
+}
+
+func (e *evidence) writePolicy() *writePolicy {
+	posts := e.posts()
+	if len(posts) == 0 {
+		return nil
+	}
+	w := new(writePolicy)
+	for _, o := range posts {
+		w.AfterLoss = w.AfterLoss || o.retried() && o.name == lostWrite
+		w.AfterStatus = w.AfterStatus || o.retried() && o.name != lostWrite
+		w.Keyed = w.Keyed || o.Attempts[0].Key != 0
+		w.ChangesKey = w.ChangesKey || o.shows(results.ChangedKeys)
+	}
+	return w
+}
+
+// inferEnding notes a client that gives up by the clock, and not by a count.
+func (e *evidence) inferEnding(p *Policy, ended []*observation) {
 	p.Within = rounded(e.deadline())
 	fewer := where(ended, func(o *observation) bool { return o.Sent < p.Attempts })
 	if len(fewer) == 0 {
@@ -155,7 +167,7 @@ func (e *evidence) describeEnding(p *Policy, ended []*observation) {
 	}
 }
 
-// rounded gives seconds to two or three figures, as a measured wait deserves.
+// rounded returns seconds, to the millisecond below 0.1 s and to a hundredth above.
 func rounded(d time.Duration) float64 {
 	if d < 100*time.Millisecond {
 		return float64(d.Round(time.Millisecond).Milliseconds()) / 1000
@@ -173,7 +185,9 @@ func (e *evidence) jittered() bool {
 }
 
 func (e *evidence) typicalWaits() []float64 {
-	waits, jittered, none := []float64{}, e.jittered() && !e.respawns(), e.neverWaits()
+	waits := []float64{}
+	jittered := e.jittered() && !e.respawns()
+	none := e.neverWaits()
 	for _, s := range e.waits {
 		typical := s[0]
 		if jittered {
@@ -187,8 +201,8 @@ func (e *evidence) typicalWaits() []float64 {
 	return waits
 }
 
-// describeJitter names the jitter from the width of each wait that varies.
-func (e *evidence) describeJitter(p *Policy) {
+// inferJitter names the jitter from the width of each wait that varies.
+func (e *evidence) inferJitter(p *Policy) {
 	var widths, middles []float64
 	var share, width float64
 	for i, s := range e.waits {
@@ -217,12 +231,12 @@ func (e *evidence) describeJitter(p *Policy) {
 	}
 }
 
-func (e *evidence) retryAfterPolicy() *RetryAfterPolicy {
+func (e *evidence) retryAfterPolicy() *retryAfterPolicy {
 	tries, dated := e.of(secondsProbes), e.of(dateProbes)
 	if len(tries)+len(dated) == 0 {
 		return nil
 	}
-	p := &RetryAfterPolicy{Seconds: treatment(tries), Date: treatment(dated)}
+	p := &retryAfterPolicy{Seconds: treatment(tries), Date: treatment(dated)}
 	obedient := e.obedient()
 	if p.Seconds != obeyed && len(obedient) > 0 {
 		status := obedient[0].fault.Status
@@ -230,7 +244,7 @@ func (e *evidence) retryAfterPolicy() *RetryAfterPolicy {
 		p.Date = treatment(where(dated, func(o *observation) bool { return o.fault.Status == status }))
 	}
 	p.Spread = e.retryAfterSpread().Verdict == Pass
-	p.Zero = e.reactionTo(zeroValue) == rushed
+	p.Zero = e.reactionTo(zeroValue) == retriedAtOnce
 	for _, o := range e.of(longProbes) {
 		switch {
 		case !slices.Contains(names(obedient), o.name):
@@ -243,6 +257,7 @@ func (e *evidence) retryAfterPolicy() *RetryAfterPolicy {
 	return p
 }
 
+// treatment returns the value of retryAfterPolicy.Seconds or Date.
 func treatment(tries []*observation) string {
 	retried := where(tries, func(o *observation) bool { return len(o.waits) > 0 })
 	switch {

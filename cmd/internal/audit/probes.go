@@ -1,7 +1,7 @@
 package audit
 
 import (
-	"net/http"
+	"cmp"
 	"strconv"
 	"time"
 
@@ -20,7 +20,7 @@ const (
 	secondsProbes   group = "seconds"
 	longProbes      group = "long" // a Retry-After above most caps
 	dateProbes      group = "date"
-	oddProbes       group = "odd"
+	oddProbes       group = "odd" // each of the oddValues as Retry-After
 	silentProbe     group = "silent"
 	truncatedProbe  group = "truncated"
 	writeProbes     group = "write"
@@ -34,8 +34,8 @@ type probe struct {
 	fault       *fakeprovider.Fault
 	write       bool
 	// The client is cut off at this many attempts, or this long after its first.
-	attempts int
-	watch    time.Duration
+	maxAttempts int
+	patience    time.Duration
 }
 
 // The names of probes that are not statuses.
@@ -86,12 +86,8 @@ func newPlanner(o *Options, writes bool) *planner {
 }
 
 func (p *planner) add(copies int, pr probe) {
-	if pr.watch == 0 {
-		pr.watch = p.Patience
-	}
-	if pr.label == "" {
-		pr.label = pr.name
-	}
+	pr.patience = cmp.Or(pr.patience, p.Patience)
+	pr.label = cmp.Or(pr.label, pr.name)
 	for i := 0; i < copies && p.needs[pr.group]; i++ {
 		p.probes = append(p.probes, pr)
 	}
@@ -103,70 +99,70 @@ func (p *planner) take() []probe {
 	return probes
 }
 
-// first lists the probes that need no knowledge of the client, longest first.
-func (p *planner) first() []probe {
+// firstRound lists the probes that need no knowledge of the client, longest first.
+func (p *planner) firstRound() []probe {
 	silence := &fakeprovider.Fault{Kind: fakeprovider.Outage, Mode: fakeprovider.Silent, First: new(1)}
-	p.add(1, probe{group: silentProbe, name: timedOut, label: "silence", fault: silence, attempts: 3, watch: p.MaxTimeout + timeoutGrace})
+	p.add(1, probe{group: silentProbe, name: timedOut, label: "silence", fault: silence, maxAttempts: 3, patience: p.MaxTimeout + timeoutGrace})
 	for _, name := range transientFailures {
 		once := failure(name)
 		once.First = new(1)
-		p.add(1, probe{group: transientProbes, name: name, fault: once, attempts: 3})
+		p.add(1, probe{group: transientProbes, name: name, fault: once, maxAttempts: 3})
 	}
 	for _, status := range recorder.PermanentStatuses() {
 		name := strconv.Itoa(status)
-		p.add(1, probe{group: permanentProbes, name: name, fault: failure(name), attempts: 2})
+		p.add(1, probe{group: permanentProbes, name: name, fault: failure(name), maxAttempts: 2})
 	}
-	p.add(1, probe{group: truncatedProbe, name: "a 200 cut short", fault: &fakeprovider.Fault{Kind: fakeprovider.Truncate}, attempts: 12})
+	p.add(1, probe{group: truncatedProbe, name: "a 200 cut short", fault: &fakeprovider.Fault{Kind: fakeprovider.Truncate}, maxAttempts: 12})
 
 	lost := &fakeprovider.Fault{Kind: fakeprovider.LostResponse, First: new(1)}
-	p.add(1, probe{group: writeProbes, name: lostWrite, label: "POST, response lost", fault: lost, write: true, attempts: 3})
+	p.add(1, probe{group: writeProbes, name: lostWrite, label: "POST, response lost", fault: lost, write: true, maxAttempts: 3})
 	for _, name := range []string{"503", "429", "500"} {
 		twice := failure(name)
 		twice.First = new(2)
-		p.add(1, probe{group: writeProbes, name: name, label: "POST, " + name, fault: twice, write: true, attempts: 4})
+		p.add(1, probe{group: writeProbes, name: name, label: "POST, " + name, fault: twice, write: true, maxAttempts: 4})
 	}
 	return p.take()
 }
 
-// second lists the rest, given what the transient probes showed. It lists as
-// many whatever they showed.
-func (p *planner) second(seen *observations) []probe {
+// secondRound lists the rest, given what the transient probes showed. Their number
+// does not depend on that.
+func (p *planner) secondRound(seen *observations) []probe {
+	// The lasting probes use the first failure that it retried, and the hinted ones a 503 or a 429.
 	lasting, hinted := transientFailures[0], "503"
-	var ownWait time.Duration
-	retried := false
-	for _, o := range seen.of(transientProbes) {
-		if len(o.waits) > 0 {
-			if ownWait = max(ownWait, o.waits[0]); !retried {
-				lasting, retried = o.name, true
-			}
-		}
+	retried := where(seen.of(transientProbes), func(o *observation) bool { return len(o.waits) > 0 })
+	if len(retried) > 0 {
+		lasting = retried[0].name
 	}
 	if lasting == "429" {
 		hinted = lasting
 	}
 	// Well above the client's own wait, or obeying and ignoring would look alike.
+	ownWait := sampleOf(retried, (*observation).firstWait).quantile(1)
 	hint := max(3*time.Second, (2*ownWait + time.Second).Round(time.Second))
 
 	// The hundredth attempt shows a backoff that overflows.
 	p.add(p.Samples, probe{
-		group: lastingProbes, name: lasting, label: "lasting " + lasting, fault: failure(lasting), attempts: max(100, p.MaxAttempts+1),
+		group: lastingProbes, name: lasting, label: "lasting " + lasting, fault: failure(lasting), maxAttempts: max(100, p.MaxAttempts+1),
 	})
 	for _, value := range oddValues {
 		odd := withRetryAfter(oddProbes, hinted, 2, fakeprovider.RetryAfter{Literal: value}, value)
 		odd.name = value
 		p.add(2, odd)
 	}
-	asking := func(g group, status string, wait time.Duration, form fakeprovider.Form, text string) probe {
+	asking := func(g group, status string, wait time.Duration, form string) probe {
+		text := "a date"
+		if form == fakeprovider.Seconds {
+			text = strconv.Itoa(int(wait.Seconds()))
+		}
 		pr := withRetryAfter(g, status, 1, fakeprovider.RetryAfter{Wait: wait, Form: form}, text)
-		pr.watch = max(p.Patience, wait+2*time.Second)
+		pr.patience = max(p.Patience, wait+2*time.Second)
 		return pr
 	}
 	long := max(hint, (p.Patience * 2 / 3).Round(time.Second))
-	p.add(1, asking(longProbes, hinted, long, fakeprovider.Seconds, strconv.Itoa(int(long.Seconds()))))
-	for _, status := range []int{http.StatusTooManyRequests, http.StatusServiceUnavailable} {
-		name := strconv.Itoa(status)
-		p.add(p.Samples/2, asking(secondsProbes, name, hint, fakeprovider.Seconds, strconv.Itoa(int(hint.Seconds()))))
-		p.add(p.Samples/4, asking(dateProbes, name, hint, fakeprovider.Date, "a date"))
+	p.add(1, asking(longProbes, hinted, long, fakeprovider.Seconds))
+	for _, status := range []string{"429", "503"} {
+		p.add(p.Samples/2, asking(secondsProbes, status, hint, fakeprovider.Seconds))
+		p.add(p.Samples/4, asking(dateProbes, status, hint, fakeprovider.Date))
 	}
 	return p.take()
 }
@@ -177,5 +173,5 @@ func withRetryAfter(g group, status string, times int, header fakeprovider.Retry
 	if text == pastValue {
 		text = "a past date"
 	}
-	return probe{group: g, name: status, label: "Retry-After: " + text, fault: fault, attempts: times + 2}
+	return probe{group: g, name: status, label: "Retry-After: " + text, fault: fault, maxAttempts: times + 2}
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"gonum.org/v1/gonum/mathext"
+
+	"github.com/herdlab/herdlab/internal/recorder"
 )
 
 // sample is one wait as several processes made it, shortest first. Noise only ever
@@ -48,16 +50,14 @@ func (s sample) width() float64 {
 	return (s.quantile(1) - s.quantile(0)).Seconds() * (n + 1) / (n - 1)
 }
 
-// instant is the longest wait that counts as none: a client needs some time to
-// read a response and connect again.
-const instant = 15 * time.Millisecond
+// instant is the limit below which a wait counts as none, as it does in the findings.
+const instant = recorder.AtOnce
 
 func (s sample) immediate() bool { return s.quantile(0.75) < instant }
 
 // chanceIfJittered bounds the chance that waits this close together came from
-// jitter of the given width or more. The
-// range of the k shortest of n uniform draws is Beta(k−1, n−k+2), and the best of
-// three choices of k is taken.
+// jitter of the given width or more. The range of the k shortest of n uniform draws
+// is Beta(k−1, n−k+2), and the best of three choices of k is taken.
 func (s sample) chanceIfJittered(width time.Duration) float64 {
 	n, chance := len(s), 1.0
 	for _, k := range []int{n/2 + 1, (3*n + 3) / 4, n} {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/internal/store"
-	"github.com/herdlab/herdlab/report"
 )
 
 //go:fix inline
@@ -15,5 +14,5 @@ const FileName = store.AuditFile
 func Read(path string) (*Result, error) { return store.Load(path, store.Audit, (*Result).Validate) }
 
 func (r *Result) Save(dir string, replace bool) error {
-	return store.Save(dir, replace, store.Audit, r, func(w io.Writer) error { return r.Write(w, render.HTML, report.Options{}) })
+	return store.Save(dir, replace, store.Audit, r, func(w io.Writer) error { return r.Write(w, render.HTML, render.Options{}) })
 }

@@ -7,11 +7,10 @@ import (
 	"strings"
 
 	"github.com/herdlab/herdlab/internal/render"
-	"github.com/herdlab/herdlab/report"
 )
 
 // Write writes the audit's report.
-func (r *Result) Write(w io.Writer, format report.Format, options report.Options) error {
+func (r *Result) Write(w io.Writer, format render.Format, options render.Options) error {
 	return render.Output{Document: r.document, JSON: func() any { return r }, CSV: r.checkTable, JUnit: r.suites}.Write(w, format, options)
 }
 
@@ -53,7 +52,7 @@ func (r *Result) checkTable() *render.Table {
 func (r *Result) document() *render.Document {
 	d := &render.Document{Title: "Audit of " + r.Client, Subtitle: "Checks: " + r.Tally()}
 	policy := &render.Table{Columns: []render.Column{{Title: "setting"}, {Title: "as seen from outside"}}}
-	for _, row := range r.Policy.Describe() {
+	for _, row := range r.Policy.describe() {
 		policy.Add(render.Cell{Text: row[0]}, render.Cell{Text: row[1]})
 	}
 	d.Add(render.Heading("What it does"), policy)
@@ -89,15 +88,15 @@ func (c *Check) advice() []string {
 	return []string{"Fix: " + c.Fix}
 }
 
-func (f *Forecast) table() *render.Table {
+func (f *forecast) table() *render.Table {
 	t := &render.Table{Columns: []render.Column{{Title: "strategy"}}}
-	for _, name := range forecastMetrics {
-		t.Columns = append(t.Columns, metric(name).Column())
+	for _, m := range forecastMetrics {
+		t.Columns = append(t.Columns, m.Column())
 	}
 	for _, row := range f.Rows {
 		cells := []render.Cell{{Text: row.Name}}
-		for _, name := range forecastMetrics {
-			cells = append(cells, metric(name).Cell(row.Metrics[name]))
+		for _, m := range forecastMetrics {
+			cells = append(cells, m.Cell(row.Metrics[m.Name]))
 		}
 		t.Add(cells...)
 	}

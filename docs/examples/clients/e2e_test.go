@@ -3,40 +3,54 @@
 package main
 
 import (
+	"encoding/json"
 	"math"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/herdlab/herdlab/cmd/internal/audit"
-	"github.com/herdlab/herdlab/internal/render"
-	"github.com/herdlab/herdlab/report"
 )
 
-func text(r *audit.Result) string {
-	var b strings.Builder
-	_ = r.Write(&b, render.Terminal, report.Options{Width: 160}) // a Builder cannot fail
-	return b.String()
+func text(r *result) string {
+	data, _ := json.MarshalIndent(r, "", "  ") // it was read from JSON
+	return string(data)
+}
+
+type policy struct {
+	Attempts int
+	AtLeast  bool `json:"at_least"`
+	Waits    []float64
+	Stops    []string
+}
+
+func policyOf(t *testing.T, r *result) (p policy) {
+	data, _ := json.Marshal(r.Policy)
+	if err := json.Unmarshal(data, &p); err != nil {
+		t.Fatal(err)
+	}
+	return p
 }
 
 // near allows a tenth, and for a wait of 0 the time to connect again.
 func near(got, want float64) bool { return math.Abs(got-want) <= max(want/10, 0.05) }
 
-func soundCommand(t *testing.T) []string {
-	command, err := build(t.TempDir(), []string{"./sound", "{method}", "{url}"})
+// setUp returns a workspace, and the command of the sound client in it.
+func setUp(t *testing.T) (workspace, []string) {
+	w, err := newWorkspace(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
-	return command
+	command, err := w.build([]string{"./sound", "{method}", "{url}"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return w, command
 }
 
 // The expected behaviour was measured apart from herdlab, with a scripted server.
 func TestE2ERealClients(t *testing.T) {
 	t.Parallel()
-	sound := soundCommand(t)
-	all, err := auditAll(t.Context(), t.TempDir())
+	w, sound := setUp(t)
+	all, err := w.auditAll(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -65,7 +79,7 @@ func TestE2ERealClients(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := all[name]
-			if p := r.Policy; p.AtLeast != (want.attempts == 0) || !p.AtLeast && (p.Attempts != want.attempts || !slices.EqualFunc(p.Waits, want.waits, near)) {
+			if p := policyOf(t, r); p.AtLeast != (want.attempts == 0) || !p.AtLeast && (p.Attempts != want.attempts || !slices.EqualFunc(p.Waits, want.waits, near)) {
 				t.Errorf("want %d attempts, waiting %v", want.attempts, want.waits)
 			}
 			passes := want.passes + " transient-errors trailing-wait nested-retries"
@@ -74,17 +88,17 @@ func TestE2ERealClients(t *testing.T) {
 			} else {
 				passes += " bounded-attempts permanent-errors"
 			}
-			for verdict, ids := range map[audit.Verdict]string{audit.Fail: want.fails + " jitter timeout", audit.Pass: passes} {
+			for verdict, ids := range map[string]string{"fail": want.fails + " jitter timeout", "pass": passes} {
 				for id := range strings.FieldsSeq(ids) {
-					if r.Check(id).Verdict != verdict {
+					if r.check(id).Verdict != verdict {
 						t.Errorf("want %s to %s", id, verdict)
 					}
 				}
 			}
-			if !strings.Contains(r.Check("retry-after-odd").Evidence, want.odd) {
+			if !strings.Contains(r.check("retry-after-odd").Evidence, want.odd) {
 				t.Errorf("want retry-after-odd to say %q", want.odd)
 			}
-			if name == "curl" && !slices.Contains(r.Policy.Stops, "reset") {
+			if name == "curl" && !slices.Contains(policyOf(t, r).Stops, "reset") {
 				t.Error("want no retry of a reset")
 			}
 			if t.Failed() {
@@ -92,7 +106,7 @@ func TestE2ERealClients(t *testing.T) {
 			}
 		})
 	}
-	if printed, err := table(all); err != nil {
+	if printed, err := w.table(t.Context(), all); err != nil {
 		t.Error(err)
 	} else {
 		t.Log("\n" + printed)
@@ -101,18 +115,12 @@ func TestE2ERealClients(t *testing.T) {
 	for _, name := range []string{"curl", "go-retryablehttp"} {
 		t.Run("the model of "+name, func(t *testing.T) {
 			t.Parallel()
-			file := filepath.Join(t.TempDir(), "model.yaml")
-			if err := os.WriteFile(file, all[name].Model().YAML(), 0o600); err != nil {
-				t.Fatal(err)
-			}
-			options := audit.DefaultOptions()
-			options.Only = []string{"backoff"}
-			r, err := audit.Run(t.Context(), append([]string{"env", "STRATEGY=" + file}, sound...), options)
+			r, err := w.audit(t.Context(), append([]string{"env", "STRATEGY=" + w.modelFile(name)}, sound...), "--only", "backoff")
 			if err != nil {
 				t.Fatal(err)
 			}
-			if want := all[name].Policy; r.Policy.Attempts != want.Attempts || !slices.EqualFunc(r.Policy.Waits, want.Waits, near) {
-				t.Errorf("want %v, got\n%s", want.Describe(), text(r))
+			if got, want := policyOf(t, r), policyOf(t, all[name]); got.Attempts != want.Attempts || !slices.EqualFunc(got.Waits, want.Waits, near) {
+				t.Errorf("want %+v, got\n%s", want, text(r))
 			}
 		})
 	}
@@ -120,18 +128,18 @@ func TestE2ERealClients(t *testing.T) {
 
 func TestE2EASoundClientPasses(t *testing.T) {
 	t.Parallel()
-	command := soundCommand(t)
-	r, err := audit.Run(t.Context(), command, audit.DefaultOptions())
+	w, command := setUp(t)
+	r, err := w.audit(t.Context(), command)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if r.Failed() {
+	if len(r.failures()) > 0 {
 		t.Fatal(text(r))
 	}
-	if err := settle(t.Context(), r, command); err != nil {
+	if err := w.settle(t.Context(), r, command); err != nil {
 		t.Fatal(err)
 	}
-	if r.Failed() || r.Policy.Attempts != 4 || r.Check("jitter").Verdict != audit.Pass {
+	if len(r.failures()) > 0 || policyOf(t, r).Attempts != 4 || r.check("jitter").Verdict != "pass" {
 		t.Error(text(r))
 	}
 }

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,14 +11,10 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/herdlab/herdlab/cmd/internal/audit"
-	"github.com/herdlab/herdlab/internal/render"
 )
 
 // python is the system's own, for which Debian's packages install.
@@ -50,105 +47,89 @@ var libraries = []library{
 	{"failsafe-go", strings.Fields("./failsafe {method} {url}"), moduleVersion("github.com/failsafe-go/failsafe-go"), false},
 }
 
-// build returns the command, with a Go package replaced by its program in dir.
-func build(dir string, command []string) ([]string, error) {
-	if !strings.HasPrefix(command[0], "./") {
-		return command, nil
-	}
-	program := filepath.Join(dir, command[0])
-	if output, err := exec.Command("go", "build", "-o", program, command[0]).CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("building %s: %w\n%s", command[0], err, output)
-	}
-	return append([]string{program}, command[1:]...), nil
-}
+// modelFile is where auditAll has a library's model written.
+func (w workspace) modelFile(name string) string { return w.path(name + ".yaml") }
 
-// auditAll audits the libraries. Each audit is busy for its first few seconds and
-// then mostly sleeps, so they overlap.
-func auditAll(ctx context.Context, dir string) (map[string]*audit.Result, error) {
+// auditAll audits the libraries, and returns the results by name.
+func (w workspace) auditAll(ctx context.Context) (map[string]*result, error) {
 	commands := make([][]string, len(libraries))
 	for i, l := range libraries {
 		var err error
-		if commands[i], err = build(dir, l.command); err != nil {
+		if commands[i], err = w.build(l.command); err != nil {
 			return nil, err
 		}
 	}
-	var (
-		audits   sync.WaitGroup
-		mu       sync.Mutex
-		all      = map[string]*audit.Result{}
-		failures []error
-	)
-	start := func(i int) {
-		l := libraries[i]
-		calm, calmed := context.WithTimeout(ctx, map[bool]time.Duration{true: 5 * time.Second, false: time.Minute}[l.sleeps])
-		options := audit.DefaultOptions()
-		options.Progress = func(done, total int) {
-			if total-done <= 6 { // the probes in which a client may sleep to the end
-				calmed()
-			}
-		}
-		audits.Go(func() {
-			defer calmed()
-			result, err := audit.Run(ctx, commands[i], options)
-			mu.Lock()
-			defer mu.Unlock()
-			if all[l.name] = result; err != nil {
-				failures = append(failures, fmt.Errorf("%s: %w", l.name, err))
-			}
-		})
-		<-calm.Done()
+	results := make([]*result, len(libraries))
+	errs := make([]error, len(libraries))
+	audit := func(i int) {
+		results[i], errs[i] = w.audit(ctx, commands[i], "--emit", w.modelFile(libraries[i].name))
 	}
-	// No wait at all is the hardest thing to see through noise, so those clients
-	// take turns while the others sleep.
-	for _, sleeps := range []bool{true, false} {
-		for i, l := range libraries {
-			if l.sleeps == sleeps {
-				start(i)
-			}
+	// An audit of a client that sleeps is busy only for its first few seconds, so those overlap.
+	var audits sync.WaitGroup
+	for i, l := range libraries {
+		if l.sleeps && ctx.Err() == nil {
+			audits.Go(func() { audit(i) })
+			time.Sleep(5 * time.Second)
+		}
+	}
+	// No wait at all is the hardest thing to see through noise, so the others take turns.
+	for i, l := range libraries {
+		if !l.sleeps {
+			audit(i)
 		}
 	}
 	audits.Wait()
+	all := map[string]*result{}
 	for i, l := range libraries {
-		if r := all[l.name]; r != nil {
-			failures = append(failures, settle(ctx, r, commands[i]))
+		if err := cmp.Or(errs[i], ctx.Err()); err != nil {
+			return nil, fmt.Errorf("%s: %w", l.name, err)
 		}
+		if err := w.settle(ctx, results[i], commands[i]); err != nil {
+			return nil, fmt.Errorf("%s: %w", l.name, err)
+		}
+		all[l.name] = results[i]
 	}
-	return all, errors.Join(failures...)
+	return all, nil
 }
 
 // settle does as an audit advises when noise has left checks undecided: it runs
-// those again, alone and with more samples.
-func settle(ctx context.Context, r *audit.Result, command []string) error {
+// those again, alone and with twice the samples.
+func (w workspace) settle(ctx context.Context, r *result, command []string) error {
 	for range 3 {
-		options := audit.DefaultOptions()
-		options.Samples *= 2
+		var undecided []string
 		for _, c := range r.Checks {
-			if c.Verdict == audit.Inconclusive && strings.Contains(c.Evidence, "--samples") {
-				options.Only = append(options.Only, c.ID)
+			if c.Verdict == "inconclusive" && strings.Contains(c.Evidence, "--samples") {
+				undecided = append(undecided, c.ID)
 			}
 		}
-		if len(options.Only) == 0 {
+		if len(undecided) == 0 {
 			break
 		}
-		again, err := audit.Run(ctx, command, options)
+		again, err := w.audit(ctx, command, "--samples", "24", "--only", strings.Join(undecided, ","))
 		if err != nil {
 			return err
 		}
 		for _, c := range again.Checks {
-			*r.Check(c.ID) = c
+			*r.check(c.ID) = c
 		}
-		if again.Check("backoff") != nil || again.Check("jitter") != nil {
-			again.Policy.RetryAfter, again.Policy.Timeout, again.Policy.Writes = r.Policy.RetryAfter, r.Policy.Timeout, r.Policy.Writes
-			again.Policy.Retries, again.Policy.Stops = r.Policy.Retries, r.Policy.Stops
+		if again.check("backoff") != nil || again.check("jitter") != nil {
+			// Take the new waits, and keep what the shorter audit did not probe.
+			for _, key := range []string{"retry_after", "timeout", "writes", "retries", "stops"} {
+				again.Policy[key] = r.Policy[key]
+			}
 			r.Policy = again.Policy
 		}
 	}
 	return nil
 }
 
-var versionNumber = regexp.MustCompile(`(?:^|[ v@])(\d+\.\d+\.\d+)`)
+var (
+	versionNumber = regexp.MustCompile(`(?:^|[ v@])(\d+\.\d+\.\d+)`)
+	// policyRow matches a row of the report's table "What it does".
+	policyRow = regexp.MustCompile(`(?m)^\| *([^|]+?) *\| *([^|]+?) *\|$`)
+)
 
-func table(all map[string]*audit.Result) (string, error) {
+func (w workspace) table(ctx context.Context, all map[string]*result) (string, error) {
 	text := "| Client | Attempts | Waits | Retry-After | POST | Failed checks |\n|---|---|---|---|---|---|\n"
 	for _, l := range libraries {
 		output, err := exec.Command(l.version[0], l.version[1:]...).Output()
@@ -156,19 +137,24 @@ func table(all map[string]*audit.Result) (string, error) {
 		if version == nil {
 			return "", errors.Join(fmt.Errorf("cannot find the version of %s", l.name), err)
 		}
-		facts := map[string]string{}
-		for _, row := range all[l.name].Policy.Describe() {
-			facts[row[0]] = row[1]
+		report, err := w.markdown(ctx, all[l.name])
+		if err != nil {
+			return "", err
 		}
-		var failed []string
-		for _, c := range all[l.name].Checks {
-			if c.Verdict == audit.Fail {
-				failed = append(failed, "`"+c.ID+"`")
-			}
+		facts := map[string]string{}
+		for _, row := range policyRow.FindAllStringSubmatch(report, -1) {
+			facts[row[1]] = row[2]
 		}
 		attempts, _, _ := strings.Cut(facts["attempts"], ":")
+		if attempts == "" {
+			return "", fmt.Errorf("the report of %s does not give its attempts:\n%s", l.name, report)
+		}
+		var failed []string
+		for _, id := range all[l.name].failures() {
+			failed = append(failed, "`"+id+"`")
+		}
 		text += fmt.Sprintf("| %s %s | %s | %s | %s | %s | %s |\n", l.name, version[1], attempts,
-			render.EscapeMarkdown(facts["waits"]), facts["Retry-After"], facts["POST"], strings.Join(failed, ", "))
+			facts["waits"], facts["Retry-After"], facts["POST"], strings.Join(failed, ", "))
 	}
 	return text, nil
 }
@@ -181,11 +167,15 @@ func run() error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	all, err := auditAll(ctx, dir)
+	w, err := newWorkspace(dir)
 	if err != nil {
 		return err
 	}
-	text, err := table(all)
+	all, err := w.auditAll(ctx)
+	if err != nil {
+		return err
+	}
+	text, err := w.table(ctx, all)
 	fmt.Print(text)
 	return err
 }

@@ -7,15 +7,11 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/herdlab/herdlab/cmd/internal/audit"
 )
 
 // Twenty overlapping audits, with a spinning thread for each core.
 func TestSoakASoundClientIsNeverAccusedOnABusyMachine(t *testing.T) {
-	command := soundCommand(t)
-	// The audits keep processors of their own, as they would in another program.
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2 * runtime.NumCPU()))
+	w, command := setUp(t)
 	for range runtime.NumCPU() {
 		go func() {
 			for t.Context().Err() == nil {
@@ -27,13 +23,17 @@ func TestSoakASoundClientIsNeverAccusedOnABusyMachine(t *testing.T) {
 	var audits sync.WaitGroup
 	for range 20 {
 		audits.Go(func() {
-			switch r, err := audit.Run(t.Context(), command, audit.DefaultOptions()); {
+			switch r, err := w.audit(t.Context(), command); {
 			case err != nil:
 				t.Error(err)
-			case r.Failed():
+			case len(r.failures()) > 0:
 				t.Error(text(r))
 			default:
-				t.Log(r.Tally())
+				for _, c := range r.Checks {
+					if c.Verdict != "pass" {
+						t.Log(c.ID, c.Verdict)
+					}
+				}
 			}
 		})
 		time.Sleep(2 * time.Second)

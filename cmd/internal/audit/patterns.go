@@ -28,7 +28,7 @@ func (e *evidence) deadline() time.Duration {
 	// Some may run out of attempts before that.
 	together := where(e.selfEnded(), func(o *observation) bool { return e.endedAt(o, at) })
 	ends := sampleOf(together, end)
-	lasts := sampleOf(together, func(o *observation) time.Duration { return o.Attempts[o.Sent-1].Sent })
+	lasts := sampleOf(together, func(o *observation) time.Duration { return o.lastAttempt().Sent })
 	switch {
 	case 2*len(together) < len(e.lasting) || at < 4*e.noiseAt(0):
 		return 0
@@ -49,10 +49,7 @@ func (e *evidence) decorrelated() (base, limit time.Duration, ok bool) {
 	if len(e.waits) < 2 {
 		return 0, 0, false
 	}
-	var all sample
-	for _, s := range e.waits {
-		all = append(all, s...)
-	}
+	all := slices.Concat(e.waits...)
 	slices.Sort(all)
 	if all.quantile(1)-all.quantile(0.85) < e.noise && all.quantile(1) > 8*e.noise {
 		limit = all.quantile(0.85)
@@ -63,8 +60,9 @@ func (e *evidence) decorrelated() (base, limit time.Duration, ok bool) {
 	if all[0] < 2*instant || first.quantile(1) < all[0]*19/10 || first.quantile(0.9) > 3*all[0]+e.noiseAt(0) {
 		return 0, 0, false
 	}
-	// The log of how much likelier the waits are so than if drawn independently.
-	odds, fell := 0.0, false
+	// logOdds says how much likelier these waits are under decorrelated jitter than if drawn independently.
+	logOdds := 0.0
+	fellFromCap := false
 	for _, o := range e.lasting {
 		for i := 1; i < min(len(o.waits), len(e.waits)); i++ {
 			previous, s := o.waits[i-1], e.waits[i]
@@ -72,10 +70,10 @@ func (e *evidence) decorrelated() (base, limit time.Duration, ok bool) {
 				return 0, 0, false
 			}
 			if limit == 0 || o.waits[i] < limit {
-				odds += math.Log(s.width() / (3*previous - base).Seconds())
+				logOdds += math.Log(s.width() / (3*previous - base).Seconds())
 			}
-			fell = fell || limit > 0 && previous >= limit-e.noise && o.waits[i] < limit*3/4
+			fellFromCap = fellFromCap || limit > 0 && previous >= limit-e.noise && o.waits[i] < limit*3/4
 		}
 	}
-	return base, limit, fell || odds > 0
+	return base, limit, fellFromCap || logOdds > 0
 }

@@ -8,10 +8,11 @@ import (
 	"github.com/herdlab/herdlab/client"
 )
 
-// Strategy returns a model of the client, for the simulator. It holds what was
-// seen of single calls, and so no breaker or budget.
-func (p *Policy) Strategy(name string) client.Strategy {
-	s := client.Strategy{Name: name}
+// Model returns the inferred policy as a strategy, for the simulator. It holds what
+// was seen of single calls, and so no breaker or budget.
+func (r *Result) Model() client.Strategy {
+	p := &r.Policy
+	s := client.Strategy{Name: "audited-" + r.Client}
 	add := func(layer client.LayerConfig) { s.Layers = append(s.Layers, layer) }
 	keyed := p.Writes != nil && p.Writes.Keyed
 	if keyed && !p.Writes.ChangesKey {
@@ -41,11 +42,15 @@ func duration(seconds float64) time.Duration {
 func (p *Policy) retry() *client.Retry {
 	r := client.Default[client.Retry]()
 	// A client that retries only with Retry-After showed no count.
-	if r.Attempts = max(p.Attempts, 2); p.AtLeast {
+	r.Attempts = max(p.Attempts, 2)
+	if p.AtLeast {
 		r.Attempts = client.Unlimited
 	}
 	for _, name := range p.Retries {
-		r.On = append(r.On, cmp.Or(map[string]string{reset: "broken"}[name], name))
+		if name == reset {
+			name = "broken"
+		}
+		r.On = append(r.On, name)
 	}
 	p.setWaits(r)
 	if h := p.RetryAfter; h != nil {
@@ -63,8 +68,9 @@ func (p *Policy) retry() *client.Retry {
 
 func (p *Policy) setWaits(r *client.Retry) {
 	// A strategy gives each wait before jitter, and the policy holds the means.
-	waits, factor, less := p.Waits, 1.0, 0.0
-	switch r.Jitter = p.Jitter; p.Jitter {
+	factor, offset := 1.0, 0.0
+	r.Jitter = p.Jitter
+	switch p.Jitter {
 	case decorrelated:
 		r.Base, r.Cap = duration(p.Spread), duration(p.Cap)
 		for i := 0; p.Cap == 0 && i < len(p.Ranges); i++ {
@@ -78,15 +84,16 @@ func (p *Policy) setWaits(r *client.Retry) {
 	case "proportional":
 		r.Spread = p.Spread
 	case "additive":
-		r.Extra, less = duration(p.Spread), p.Spread/2
+		r.Extra, offset = duration(p.Spread), p.Spread/2
 	default:
 		r.Jitter = "none"
 	}
+	waits := p.Waits
 	if r.Jitter != "none" {
-		waits = new(*p).fitGrowth()
+		waits = new(*p).fitGrowth() // on a copy, since it sets the growth
 	}
 	for _, w := range waits {
-		r.Waits = append(r.Waits, duration(max(w*factor-less, 0)))
+		r.Waits = append(r.Waits, duration(max(w*factor-offset, 0)))
 	}
 	for n := len(r.Waits); n > 1 && r.Waits[n-1] == r.Waits[n-2]; n-- {
 		r.Waits = r.Waits[:n-1] // the last repeats
@@ -96,7 +103,7 @@ func (p *Policy) setWaits(r *client.Retry) {
 	}
 }
 
-func (p *RetryAfterPolicy) set(r *client.Retry) {
+func (p *retryAfterPolicy) set(r *client.Retry) {
 	h := &r.RetryAfter
 	switch {
 	case p.Seconds == shortened:

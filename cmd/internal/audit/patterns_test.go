@@ -50,7 +50,8 @@ func TestATimeoutOnTheWholeCallIsNoTrailingWaitAndNoChange(t *testing.T) {
 	baseline := auditOn(t, quiet, 0, p)
 	for seed := range uint64(4) {
 		r := auditOn(t, quiet, seed+1, p)
-		if r.Compare(baseline); r.Check("trailing-wait").Verdict != Pass || r.Failed() || r.Policy.Fewest == 0 || math.Abs(r.Policy.Within-6) > 0.05 {
+		r.Compare(baseline)
+		if r.Check("trailing-wait").Verdict != Pass || r.Failed() || r.Policy.Fewest == 0 || math.Abs(r.Policy.Within-6) > 0.05 {
 			t.Fatal(r.text())
 		}
 	}
@@ -58,7 +59,8 @@ func TestATimeoutOnTheWholeCallIsNoTrailingWaitAndNoChange(t *testing.T) {
 		t.Errorf("the model has no timeout of 6s:\n%s", baseline.Model().YAML())
 	}
 	longer := auditOn(t, quiet, 1, within(12*time.Second, with(func(l *loop) { l.attempts = -1 })))
-	if longer.Compare(baseline); len(longer.Changes) == 0 {
+	longer.Compare(baseline)
+	if len(longer.Changes) == 0 {
 		t.Error("a timeout twice as long is no change")
 	}
 	if r := auditOn(t, quiet, 1, within(5*time.Second, waiting(time.Second, 2*time.Second, 4*time.Second))); r.Check("trailing-wait").Verdict != Pass {
@@ -75,7 +77,8 @@ func TestADoubledBaseIsAChangeUnderFullJitter(t *testing.T) {
 	for seed := range uint64(5) {
 		for base, changed := range map[time.Duration]bool{500 * ms: false, time.Second: true} {
 			r := from(base, seed+1)
-			if r.Compare(baseline); r.Failed() != changed {
+			r.Compare(baseline)
+			if r.Failed() != changed {
 				t.Errorf("base %v: %s", base, r.text())
 			}
 		}
@@ -87,8 +90,8 @@ func TestOneDelayedRetryDoesNotHideAWipedOutBackoff(t *testing.T) {
 	for _, waits := range [][]time.Duration{{2 * ms, 2 * ms}, {2 * ms, 90 * ms}} {
 		e.all = append(e.all, &observation{probe: probe{group: oddProbes, name: zeroValue}, waits: waits})
 	}
-	if got := e.reactionTo(zeroValue); got != rushed {
-		t.Errorf("got reaction %d, want rushed", got)
+	if got := e.reactionTo(zeroValue); got != retriedAtOnce {
+		t.Errorf("got reaction %d, want retriedAtOnce", got)
 	}
 }
 

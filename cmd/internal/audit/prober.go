@@ -38,12 +38,12 @@ func where(list []*observation, keep func(*observation) bool) []*observation {
 	return slices.DeleteFunc(slices.Clone(list), func(o *observation) bool { return !keep(o) })
 }
 
-// startUpTurn is the longest that one client's start-up holds back the next.
-const startUpTurn = 2 * time.Second
+// maxStartUpDelay is the longest that one client's start-up holds back the next.
+const maxStartUpDelay = 2 * time.Second
 
-// observer runs probes side by side. Start-up is what takes CPU, and would blur
+// prober runs probes side by side. Start-up is what takes CPU, and would blur
 // the waits of the others, so only as many clients start at once as there are cores.
-type observer struct {
+type prober struct {
 	subject
 	*Options
 	running  *errgroup.Group
@@ -55,27 +55,28 @@ type observer struct {
 
 func observe(ctx context.Context, s subject, options *Options) (*observations, error) {
 	plan := newPlanner(options, s.writes)
-	first := plan.first()
-	ob := &observer{subject: s, Options: options, starting: make(chan struct{}, runtime.NumCPU())}
-	ob.total = 1 + len(first) + len(plan.second(&observations{})) + options.Samples
+	firstRound := plan.firstRound()
+	pr := &prober{subject: s, Options: options, starting: make(chan struct{}, runtime.NumCPU())}
+	// The healthy probe, the two rounds, and the lasting probes once more.
+	pr.total = 1 + len(firstRound) + len(plan.secondRound(&observations{})) + options.Samples
 
-	check := &observation{probe: probe{group: healthyProbe, label: "healthy", attempts: 50, watch: options.Patience}}
-	if err := ob.watch(ctx, check, func() {}); err != nil {
+	healthy := &observation{probe: probe{group: healthyProbe, label: "healthy", maxAttempts: 50, patience: options.Patience}}
+	if err := pr.runProbe(ctx, healthy, func() {}); err != nil {
 		return nil, err
 	}
-	if err := healthy(check); err != nil {
+	if err := checkHealthy(healthy); err != nil {
 		return nil, err
 	}
 
-	seen := &observations{all: []*observation{check}}
+	seen := &observations{all: []*observation{healthy}}
 	lateness := measureLateness()
-	ob.running, ctx = errgroup.WithContext(ctx)
-	ob.running.SetLimit(options.Parallel)
-	ob.launch(ctx, seen, first)
+	pr.running, ctx = errgroup.WithContext(ctx)
+	pr.running.SetLimit(options.Parallel)
+	pr.launch(ctx, seen, firstRound)
 	await(seen.of(transientProbes))
-	ob.launch(ctx, seen, plan.second(seen))
-	ob.running.Go(func() error { return ob.remeasure(ctx, seen) })
-	err := ob.running.Wait()
+	pr.launch(ctx, seen, plan.secondRound(seen))
+	pr.running.Go(func() error { return pr.remeasure(ctx, seen) })
+	err := pr.running.Wait()
 	seen.lateness = lateness()
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w; try a lower --parallel", ErrHarness, err)
@@ -84,17 +85,17 @@ func observe(ctx context.Context, s subject, options *Options) (*observations, e
 }
 
 // launch starts probes in order.
-func (ob *observer) launch(ctx context.Context, seen *observations, probes []probe) {
+func (pr *prober) launch(ctx context.Context, seen *observations, probes []probe) {
 	for _, p := range probes {
 		o := &observation{probe: p, done: make(chan struct{})}
 		seen.all = append(seen.all, o)
-		ob.starting <- struct{}{}
-		started := sync.OnceFunc(func() { <-ob.starting })
-		ob.running.Go(func() error {
+		pr.starting <- struct{}{}
+		started := sync.OnceFunc(func() { <-pr.starting })
+		pr.running.Go(func() error {
 			defer close(o.done)
 			defer started()
-			defer time.AfterFunc(startUpTurn, started).Stop()
-			return ob.watch(ctx, o, started)
+			defer time.AfterFunc(maxStartUpDelay, started).Stop()
+			return pr.runProbe(ctx, o, started)
 		})
 	}
 }
@@ -106,25 +107,26 @@ func await(list []*observation) {
 }
 
 // remeasure runs the lasting probes again, one at a time, if their waits were so
-// short that the other probes may have made them. It has the machine to itself
-// once only the long sleepers are left.
-func (ob *observer) remeasure(ctx context.Context, seen *observations) error {
+// short that the load of the other probes may have caused them. It first waits until
+// the only clients left are those in a long sleep.
+func (pr *prober) remeasure(ctx context.Context, seen *observations) error {
 	const budget = 15 * time.Second
 	lasting := seen.of(lastingProbes)
 	await(lasting)
-	defer ob.finished(len(lasting))
+	defer pr.finished(len(lasting))
 	// A runtime that is slow to end is as slow to make its first retry.
-	short := 400*time.Millisecond + lingering(seen.of(transientProbes)).median()
+	short := 400*time.Millisecond + exitDelays(seen.of(transientProbes)).median()
 	// If each attempt is a new process, they have all been competing to start.
-	crowded := min(startUps(lasting).quantile(0)*time.Duration(len(lasting)), time.Second)
-	if slices.ContainsFunc(lasting, func(o *observation) bool { return len(o.waits) == 0 || slices.Max(o.waits) > max(short, crowded) }) {
+	startUpCost := min(startUps(lasting).quantile(0)*time.Duration(len(lasting)), time.Second)
+	if slices.ContainsFunc(lasting, func(o *observation) bool { return len(o.waits) == 0 || slices.Max(o.waits) > max(short, startUpCost) }) {
 		return nil
 	}
 	await(seen.of(secondsProbes, dateProbes, writeProbes))
-	again, began := make([]observation, len(lasting)), time.Now()
+	again := make([]observation, len(lasting))
+	began := time.Now()
 	for i := range again {
 		again[i].probe = lasting[i].probe
-		if err := again[i].record(ctx, ob.subject, ob.Options, func() {}); err != nil || ctx.Err() != nil {
+		if err := again[i].record(ctx, pr.subject, pr.Options, func() {}); err != nil || ctx.Err() != nil {
 			return cmp.Or(err, context.Cause(ctx))
 		}
 		if time.Since(began) > budget*time.Duration(i+2)/time.Duration(len(again)) {
@@ -137,37 +139,38 @@ func (ob *observer) remeasure(ctx context.Context, seen *observations) error {
 	return nil
 }
 
-func (ob *observer) watch(ctx context.Context, o *observation, started func()) error {
+func (pr *prober) runProbe(ctx context.Context, o *observation, started func()) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if err := o.record(ctx, ob.subject, ob.Options, started); err != nil {
+	if err := o.record(ctx, pr.subject, pr.Options, started); err != nil {
 		return err
 	}
-	ob.finished(1)
+	pr.finished(1)
 	return context.Cause(ctx)
 }
 
-func (ob *observer) finished(probes int) {
-	ob.mu.Lock()
-	defer ob.mu.Unlock()
-	if ob.done += probes; ob.Progress != nil {
-		ob.Progress(ob.done, ob.total)
+func (pr *prober) finished(probes int) {
+	pr.mu.Lock()
+	defer pr.mu.Unlock()
+	pr.done += probes
+	if pr.Progress != nil {
+		pr.Progress(pr.done, pr.total)
 	}
 }
 
-// measureLateness naps until the function that it returns is called. That gives
-// the time by which all but the worst 2% of the naps overran.
+// measureLateness sleeps again and again until the function that it returns is called. That gives
+// the time by which all but the worst 2% of the sleeps overran.
 func measureLateness() func() time.Duration {
-	const nap = 20 * time.Millisecond
+	const sleep = 20 * time.Millisecond
 	stop, result := make(chan struct{}), make(chan time.Duration)
 	go func() {
 		overruns := sample{0}
 		for {
 			began := time.Now()
 			select {
-			case <-time.After(nap):
-				overruns = append(overruns, time.Since(began)-nap)
+			case <-time.After(sleep):
+				overruns = append(overruns, time.Since(began)-sleep)
 			case <-stop:
 				slices.Sort(overruns)
 				result <- overruns.quantile(0.98)
