@@ -5,12 +5,12 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/client/transport"
 	"github.com/herdlab/herdlab/fakeprovider/server"
+	"github.com/herdlab/herdlab/internal/harness"
 	"github.com/herdlab/herdlab/internal/tally"
 	"github.com/herdlab/herdlab/results"
 )
@@ -24,45 +24,42 @@ type Clients struct {
 }
 
 type tenant struct {
+	tally.Tenant
 	*transport.Transport
-	instances          int
-	shares, normalised bool
 }
 
 // Clients returns clients for the strategy under test and for the scenario's
-// bystanders. The base must be one that [transport.Harness.Exact] describes, such
-// as a [Pool]. With identify, each attempt tells the provider its Identity.
+// bystanders. The base must send exactly one request for each RoundTrip, as a
+// live.Pool does. With identify, each attempt tells the provider its Identity.
 func (t *Trial) Clients(underTest client.Strategy, base http.RoundTripper, identify bool) (*Clients, error) {
-	harness := &transport.Harness{Seed: t.options.Seed, Start: t.options.Start, Observer: observer{t}, Exact: true}
+	observed := &harness.Base{RoundTripper: base, Seed: t.options.Seed, Start: t.options.Start, Observer: observer{t}, Exact: true}
 	if identify {
-		harness.Prepare = func(req *http.Request, data any, number int) {
+		observed.Prepare = func(req *http.Request, data any, number int) {
 			req.Header[server.AttemptHeader] = []string{data.(*Call).Identity(number).String()}
 		}
 	}
 	cs := new(Clients)
 	cs.closed, cs.close = context.WithCancel(context.Background())
 	for _, s := range t.scenario.Tenants(underTest) {
-		options := transport.Options{Base: base, Harness: harness}
-		if s.Shares() {
+		own := tenant{Tenant: tally.NewTenant(s)}
+		options := transport.Options{Base: observed}
+		if own.Shares {
 			options.Unknown = func(_ http.Header, body []byte) bool { return bytes.Contains(body, []byte(`"result":"unknown"`)) }
 		}
-		tr, err := transport.New(s, options)
-		if err != nil {
+		var err error
+		if own.Transport, err = transport.New(s, options); err != nil {
 			return nil, err
 		}
-		cs.tenants = append(cs.tenants, tenant{tr, s.Instances, s.Shares(), slices.Contains(s.Normalised(), "email")})
+		cs.tenants = append(cs.tenants, own)
 	}
 	return cs, nil
 }
 
-// Send makes one call. It suits [Attack.Send].
+// Send makes one call. It suits the Send of a live.Attack.
 func (cs *Clients) Send(c *Call, req *http.Request) (*http.Response, error) {
 	t := &cs.tenants[c.Tenant]
-	origin := transport.Origin{Luck: c.Luck, Instance: c.Instance(t.instances), Data: c}
-	if t.shares {
-		origin.Share = c.ShareKey(t.normalised)
-	}
-	resp, err := t.RoundTripAs(req, origin)
+	origin := harness.Origin{Luck: c.Luck, Instance: t.Instance(&c.Arrival), Share: t.ShareKey(&c.Arrival), Data: c}
+	resp, err := t.RoundTrip(req.WithContext(harness.WithOrigin(req.Context(), origin)))
 	if err == nil && (resp.ContentLength < 0 || resp.ContentLength > transport.DefaultMaxBuffer) {
 		content := resp.Body // it may be a stream with no end, which vegeta would read for ever
 		resp.Body = closable{content, context.AfterFunc(cs.closed, func() { content.Close() })}
@@ -81,7 +78,7 @@ func (c closable) Close() error {
 	return c.ReadCloser.Close()
 }
 
-// Close ends every call in progress. It suits [Attack.Stop].
+// Close ends every call in progress. It suits the Stop of a live.Attack.
 func (cs *Clients) Close() {
 	cs.close()
 	for _, t := range cs.tenants {
@@ -107,16 +104,3 @@ func (o observer) Finished(data any, now time.Duration, r client.Reply) {
 }
 
 func (o observer) Released(data any) { o.trial.Release(data.(*Call)) }
-
-// Label sets the headers by which the fake provider's limits tell callers apart,
-// for each label that the call's stream gives.
-func (c *Call) Label(header http.Header) {
-	who := c.Arrival.Identity()
-	for _, h := range [...]struct{ name, value string }{
-		{server.APIKeyHeader, who.APIKey}, {server.UserHeader, who.User}, {server.IPHeader, who.IP},
-	} {
-		if h.value != "" {
-			header[h.name] = []string{h.value}
-		}
-	}
-}

@@ -8,11 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/herdlab/herdlab/internal/sockets"
-
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/fakeprovider/server"
+	"github.com/herdlab/herdlab/internal/attemptid"
 	"github.com/herdlab/herdlab/internal/recorder"
+	"github.com/herdlab/herdlab/internal/sockets"
 	"github.com/herdlab/herdlab/internal/tally"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
@@ -26,17 +26,17 @@ const (
 	SocketGrain = time.Millisecond
 	// MaxInProgress bounds a trial's memory: each call holds a goroutine.
 	MaxInProgress = 500_000
-
-	Lighten = "use a quieter or larger machine, lower the load, or use herdlab sim"
+	// OverloadAdvice ends the reason for a run that the harness could not keep up with.
+	OverloadAdvice = "use a quieter or larger machine, lower the load, or use herdlab sim"
 )
 
-// Trial is the schedule and the record of one strategy on one seed, by the clock
-// of package time. It is safe for concurrent use, and calls nothing of its
-// caller's, so its methods may be called under any lock.
+// Trial is the schedule and the record of one strategy on one seed. It is safe for
+// concurrent use. It calls only Options.Only and its Watcher, under its own lock, so
+// its methods may be called under any lock that those do not take.
 //
-// A driver takes each call from Next, or has Attack do so. It reports Started,
-// then Send and Receive for each attempt, then End and Release. Once the trial is
-// over, reports are ignored, so that stopping it changes no figure.
+// A driver takes each call from Next. It reports Started, then Send and Receive for
+// each attempt, then End and Release. Once the trial is over, reports are ignored,
+// so that stopping it changes no figure.
 type Trial struct {
 	scenario *scenarios.Scenario
 	options  TrialOptions
@@ -50,7 +50,8 @@ type Trial struct {
 	serial   uint64
 	over     bool
 	overAt   time.Duration
-	cut      bool // it was over before its counted calls were
+	cutShort bool    // it was over before its counted calls were
+	watcher  Watcher // may be nil
 }
 
 // TrialOptions describe a Trial.
@@ -80,8 +81,8 @@ type Call struct {
 }
 
 // Identity returns what tells the provider which attempt of the call it has.
-func (c *Call) Identity(attempt int) server.Identity {
-	return server.Identity{Call: c.ID, Luck: c.Luck, Number: attempt}
+func (c *Call) Identity(attempt int) attemptid.ID {
+	return attemptid.ID{Call: c.ID, Luck: c.Luck, Number: attempt}
 }
 
 // NewTrial returns a trial of s. The description is that of the run.
@@ -93,6 +94,16 @@ func NewTrial(s *scenarios.Scenario, description *results.Scenario, options Tria
 	t.timer.Stop()
 	return t
 }
+
+// Watcher is told of the calls that a trial's strategy is judged on.
+type Watcher interface {
+	Begin(*Call)
+	End(c *Call, now time.Duration, outcome results.Outcome)
+}
+
+// Watch gives a watcher to a trial that has not begun. It is not a method, since
+// those of Trial are public in package live.
+func Watch(t *Trial, w Watcher) { t.watcher = w }
 
 // Now returns the time since the trial's start.
 func (t *Trial) Now() time.Duration { return time.Since(t.options.Start) }
@@ -115,10 +126,12 @@ func (t *Trial) Next(ctx context.Context) *Call {
 	}
 }
 
+// poll returns a call that is due, or else how long to wait for one.
 func (t *Trial) poll(interrupted bool) (c *Call, wait time.Duration, over bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for now, horizon := t.Now(), t.scenario.Horizon(); !t.over; {
+	now, horizon := t.Now(), t.scenario.Horizon()
+	for !t.over {
 		due := t.arrivals.Next()
 		arriving := due < t.scenario.Duration
 		lingering := t.options.Linger && !interrupted && (due != scenarios.Never || len(t.calls) > 0)
@@ -138,8 +151,10 @@ func (t *Trial) poll(interrupted bool) (c *Call, wait time.Duration, over bool) 
 	return nil, 0, true
 }
 
-func (t *Trial) stop(now time.Duration, cut bool) {
-	t.over, t.cut, t.overAt = true, cut, max(0, min(now, t.scenario.Horizon()))
+func (t *Trial) stop(now time.Duration, cutShort bool) {
+	t.over = true
+	t.overAt = max(0, min(now, t.scenario.Horizon()))
+	t.cutShort = cutShort
 }
 
 // begin returns the next arrival as a call, or nil if it is not to be sent.
@@ -149,7 +164,8 @@ func (t *Trial) begin(now time.Duration) *Call {
 		return nil
 	}
 	t.serial++
-	if c.ID = t.serial << 1; c.Number != 0 {
+	c.ID = 2 * t.serial
+	if c.Number != 0 {
 		c.ID++
 	}
 	t.tally.Begin(&c.Entry)
@@ -159,6 +175,9 @@ func (t *Trial) begin(now time.Duration) *Call {
 		return nil
 	}
 	t.calls[c.ID] = c
+	if t.watcher != nil && c.Number != 0 {
+		t.watcher.Begin(c)
+	}
 	return c
 }
 
@@ -169,6 +188,7 @@ func (t *Trial) Call(id uint64) *Call {
 	return t.calls[id]
 }
 
+// InProgress returns how many calls have begun and have not been released.
 func (t *Trial) InProgress() int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -188,7 +208,8 @@ func (t *Trial) Record(f func(*recorder.Recorder)) {
 // Started notes the call's lag, as it is about to be sent.
 func (t *Trial) Started(c *Call) {
 	t.Record(func(r *recorder.Recorder) {
-		if c.started = true; c.Counted {
+		c.started = true
+		if c.Counted {
 			r.Lag(t.Now() - c.At)
 		}
 	})
@@ -201,7 +222,7 @@ func (t *Trial) Send(c *Call, now time.Duration, key uint64) (sent results.Sent)
 }
 
 // Receive notes how an attempt ended for the client. Err is the cause of a
-// failure, if there is one: a [Shortage] is the harness's fault.
+// failure, if there is one: a [sockets.Shortage] is the harness's fault.
 func (t *Trial) Receive(c *Call, sent results.Sent, now time.Duration, answer results.Answer, err error) {
 	t.Record(func(*recorder.Recorder) {
 		c.unsent = c.unsent || err != nil && sockets.Shortage(err) != ""
@@ -217,7 +238,7 @@ func (t *Trial) Event(c *Call, e *client.Event) {
 // Observe notes the provider's side of an attempt that carried a call's Identity.
 // It suits [server.Options.Observe].
 func (t *Trial) Observe(o server.Observation) {
-	if o.Call&1 == 0 {
+	if o.Call%2 == 0 { // see Call.ID
 		return
 	}
 	t.Record(func(*recorder.Recorder) {
@@ -239,13 +260,18 @@ func (t *Trial) end(c *Call, now time.Duration, outcome results.Outcome) {
 	if c.ended {
 		return
 	}
-	if c.ended = true; c.unsent && outcome != results.OK {
+	c.ended = true
+	if c.unsent && outcome != results.OK {
 		outcome = results.NotSent
 	}
 	t.tally.End(&c.Entry, now, outcome)
+	if t.watcher != nil && c.Number != 0 {
+		t.watcher.End(c, now, outcome)
+	}
 	due := t.arrivals.Next()
-	if t.arrivals.Done(&c.Arrival, now); t.arrivals.Next() < due {
-		t.rouse()
+	t.arrivals.Done(&c.Arrival, now)
+	if t.arrivals.Next() < due { // a closed-loop client has its next call
+		t.wakeNext()
 	}
 }
 
@@ -256,19 +282,20 @@ func (t *Trial) Release(c *Call) {
 		if c.released {
 			return
 		}
-		if c.released = true; !c.ended {
+		c.released = true
+		if !c.ended {
 			t.end(c, t.Now(), results.NotSent)
 		}
 		t.tally.Release(&c.Entry)
 		delete(t.calls, c.ID)
 		if t.tally.Settled() && t.arrivals.Next() >= t.scenario.Duration {
-			t.rouse()
+			t.wakeNext()
 		}
 	})
 }
 
-// rouse has Next look at the schedule again.
-func (t *Trial) rouse() {
+// wakeNext has Next look at the schedule again.
+func (t *Trial) wakeNext() {
 	select {
 	case t.wake <- struct{}{}:
 	default:
@@ -300,18 +327,18 @@ func (t *Trial) Finish() Result {
 		t.stop(t.Now(), true)
 	}
 	for _, c := range t.calls {
-		if !c.started && !t.cut { // as when its target made no valid request
+		if !c.started && !t.cutShort { // as when its target made no valid request
 			t.end(c, max(t.overAt, c.At), results.NotSent)
 		}
 	}
-	r := Result{Record: t.tally.Finish(t.overAt), Interrupted: t.cut}
+	r := Result{Record: t.tally.Finish(t.overAt), Interrupted: t.cutShort}
 	trial := &r.Record.Trials[0]
 	if n := trial.Outcomes[results.NotSent]; n > 0 {
 		r.Problems = append(r.Problems, fmt.Sprintf("the harness could not send %d of %d calls", n, trial.Calls))
 	}
 	if lag := trial.Lag; lag != nil && lag.P99 > MaxLag {
 		r.Problems = append(r.Problems, fmt.Sprintf("the harness started calls late: lag p99 was %v, over the limit of %v; %s",
-			lag.P99.Round(100*time.Microsecond), MaxLag, Lighten))
+			lag.P99.Round(100*time.Microsecond), MaxLag, OverloadAdvice))
 	}
 	return r
 }

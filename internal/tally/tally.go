@@ -1,4 +1,4 @@
-// Package tally holds the rules of a fair count, for every driver that makes the calls.
+// Package tally decides what is counted, for every driver that makes the calls.
 package tally
 
 import (
@@ -12,10 +12,9 @@ import (
 	"github.com/herdlab/herdlab/scenarios"
 )
 
-// Tally feeds a Recorder from a client engine and a provider, and holds the
-// rules of a fair count for every driver: traffic after the duration is in no
-// metric, bystanders are counted apart, and a trial is over once its counted
-// calls are. It is not safe for concurrent use.
+// Tally feeds a Recorder from a client engine and a provider. Traffic after the
+// duration is in no metric, bystanders are counted apart, and a trial is over once
+// its counted calls are. It is not safe for concurrent use.
 type Tally struct {
 	// Recorder is there for what only some drivers know, such as lag.
 	Recorder *recorder.Recorder

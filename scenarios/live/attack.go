@@ -10,18 +10,13 @@ import (
 	"time"
 
 	vegeta "github.com/tsenart/vegeta/v12/lib"
+
+	"github.com/herdlab/herdlab/internal/realtime"
 )
 
-const (
-	// After yieldEvery calls the pacer lets the workers run. One that had fallen
-	// behind would otherwise start a new worker for every call, and fall further.
-	yieldEvery = 32
-	// headroom is memory that an attack holds and never touches. With a tiny heap the
-	// collector would run every few hundred calls, and shrink the workers' stacks each time.
-	headroom = 12 << 20
-	// With crowded calls in progress the heap is large enough without it.
-	crowded = 1000
-)
+// After yieldEvery calls the pacer lets the workers run. One that had fallen behind
+// would otherwise start a new worker for every call, and fall further.
+const yieldEvery = 32
 
 // Attack says how vegeta is to send a trial's calls.
 type Attack struct {
@@ -42,10 +37,18 @@ type Attack struct {
 	Results func(*vegeta.Result)
 }
 
+// ProviderTarget returns an [Attack.Target] for the fake provider at the base URL:
+// a validation for a read, and a sign-up for a write.
+func ProviderTarget(base string) func(*Call, *vegeta.Target) {
+	return func(c *Call, target *vegeta.Target) {
+		target.Method, target.URL, target.Body = realtime.ProviderRequest(c, base, target.Header)
+	}
+}
+
 // Attack sends the trial's calls through a vegeta Attacker, and returns when the
 // trial is over and every Send has returned.
 func (t *Trial) Attack(ctx context.Context, a Attack) {
-	r := &raid{Attack: a, ctx: ctx, trial: t, headroom: make([]byte, headroom)}
+	r := &runningAttack{Attack: a, ctx: ctx, trial: t}
 	attacker := vegeta.NewAttacker(
 		vegeta.Client(&http.Client{
 			Transport:     r,
@@ -65,16 +68,14 @@ func (t *Trial) Attack(ctx context.Context, a Attack) {
 			a.Results(result)
 		}
 	}
-	runtime.GC() // so that the report, or the next trial, reuses this one's memory
 }
 
-// raid is one Attack in progress: its pacer, its targeter and its RoundTripper.
-type raid struct {
+// runningAttack is one Attack in progress: its pacer, its targeter and its RoundTripper.
+type runningAttack struct {
 	Attack
-	ctx      context.Context
-	trial    *Trial
-	headroom []byte
-	judged   sync.Map // holds the Seq of each result that is wanted
+	ctx    context.Context
+	trial  *Trial
+	judged sync.Map // holds the Seq of each result that is wanted
 
 	mu  sync.Mutex
 	due []*Call // paced, and not yet drawn by a worker
@@ -82,11 +83,9 @@ type raid struct {
 
 // Pace does the waiting itself, because nothing can interrupt vegeta's own sleep.
 // Each return but the last has vegeta send exactly one call.
-func (r *raid) Pace(_ time.Duration, sent uint64) (wait time.Duration, stop bool) {
+func (r *runningAttack) Pace(_ time.Duration, sent uint64) (wait time.Duration, stop bool) {
 	if sent%yieldEvery == 0 {
-		if runtime.Gosched(); r.headroom != nil && r.trial.InProgress() > crowded {
-			r.headroom = nil
-		}
+		runtime.Gosched()
 	}
 	c := r.trial.Next(r.ctx)
 	if c == nil {
@@ -100,12 +99,13 @@ func (r *raid) Pace(_ time.Duration, sent uint64) (wait time.Duration, stop bool
 }
 
 // Rate completes vegeta.Pacer. An Attacker never asks.
-func (r *raid) Rate(time.Duration) float64 { return 0 }
+func (r *runningAttack) Rate(time.Duration) float64 { return 0 }
 
-func (r *raid) target(target *vegeta.Target) error {
+func (r *runningAttack) target(target *vegeta.Target) error {
 	r.mu.Lock()
 	c := r.due[0]
-	r.due[0], r.due = nil, r.due[1:]
+	r.due[0] = nil
+	r.due = r.due[1:]
 	r.mu.Unlock()
 	target.Header = http.Header{}
 	r.Target(c, target)
@@ -116,7 +116,7 @@ func (r *raid) target(target *vegeta.Target) error {
 	return nil
 }
 
-func (r *raid) RoundTrip(req *http.Request) (*http.Response, error) {
+func (r *runningAttack) RoundTrip(req *http.Request) (*http.Response, error) {
 	id, _ := strconv.ParseUint(req.URL.Fragment, 10, 64)
 	req.URL.Fragment = ""
 	c := r.trial.Call(id)

@@ -13,12 +13,7 @@ import (
 	"time"
 )
 
-const (
-	maxHead = 1 << 20 // bytes of a response's status line and headers
-	// With over manyWaiting requests unanswered, the next waits without a buffer,
-	// at the cost of a system call.
-	manyWaiting = 250
-)
+const maxHead = 1 << 20 // bytes of a response's status line and headers
 
 var (
 	errLongHead = errors.New("the response's headers are over the limit of 1 MiB")
@@ -35,16 +30,13 @@ type conn struct {
 	reader    *bufio.Reader // only while a response is being read
 	allowance int64         // bytes that may yet be read
 	idleSince time.Time
-	interrupt func()
 }
 
 func newConn(p *Pool, o origin, socket, stream net.Conn) *conn {
-	c := &conn{pool: p, origin: o, socket: socket, stream: stream, allowance: math.MaxInt64}
-	c.interrupt = c.close
-	return c
+	return &conn{pool: p, origin: o, socket: socket, stream: stream, allowance: math.MaxInt64}
 }
 
-// close skips TLS's parting message, which could block.
+// close skips TLS's close_notify, which could block.
 func (c *conn) close() { c.socket.Close() }
 
 func (c *conn) Read(p []byte) (int, error) {
@@ -59,7 +51,7 @@ func (c *conn) Read(p []byte) (int, error) {
 // alive reports whether the server has neither closed an idle connection nor
 // written to it.
 func (c *conn) alive() bool {
-	if quiet(c.socket) {
+	if openAndEmpty(c.socket) {
 		return true
 	}
 	// What waits may be only a TLS session ticket, which a read will consume.
@@ -74,7 +66,7 @@ func (c *conn) alive() bool {
 // body gives the connection back.
 func (c *conn) exchange(req *http.Request) (*http.Response, error) {
 	b := &body{conn: c, ctx: req.Context()}
-	b.unwatch = context.AfterFunc(b.ctx, c.interrupt)
+	b.unwatch = context.AfterFunc(b.ctx, c.close)
 	err := c.write(req)
 	if err != nil {
 		return nil, b.end(err)
@@ -89,7 +81,8 @@ func (c *conn) exchange(req *http.Request) (*http.Response, error) {
 	if resp.Body == http.NoBody {
 		_ = b.end(io.EOF)
 	} else {
-		b.content, resp.Body = resp.Body, b
+		b.content = resp.Body
+		resp.Body = b
 	}
 	return resp, nil
 }
@@ -107,10 +100,6 @@ func (c *conn) write(req *http.Request) error {
 func (c *conn) read(req *http.Request) (*http.Response, error) {
 	c.allowance = maxHead
 	defer func() { c.allowance = math.MaxInt64 }()
-	defer c.pool.waiting.Add(-1)
-	if c.pool.waiting.Add(1) > manyWaiting {
-		awaitReadable(c.socket)
-	}
 	c.reader = readers.Get().(*bufio.Reader)
 	c.reader.Reset(c)
 	// Waiting here, and not deep in the parser, keeps a hanging request's stack small.
@@ -156,7 +145,8 @@ func (b *body) Close() error {
 
 // end lets go of the connection, and returns the error that the caller should see.
 func (b *body) end(err error) error {
-	held, whole := b.unwatch(), errors.Is(err, io.EOF) && (b.content != nil || b.reuse)
+	held := b.unwatch() // neither the context nor Close has closed the connection
+	whole := errors.Is(err, io.EOF) && (b.content != nil || b.reuse)
 	reuse := held && whole && b.reuse && b.conn.reader.Buffered() == 0
 	if reader := b.conn.reader; reader != nil {
 		b.conn.reader = nil

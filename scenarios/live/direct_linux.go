@@ -29,11 +29,17 @@ type transfer struct {
 
 // direct returns a cheaper way to read and write a socket, if there is one.
 func direct(socket net.Conn) net.Conn {
-	if _, plain := socket.(*net.TCPConn); !plain {
+	tcp, ok := socket.(*net.TCPConn)
+	if !ok {
 		return socket
 	}
-	c := &directConn{Conn: socket, raw: rawConn(socket), read: transfer{op: "read", trap: syscall.SYS_READ}, write: transfer{op: "write", trap: syscall.SYS_WRITE}}
-	c.read.step, c.write.step = c.read.try, c.write.try
+	raw, err := tcp.SyscallConn()
+	if err != nil {
+		return socket
+	}
+	c := &directConn{Conn: socket, raw: raw}
+	c.read = transfer{op: "read", trap: syscall.SYS_READ, step: c.read.try}
+	c.write = transfer{op: "write", trap: syscall.SYS_WRITE, step: c.write.try}
 	return c
 }
 
@@ -41,7 +47,8 @@ func direct(socket net.Conn) net.Conn {
 func (t *transfer) try(fd uintptr) bool {
 	for {
 		n, _, errno := syscall.RawSyscall(t.trap, fd, uintptr(unsafe.Pointer(&t.buffer[0])), uintptr(len(t.buffer))) //nolint:gosec // as package syscall does
-		if t.n, t.errno = int(n), errno; errno != syscall.EINTR {
+		if errno != syscall.EINTR {
+			t.n, t.errno = int(n), errno
 			return errno != syscall.EAGAIN
 		}
 	}
@@ -79,8 +86,10 @@ func (c *directConn) Read(p []byte) (int, error) {
 }
 
 func (c *directConn) Write(p []byte) (written int, err error) {
-	for n := 0; written < len(p) && err == nil; written += n {
+	for written < len(p) && err == nil {
+		var n int
 		n, err = c.move(&c.write, c.raw.Write, p[written:])
+		written += n
 	}
 	return written, err
 }

@@ -5,11 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/herdlab/herdlab/internal/sockets"
-
-	"github.com/herdlab/herdlab/fakeprovider"
 	"github.com/herdlab/herdlab/results"
-	"github.com/herdlab/herdlab/scenarios"
 )
 
 const (
@@ -18,33 +14,41 @@ const (
 	lightRate = 1500
 	// maxStagger is the longest that a trial waits for others' bursts to pass.
 	maxStagger = 2 * time.Second
-	// Connections are dialled ahead for the calls of the busiest burstWindow.
-	burstWindow = 100 * time.Millisecond
-	maxWarm     = 10_000
 )
 
-// slot is a strategy's place in a heat: a set of trials that overlap in time.
-type slot struct {
-	strategy int
-	offset   time.Duration
+// plan says which strategies play at the same time.
+type plan struct {
+	groups  [][]int         // as in trials.Loop
+	offsets []time.Duration // of each strategy's time zero from its group's
 }
 
-// plan divides strategies into heats, given a simulation of each. Heavy ones get
-// a heat to themselves. In a heat, each starts when its load least coincides with
-// that of the others. Room is the most trials in one heat.
-func plan(forecast []*results.Strategy, cores, room int) [][]slot {
+func inTurn(strategies int) plan {
+	p := plan{offsets: make([]time.Duration, strategies)}
+	for i := range strategies {
+		p.groups = append(p.groups, []int{i})
+	}
+	return p
+}
+
+// overlap divides strategies into groups no larger than largest, given a simulation
+// of each. A heavy one gets a group to itself. In a group, each starts when its load
+// least coincides with that of the others.
+func overlap(forecast []*results.Strategy, cores, largest int) plan {
 	var (
-		heats [][]slot
-		load  []float64 // of the last heat, in each step
-		rate  float64
+		p plan
+		// Of the last group:
+		size int
+		load []float64 // attempts in each step
+		rate float64
 	)
 	for i, strategy := range forecast {
-		own, step := loadOf(&strategy.Timeline), strategy.Timeline.Step
+		step := strategy.Timeline.Step
+		own := loadOf(&strategy.Timeline)
 		ownRate := busiestRate(own, step)
-		if len(heats) == 0 || rate+ownRate > float64(lightRate*cores) || len(heats[len(heats)-1]) >= room {
-			heats, load, rate = append(heats, nil), nil, 0
+		if i == 0 || rate+ownRate > float64(lightRate*cores) || size >= largest {
+			p.groups = append(p.groups, nil)
+			size, load, rate = 0, nil, 0
 		}
-		heat := &heats[len(heats)-1]
 		shift := quietestShift(load, own, int(maxStagger/step))
 		load = append(load, make([]float64, max(0, shift+len(own)-len(load)))...)
 		for at, attempts := range own {
@@ -52,21 +56,15 @@ func plan(forecast []*results.Strategy, cores, room int) [][]slot {
 		}
 		offset := time.Duration(shift) * step
 		if step > results.PeakWindow { // the forecast is too coarse to show a burst's place
-			offset += time.Duration(len(*heat)) * min(step, time.Second) / time.Duration(len(forecast))
+			offset += time.Duration(size) * min(step, time.Second) / time.Duration(len(forecast))
 		}
-		*heat, rate = append(*heat, slot{i, offset}), rate+ownRate
+		last := len(p.groups) - 1
+		p.groups[last] = append(p.groups[last], i)
+		p.offsets = append(p.offsets, offset)
+		size++
+		rate += ownRate
 	}
-	return heats
-}
-
-// dated reports whether the provider's headers name times of day. Those fall on
-// whole seconds, so its timeline must start on one, as a simulation's does.
-func dated(c *fakeprovider.Config) bool {
-	date := func(r *fakeprovider.RetryAfter) bool {
-		return r != nil && r.Form != "" && r.Form != fakeprovider.Seconds
-	}
-	return c.Headers == fakeprovider.XRateLimitEpoch || date(&c.RetryAfter) ||
-		slices.ContainsFunc(c.Faults, func(f fakeprovider.Fault) bool { return date(f.RetryAfter) })
+	return p
 }
 
 func loadOf(t *results.Timeline) []float64 {
@@ -83,7 +81,8 @@ func busiestRate(load []float64, step time.Duration) float64 {
 	steps := max(1, int(2*maxStagger/step))
 	var sum, most float64
 	for i, attempts := range load {
-		if sum += attempts; i >= steps {
+		sum += attempts
+		if i >= steps {
 			sum -= load[i-steps]
 		}
 		most = max(most, sum)
@@ -107,23 +106,4 @@ func quietestShift(load, own []float64, most int) int {
 	}
 	least := slices.Min(costs)
 	return slices.IndexFunc(costs, func(cost float64) bool { return cost <= 1.5*least })
-}
-
-// Burst returns the most calls that arrive in any 100 ms of a trial, which is how
-// many connections to have ready. It is at most 10,000, and leaves
-// most file descriptors free.
-func Burst(s *scenarios.Scenario, seed uint64) int {
-	const sample = 2_000_000 // calls; the pool has grown by itself long before
-	var recent []time.Duration
-	most, limit := 1, min(maxWarm, sockets.Limit()/4)
-	arrivals := s.Arrivals(seed)
-	for n := 0; n < sample && most < limit && arrivals.Next() < s.Duration; n++ {
-		at := arrivals.Pop().At
-		for len(recent) > 0 && recent[0] <= at-burstWindow {
-			recent = recent[1:]
-		}
-		recent = append(recent, at)
-		most = max(most, len(recent))
-	}
-	return most
 }

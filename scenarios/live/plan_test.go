@@ -4,11 +4,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/realtime"
 	"github.com/herdlab/herdlab/scenarios"
 	"github.com/herdlab/herdlab/scenarios/sim"
 )
 
-func planFor(t *testing.T, room int, overrides ...string) (*scenarios.Scenario, [][]slot) {
+func planFor(t *testing.T, room int, overrides ...string) (*scenarios.Scenario, plan) {
 	t.Helper()
 	s, err := scenarios.Load("thundering-herd", overrides...)
 	if err != nil {
@@ -18,31 +19,31 @@ func planFor(t *testing.T, room int, overrides ...string) (*scenarios.Scenario, 
 	if err != nil {
 		t.Fatal(err)
 	}
-	return s, plan(forecast.Strategies, 2, room)
+	return s, overlap(forecast.Strategies, 2, room)
 }
 
 func TestLightTrialsOverlapWithTheirBurstsApart(t *testing.T) {
-	s, heats := planFor(t, 100)
-	if len(heats) != 1 {
-		t.Fatalf("heats = %v, want one", heats)
+	s, p := planFor(t, 100)
+	if len(p.groups) != 1 {
+		t.Fatalf("groups = %v, want one", p)
 	}
-	for i, a := range heats[0] {
-		for _, b := range heats[0][:i] {
-			if (a.offset - b.offset).Abs() < 200*time.Millisecond {
-				t.Errorf("bursts coincide in %v", heats)
+	for i, a := range p.offsets {
+		for _, b := range p.offsets[:i] {
+			if (a - b).Abs() < 200*time.Millisecond {
+				t.Errorf("bursts coincide in %v", p)
 			}
 		}
 	}
-	if burst := Burst(s, 1); burst < 400 || burst > 420 {
+	if burst := realtime.Connections(s, 1); burst < 400 || burst > 420 {
 		t.Errorf("burst = %d, want a little over 400", burst)
 	}
 }
 
 func TestHeavyTrialsTakeTurns(t *testing.T) {
-	if _, heats := planFor(t, 100, "traffic.0.rate=3000/s", "duration=11s", "strategies=[none, naive]"); len(heats) != 2 {
-		t.Errorf("heats at a high rate = %v, want two", heats)
+	if _, p := planFor(t, 100, "traffic.0.rate=3000/s", "duration=11s", "strategies=[none, naive]"); len(p.groups) != 2 {
+		t.Errorf("groups at a high rate = %v, want two", p)
 	}
-	if _, heats := planFor(t, 2); len(heats) != 3 {
-		t.Errorf("heats with room for two = %v, want three", heats)
+	if _, p := planFor(t, 2); len(p.groups) != 3 {
+		t.Errorf("groups with room for two = %v, want three", p)
 	}
 }

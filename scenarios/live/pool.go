@@ -13,20 +13,19 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/herdlab/herdlab/internal/realtime"
-	"github.com/herdlab/herdlab/internal/sockets"
-
 	"golang.org/x/sync/errgroup"
 
-	"github.com/herdlab/herdlab/client/transport"
+	"github.com/herdlab/herdlab/internal/harness"
+	"github.com/herdlab/herdlab/internal/realtime"
+	"github.com/herdlab/herdlab/internal/sockets"
 )
 
 const (
 	// Unbounded dials spiral: lag starts more workers, whose dials add to the lag.
 	defaultDials = 4
-	// A dial that takes longer than dialTurn is waiting on the network and not
+	// A dial that takes longer than slowDial is waiting on the network and not
 	// using the processor, so it lets the next one start.
-	dialTurn = 4 * time.Millisecond
+	slowDial = 4 * time.Millisecond
 	// A connection that has been idle for probeAfter is checked before use.
 	probeAfter = 20 * time.Millisecond
 )
@@ -49,15 +48,17 @@ type PoolOptions struct {
 // goroutine for a connection: the caller's does the writing and the reading. It is
 // safe for concurrent use.
 type Pool struct {
-	options PoolOptions
-	turns   chan struct{}
+	options   PoolOptions
+	dialSlots chan struct{} // holds one value for each dial in progress
 
-	requests, written, answered, delayed, dials, waiting atomic.Int64
+	// Of the requests, those written reached a socket whole, those answered got a status
+	// line, and those delayed waited over realtime.MaxLag for a slot to dial.
+	requests, written, answered, delayed atomic.Int64
 
-	mu      sync.Mutex
-	idle    map[origin][]*conn
-	closed  bool
-	lacking error
+	mu       sync.Mutex
+	idle     map[origin][]*conn
+	closed   bool
+	shortage error // the first dial that failed for want of a local resource
 }
 
 type origin struct {
@@ -67,25 +68,16 @@ type origin struct {
 
 func originOf(u *url.URL) origin { return origin{u.Scheme == "https", u.Host} }
 
-// PoolCounts say what a Pool has done.
-type PoolCounts struct {
-	// Requests were asked for, Written reached a socket whole, and Answered got
-	// a status line.
-	Requests, Written, Answered int64
-	// Delayed counts the requests that waited over MaxLag for their turn to dial.
-	Delayed int64
-	Dials   int64
-}
-
 // NewPool returns an empty Pool. Close it when done.
 func NewPool(options PoolOptions) *Pool {
 	if options.Dial == nil {
 		options.Dial = (&net.Dialer{KeepAlive: -1}).DialContext
 	}
-	return &Pool{options: options, turns: make(chan struct{}, cmp.Or(options.Dials, defaultDials)), idle: map[origin][]*conn{}}
+	return &Pool{options: options, dialSlots: make(chan struct{}, cmp.Or(options.Dials, defaultDials)), idle: map[origin][]*conn{}}
 }
 
-// RoundTrip sends the request once. It obeys [transport.ConnectTimeout].
+// RoundTrip sends the request once. It obeys the connect timeout of a strategy's
+// timeout layer.
 func (p *Pool) RoundTrip(req *http.Request) (*http.Response, error) {
 	p.requests.Add(1)
 	c, err := p.get(req.Context(), req.URL)
@@ -115,23 +107,18 @@ func (p *Pool) Warm(ctx context.Context, u *url.URL, n int) error {
 	return group.Wait()
 }
 
-// Counts returns what the pool has done so far.
-func (p *Pool) Counts() PoolCounts {
-	return PoolCounts{Answered: p.answered.Load(), Written: p.written.Load(), Delayed: p.delayed.Load(), Requests: p.requests.Load(), Dials: p.dials.Load()}
-}
-
 // Problems returns the ways in which the pool, and not the server, failed its
 // requests. Each makes a run invalid.
 func (p *Pool) Problems() []string {
 	var problems []string
 	p.mu.Lock()
-	if p.lacking != nil {
-		problems = append(problems, sockets.Shortage(p.lacking))
+	if p.shortage != nil {
+		problems = append(problems, sockets.Shortage(p.shortage))
 	}
 	p.mu.Unlock()
-	if c := p.Counts(); c.Delayed*100 > c.Requests {
+	if delayed, requests := p.delayed.Load(), p.requests.Load(); delayed*100 > requests {
 		problems = append(problems, fmt.Sprintf("%d of %d requests waited over %v for the harness to open a connection; %s",
-			c.Delayed, c.Requests, realtime.MaxLag, realtime.Lighten))
+			delayed, requests, realtime.MaxLag, realtime.OverloadAdvice))
 	}
 	return problems
 }
@@ -140,7 +127,8 @@ func (p *Pool) Problems() []string {
 func (p *Pool) Close() {
 	p.mu.Lock()
 	idle := p.idle
-	p.idle, p.closed = nil, true
+	p.idle = nil
+	p.closed = true
 	p.mu.Unlock()
 	for _, conns := range idle {
 		for _, c := range conns {
@@ -162,23 +150,24 @@ func (p *Pool) get(ctx context.Context, u *url.URL) (*conn, error) {
 	return p.open(ctx, u)
 }
 
-// open returns a new connection, or one that came free while it waited for its turn.
+// open returns a new connection, or one that came free while it waited to dial.
 func (p *Pool) open(ctx context.Context, u *url.URL) (*conn, error) {
-	if limit := transport.ConnectTimeout(ctx); limit > 0 {
+	if limit := harness.ConnectTimeout(ctx); limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, limit)
 		defer cancel()
 	}
-	if err := p.awaitTurn(ctx); err != nil {
+	if err := p.awaitSlot(ctx); err != nil {
 		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: err}
 	}
-	endTurn := sync.OnceFunc(func() { <-p.turns })
-	defer endTurn()
+	freeSlot := sync.OnceFunc(func() { <-p.dialSlots })
+	defer freeSlot()
 	if c := p.take(originOf(u)); c != nil { // one may have come free meanwhile
 		return c, nil
 	}
-	defer time.AfterFunc(dialTurn, endTurn).Stop()
-	// Dialling goes deep. On the caller's stack it would double what a hanging request holds.
+	defer time.AfterFunc(slowDial, freeSlot).Stop()
+	// A dial would grow the caller's stack, which a request keeps while it hangs. With
+	// 5,000 of those, dialling on another goroutine saves a sixth of all memory.
 	var c *conn
 	failure := make(chan error)
 	go func() {
@@ -190,10 +179,10 @@ func (p *Pool) open(ctx context.Context, u *url.URL) (*conn, error) {
 	return c, err
 }
 
-func (p *Pool) awaitTurn(ctx context.Context) (err error) {
+func (p *Pool) awaitSlot(ctx context.Context) (err error) {
 	began := time.Now()
 	select {
-	case p.turns <- struct{}{}:
+	case p.dialSlots <- struct{}{}:
 	case <-ctx.Done():
 		err = context.Cause(ctx)
 	}
@@ -214,7 +203,8 @@ func (p *Pool) take(o origin) *conn {
 			return nil
 		}
 		c := idle[n]
-		idle[n], p.idle[o] = nil, idle[:n]
+		idle[n] = nil
+		p.idle[o] = idle[:n]
 		p.mu.Unlock()
 		if !p.options.AlwaysProbe && time.Since(c.idleSince) < probeAfter || c.alive() {
 			return c
@@ -236,16 +226,12 @@ func (p *Pool) put(c *conn) {
 
 // dial fails with a *net.OpError of "dial", which says that nothing was sent.
 func (p *Pool) dial(ctx context.Context, u *url.URL) (*conn, error) {
-	p.dials.Add(1)
-	o, port := originOf(u), "80"
-	if o.secure {
-		port = "443"
-	}
-	socket, err := p.options.Dial(ctx, "tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port)))
+	o := originOf(u)
+	socket, err := p.options.Dial(ctx, "tcp", sockets.Address(u))
 	if err != nil {
 		if sockets.Shortage(err) != "" {
 			p.mu.Lock()
-			p.lacking = cmp.Or(p.lacking, err)
+			p.shortage = cmp.Or(p.shortage, err)
 			p.mu.Unlock()
 		}
 		return nil, dialError(err)
@@ -254,7 +240,8 @@ func (p *Pool) dial(ctx context.Context, u *url.URL) (*conn, error) {
 		return newConn(p, o, socket, direct(socket)), nil
 	}
 	config := cmp.Or(p.options.TLS.Clone(), new(tls.Config))
-	config.ServerName, config.NextProtos = cmp.Or(config.ServerName, u.Hostname()), []string{"http/1.1"}
+	config.ServerName = cmp.Or(config.ServerName, u.Hostname())
+	config.NextProtos = []string{"http/1.1"}
 	secured := tls.Client(direct(socket), config)
 	if err := secured.HandshakeContext(ctx); err != nil {
 		socket.Close()

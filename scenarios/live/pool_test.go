@@ -21,7 +21,7 @@ import (
 	"github.com/herdlab/herdlab/scenarios/live"
 )
 
-func fetch(ctx context.Context, pool *live.Pool, address string) (string, error) {
+func fetch(ctx context.Context, pool *countedPool, address string) (string, error) {
 	req, _ := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	resp, err := pool.RoundTrip(req)
 	if err != nil {
@@ -32,13 +32,27 @@ func fetch(ctx context.Context, pool *live.Pool, address string) (string, error)
 	return string(body), err
 }
 
-func newPool(t *testing.T, options live.PoolOptions) *live.Pool {
-	pool := live.NewPool(options)
+// countedPool is a Pool that counts its dials.
+type countedPool struct {
+	*live.Pool
+	dials atomic.Int64
+}
+
+func newPool(t *testing.T, options live.PoolOptions) *countedPool {
+	pool, dial := new(countedPool), options.Dial
+	if dial == nil {
+		dial = new(net.Dialer).DialContext
+	}
+	options.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+		pool.dials.Add(1)
+		return dial(ctx, network, address)
+	}
+	pool.Pool = live.NewPool(options)
 	t.Cleanup(pool.Close)
 	return pool
 }
 
-func warm(t *testing.T, pool *live.Pool, address string, n int) {
+func warm(t *testing.T, pool *countedPool, address string, n int) {
 	u, _ := url.Parse(address)
 	want(t, "warming", pool.Warm(t.Context(), u, n), nil)
 }
@@ -58,7 +72,8 @@ func TestPoolNeverResends(t *testing.T) {
 	_, err = fetch(t.Context(), pool, server.URL+"/drop")
 	want(t, "failed", err != nil, true)
 	want(t, "requests", requests.Load(), 2)
-	want(t, "counts", pool.Counts(), live.PoolCounts{Requests: 2, Written: 2, Answered: 1, Dials: 20})
+	want(t, "asked for, written and answered", pool.Counts(), [3]int64{2, 2, 1})
+	want(t, "dials", pool.dials.Load(), 20)
 }
 
 func TestPoolReusesConnectionsOverTLS(t *testing.T) {
@@ -74,7 +89,7 @@ func TestPoolReusesConnectionsOverTLS(t *testing.T) {
 		want(t, "error", err, nil)
 		want(t, "length", len(body), 10_000)
 	}
-	want(t, "dials", pool.Counts().Dials, 1)
+	want(t, "dials", pool.dials.Load(), 1)
 }
 
 func TestPoolWithManyRequestsWaiting(t *testing.T) {
@@ -151,7 +166,7 @@ func TestPoolReadsEveryKindOfResponse(t *testing.T) {
 				want(t, name+": body", body, c.body)
 				time.Sleep(time.Second)
 			}
-			want(t, name+": dials", pool.Counts().Dials, c.dials)
+			want(t, name+": dials", pool.dials.Load(), c.dials)
 		})
 	}
 }

@@ -2,12 +2,7 @@
 
 package live
 
-import (
-	"net"
-)
+import "net"
 
-// quiet cannot tell without reading, on this system.
-func quiet(net.Conn) bool { return false }
-
-// awaitReadable leaves the waiting to the read.
-func awaitReadable(net.Conn) {}
+// openAndEmpty cannot tell without reading, on this system.
+func openAndEmpty(net.Conn) bool { return false }

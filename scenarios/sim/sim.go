@@ -8,12 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/internal/tally"
+	"github.com/herdlab/herdlab/internal/trials"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 )
@@ -52,73 +50,26 @@ func Run(ctx context.Context, s *scenarios.Scenario, options Options) (*results.
 	for _, stack := range stacks {
 		run.Strategies = append(run.Strategies, tally.NewStrategy(stack))
 	}
-	c := collector{run: run, progress: options.Progress, waiting: map[int]*results.Strategy{}}
-	group, trials := errgroup.WithContext(ctx)
-	group.SetLimit(options.Workers)
-	for i := 0; i < len(options.Seeds)*len(stacks) && trials.Err() == nil; i++ {
-		recording := results.Options{Seed: options.Seeds[i/len(stacks)], Sees: results.SeesAll}
-		var watch func(client.Event)
-		if i < len(stacks) {
-			if recording.Keep = options.Keep; options.Watch != nil {
-				watch = func(event client.Event) { options.Watch(i, event) }
-			}
+	// Part of a seed is never kept, since which trials had ended would depend on the cores.
+	loop := trials.Loop{Workers: options.Workers, Keep: options.Keep, Progress: options.Progress, WholeSeeds: true, KeepRows: true}
+	loop.Play = trials.Each(func(ctx context.Context, t *trials.Trial) error {
+		simulated, err := newTrial(s, &run.Scenario, stacks[t.Row], results.Options{Seed: t.Seed, Sees: results.SeesAll, Keep: t.Keep})
+		if err != nil {
+			return err
 		}
-		group.Go(func() error {
-			stack := stacks[i%len(stacks)]
-			record, err := runTrial(trials, s, &run.Scenario, stack, recording, watch)
-			if err != nil {
-				return fmt.Errorf("%s was cut off on seed %d: %w", stack.Name, recording.Seed, err)
-			}
-			c.add(i, record)
-			return nil
-		})
-	}
-	err := group.Wait()
-	switch _, runaway := errors.AsType[runawayError](err); {
-	case c.rounds == len(options.Seeds):
-	case runaway:
+		if t.Round == 0 && options.Watch != nil {
+			simulated.watch = func(event client.Event) { options.Watch(t.Row, event) }
+		}
+		if t.Record, err = simulated.run(ctx); err != nil {
+			return fmt.Errorf("%s was cut off on seed %d: %w", t.Name, t.Seed, err)
+		}
+		return nil
+	})
+	err := loop.Run(ctx, run)
+	if _, runaway := errors.AsType[runawayError](err); runaway {
 		run.Invalid = append(run.Invalid, err.Error())
-	case ctx.Err() != nil:
-		run.Partial = true
-	default:
+	} else if err != nil {
 		return nil, err
 	}
-	run.Seeds = run.Seeds[:c.rounds]
 	return run, nil
-}
-
-// collector adds trials to a run in order of seed, whatever order they end in,
-// and one whole seed at a time, so that the strategies stay paired.
-type collector struct {
-	mu       sync.Mutex
-	run      *results.Run
-	progress func(done, total int)
-	waiting  map[int]*results.Strategy
-	done     int
-	rounds   int // seeds added
-}
-
-func (c *collector) add(trial int, record *results.Strategy) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.waiting[trial] = record
-	n := len(c.run.Strategies)
-	if c.done++; c.progress != nil {
-		c.progress(c.done, n*len(c.run.Seeds))
-	}
-	for ; c.hasRound(); c.rounds++ {
-		for i, strategy := range c.run.Strategies {
-			strategy.Add(c.waiting[c.rounds*n+i])
-			delete(c.waiting, c.rounds*n+i)
-		}
-	}
-}
-
-func (c *collector) hasRound() bool {
-	for i := range c.run.Strategies {
-		if c.waiting[c.rounds*len(c.run.Strategies)+i] == nil {
-			return false
-		}
-	}
-	return true
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/internal/luck"
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 )
@@ -20,7 +21,7 @@ func TestASeedGivesTheSameBytesOnAnyNumberOfWorkers(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		data, err := run.Encode()
+		data, err := store.Encode(store.Run, run)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -114,7 +115,7 @@ func TestEveryCallOfARandomScenarioEndsOnce(t *testing.T) {
 		s := parse(t, `{duration: 2s, deadline: 1s, traffic: [%s, %s], provider: {%s, faults: {from: 500ms, to: 1500ms, kind: %s}}, strategies: {name: s, instances: 2, layers: [%s]}}`,
 			some(streams[:4], 1), some(streams[:4+seed%2], 1), some(providers, 1), some(faults, 1), some(layers, 1+dice.IntN(5)))
 		run := simulate(t, s, 1)
-		data, err := run.Encode()
+		data, err := store.Encode(store.Run, run)
 		if err == nil {
 			_, err = results.Decode(data) // which checks that the outcomes sum to the calls
 		}

@@ -3,7 +3,6 @@ package sim
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/herdlab/herdlab/client"
@@ -13,27 +12,31 @@ import (
 	"github.com/herdlab/herdlab/scenarios"
 )
 
-// A trial that passes one of these would exhaust memory, or as good as never end.
+// A trial is cut off at any of these limits, past which it would exhaust memory or as
+// good as never end.
 const (
-	maxInProgress   = 3_000_000 // calls, or attempts
-	freeAttempts    = 20_000_000
-	attemptsPerCall = 100 // beyond freeAttempts
+	maxInProgress = 3_000_000 // calls, or attempts
+	// It may make baseAttempts, and attemptsPerCall more for each call.
+	baseAttempts    = 20_000_000
+	attemptsPerCall = 100
 	// Layers can spin without an attempt, as retries around an open breaker do.
 	decisionsPerAttempt = 3
-	// A call that lingers keeps the uncounted traffic coming until the deadline.
-	freeTail    = 10_000_000
-	tailPerCall = 10 // beyond freeTail
+	// A slow call keeps the uncounted traffic coming until the deadline. There may be
+	// baseClosing such calls, and closingPerCall more for each counted one.
+	baseClosing    = 10_000_000
+	closingPerCall = 10
 )
 
-// A trial with more than largeTrial calls in progress must hold largeTurn, so that
-// the memory of large trials does not grow with the number of cores.
+// Only one trial at a time may have more than largeTrial calls in progress, so that
+// memory does not grow with the number of cores. It holds largeSlot.
 const largeTrial = 250_000
 
-var largeTurn = make(chan struct{}, 1)
+var largeSlot = make(chan struct{}, 1)
 
-type runawayError string
+// runawayError says which limit cut a trial off.
+type runawayError struct{ error }
 
-func (e runawayError) Error() string { return string(e) }
+func runaway(format string, args ...any) error { return runawayError{fmt.Errorf(format, args...)} }
 
 // trial is one strategy on one seed.
 type trial struct {
@@ -45,22 +48,21 @@ type trial struct {
 	watch    func(client.Event) // may be nil
 	now      time.Duration
 
-	calls, tail, attempts, decisions int64
-	hasTurn                          bool
-	*memory
+	calls, attempts, decisions int64
+	closing                    int64 // calls after the duration
+	large                      bool  // it holds largeSlot
+
+	freeCalls    freeList[call]
+	freeAttempts freeList[attempt]
 }
 
 type tenant struct {
-	engine             *client.Engine
-	instances          int
-	shares, normalised bool
+	tally.Tenant
+	engine *client.Engine
 }
 
-func runTrial(ctx context.Context, s *scenarios.Scenario, description *results.Scenario, stack client.Strategy, recording results.Options,
-	watch func(client.Event),
-) (*results.Strategy, error) {
-	m := spareMemory.Get().(*memory)
-	t := &trial{scenario: s, arrivals: s.Arrivals(recording.Seed), tally: tally.New(s, description, recording), watch: watch, memory: m}
+func newTrial(s *scenarios.Scenario, description *results.Scenario, stack client.Strategy, recording results.Options) (*trial, error) {
+	t := &trial{scenario: s, arrivals: s.Arrivals(recording.Seed), tally: tally.New(s, description, recording)}
 	t.provider = fakeprovider.New(s.Provider, recording.Seed, fakeprovider.Options{
 		Respond: t.respond, Done: t.done, Network: fakeprovider.SimulatedNetwork,
 	})
@@ -69,23 +71,25 @@ func runTrial(ctx context.Context, s *scenarios.Scenario, description *results.S
 		if err != nil {
 			return nil, err
 		}
-		t.tenants = append(t.tenants, tenant{engine, strategy.Instances, strategy.Shares(), slices.Contains(strategy.Normalised(), "email")})
+		t.tenants = append(t.tenants, tenant{tally.NewTenant(strategy), engine})
 	}
+	return t, nil
+}
+
+func (t *trial) run(ctx context.Context) (*results.Strategy, error) {
 	defer func() {
-		if t.hasTurn {
-			<-largeTurn
+		if t.large {
+			<-largeSlot
 		}
 	}()
 	for steps := 1; t.step(); steps++ {
 		if steps%1024 == 0 {
-			if err := t.check(ctx); err != nil {
+			if err := t.checkLimits(ctx); err != nil {
 				return nil, err
 			}
 		}
 	}
-	record := t.tally.Finish(t.now)
-	m.recycle()
-	return record, nil
+	return t.tally.Finish(t.now), nil
 }
 
 // step runs the next event, and reports whether there may be more. At equal
@@ -97,20 +101,20 @@ func (t *trial) step() bool {
 		return false
 	}
 	var engine *client.Engine
-	response := t.provider.Next()
-	next := response
+	next := t.provider.Next()
 	for i := range t.tenants {
 		if at := t.tenants[i].engine.Next(); at < next {
 			next, engine = at, t.tenants[i].engine
 		}
 	}
-	switch t.now = min(next, arrival); {
+	t.now = min(next, arrival)
+	switch {
 	case t.now > t.scenario.Horizon():
 		t.now = t.scenario.Horizon()
 		return false
 	case arrival < next:
 		if arrival >= t.scenario.Duration {
-			t.tail++
+			t.closing++
 		}
 		t.submit()
 	case engine != nil:
@@ -121,27 +125,27 @@ func (t *trial) step() bool {
 	return true
 }
 
-func (t *trial) check(ctx context.Context) error {
+func (t *trial) checkLimits(ctx context.Context) error {
 	inProgress := t.provider.Pending()
 	for _, tenant := range t.tenants {
 		inProgress = max(inProgress, tenant.engine.Calls())
 	}
-	allowed := freeAttempts + attemptsPerCall*t.calls
+	allowed := baseAttempts + attemptsPerCall*t.calls
 	switch at := t.now.Round(time.Millisecond); {
 	case inProgress > maxInProgress:
-		return runawayError(fmt.Sprintf("at %v more than the limit of 3 million calls or attempts were in progress at once", at))
+		return runaway("at %v more than the limit of 3 million calls or attempts were in progress at once", at)
 	case t.attempts > allowed:
-		return runawayError(fmt.Sprintf("by %v it had made %d attempts for %d calls, past the limit of 20 million plus 100 a call; bound its attempts, or make it wait between them",
-			at, t.attempts, t.calls))
+		return runaway("by %v it had made %d attempts for %d calls, past the limit of 20 million plus 100 a call; bound its attempts, or make it wait between them",
+			at, t.attempts, t.calls)
 	case t.decisions > decisionsPerAttempt*allowed:
-		return runawayError(fmt.Sprintf("by %v its layers had made %d decisions for %d calls, past the limit of 60 million plus 300 a call; bound its retries and re-checks",
-			at, t.decisions, t.calls))
-	case t.tail > freeTail+tailPerCall*(t.calls-t.tail):
-		return runawayError(fmt.Sprintf("at %v calls were still in progress, and the traffic after the duration had passed the limit of 10 million calls plus 10 for each counted one; shorten the deadline", at))
-	case inProgress > largeTrial && !t.hasTurn:
+		return runaway("by %v its layers had made %d decisions for %d calls, past the limit of 60 million plus 300 a call; bound its retries and re-checks",
+			at, t.decisions, t.calls)
+	case t.closing > baseClosing+closingPerCall*(t.calls-t.closing):
+		return runaway("at %v calls were still in progress, and the traffic after the duration had passed the limit of 10 million calls plus 10 for each counted one; shorten the deadline", at)
+	case inProgress > largeTrial && !t.large:
 		select {
-		case largeTurn <- struct{}{}:
-			t.hasTurn = true
+		case largeSlot <- struct{}{}:
+			t.large = true
 		case <-ctx.Done():
 		}
 	}

@@ -35,10 +35,10 @@ func ParseMatch(text string) (Match, error) {
 		to, _ := strconv.Atoi(part[1] + strings.ReplaceAll(part[2], "x", "9"))
 		return Match{from: from, to: to}, nil
 	}
-	kind, rest := cutAny(text)
+	kind, rest := cutSeparator(text)
 	switch strings.ToLower(kind) {
 	case "header":
-		if name, value := cutAny(rest); httpguts.ValidHeaderFieldName(name) {
+		if name, value := cutSeparator(rest); httpguts.ValidHeaderFieldName(name) {
 			return Match{header: http.CanonicalHeaderKey(name), value: value}, nil
 		}
 	case "body":
@@ -49,7 +49,8 @@ func ParseMatch(text string) (Match, error) {
 	return Match{}, errors.New("write a status such as 202 or 3xx, header:NAME, header:NAME=TEXT or body:TEXT")
 }
 
-func cutAny(text string) (before, after string) {
+// cutSeparator splits text at its first colon or equals sign.
+func cutSeparator(text string) (before, after string) {
 	i := strings.IndexAny(text+":", ":=")
 	return strings.TrimSpace(text[:i]), strings.TrimSpace(text[min(i+1, len(text)):])
 }

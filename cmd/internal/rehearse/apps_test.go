@@ -1,7 +1,6 @@
 package rehearse
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,9 +12,13 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/herdlab/herdlab/cmd/internal/monitor"
+	"github.com/herdlab/herdlab/cmd/internal/remote"
+	"github.com/herdlab/herdlab/cmd/internal/requests"
+	"github.com/herdlab/herdlab/internal/baseline"
+	"github.com/herdlab/herdlab/internal/expect"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
-	"github.com/herdlab/herdlab/scenarios"
 )
 
 // Of its 100 calls, 25 meet the outage. The last is in progress as arrivals end.
@@ -47,7 +50,7 @@ func TestAttemptsAreJoinedWhereverTheValueTurnsUp(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				n := newNetwork(t, func(n *network, w http.ResponseWriter, r *http.Request) { w.WriteHeader(pass(n, r)) })
-				run := n.rehearse(t, outage, AppOptions{Apps: []App{{Name: "app", Requests: []Request{
+				run := n.rehearse(t, outage, AppOptions{Apps: []App{{Name: "app", Requests: []requests.Request{
 					{Method: "POST", URL: "http://127.0.0.1/?email={email}", Header: http.Header{"X-Id": {"{id}"}}, Body: []byte(`{"a":"{uuid}"}`)},
 				}}}})
 				s := run.Strategies[0]
@@ -76,7 +79,7 @@ func TestWithoutAJoinTheTotalsAreExact(t *testing.T) {
 	})
 }
 
-func TestHabitsAreNamed(t *testing.T) {
+func TestInstantAndOverdueRetriesAreFound(t *testing.T) {
 	for wait, want := range map[time.Duration]string{
 		0:                      "25 of 100 calls retried at once",
 		50 * time.Millisecond:  "",
@@ -111,17 +114,17 @@ func TestAnAppThatNeverCallsTheProvider(t *testing.T) {
 		}})
 		says(t, "astray: The app never called the provider", run.Notes...)
 		says(t, "no verdict on astray, which never called the provider and so met none of the scenario.\nwired answered 75", report.Summarise(run).Verdict...)
-		var statuses []report.Status
-		for _, result := range report.Evaluate(run) {
+		var statuses []expect.Status
+		for _, result := range expect.Evaluate(run) {
 			statuses = append(statuses, result.Status)
 		}
 		equal(t, "expectations", fmt.Sprint(statuses), "[pass fail fail skipped]")
 
-		baseline := report.NewBaseline(run)
-		baseline.Invalid = nil
-		run.Expect, run.Baseline = nil, baseline
+		saved := baseline.New(run)
+		saved.Invalid = nil
+		run.Expect, run.Baseline = nil, saved
 		says(t, "astray never called the provider", report.Summarise(run).Failures()...)
-		fails(t, report.SaveBaseline(filepath.Join(t.TempDir(), "baseline.json"), run), "astray never called the provider")
+		fails(t, baseline.Save(filepath.Join(t.TempDir(), "baseline.json"), run), "astray never called the provider")
 	})
 }
 
@@ -192,7 +195,7 @@ func TestAppsAreComparedOverSeedsAndBystandersGoDirect(t *testing.T) {
 			w.WriteHeader(n.ask(len(r.URL.Path), r.URL.RawQuery, "", nil))
 		})
 		scenario := strings.Replace(outage, "even}]", "even}, {name: other, rate: 10/s, pacing: even, bystander: none}]", 1)
-		run := n.rehearse(t, scenario, AppOptions{Options: Options{Seeds: []uint64{1, 2}, Rest: time.Second}, Apps: []App{
+		run := n.rehearse(t, scenario, AppOptions{Options: remote.Options{Seeds: []uint64{1, 2}, Rest: time.Second}, Apps: []App{
 			{Name: "once", Requests: get("http://127.0.0.1/?email={email}")}, {Name: "twice", Requests: get("http://127.0.0.1/2?email={email}")},
 		}})
 		equal(t, "once", run.Strategy("once").Total().Attempts, 200)
@@ -211,13 +214,11 @@ traffic: [{rate: 10/s, pacing: even, from: 2s}, {name: other, rate: 10/s, pacing
 	})
 }
 
-func TestOnlyAndStart(t *testing.T) {
+func TestStart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now().Add(time.Minute)
-		run := newNetwork(t, retrying).rehearse(t, outage, AppOptions{Options: Options{
-			Start: start, Only: func(a *scenarios.Arrival) bool { return a.Number%4 == 1 },
-		}})
-		equal(t, "calls", run.Strategies[0].Total().Calls, 25)
+		run := newNetwork(t, retrying).rehearse(t, outage, AppOptions{Options: remote.Options{Start: start}})
+		equal(t, "calls", run.Strategies[0].Total().Calls, 100)
 		equal(t, "started", run.Started.Equal(start), true)
 	})
 }
@@ -234,7 +235,7 @@ func TestAbortIf(t *testing.T) {
 		{hanging, "success < 50% for 2s", "aborted at 3s"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			run := newNetwork(t, c.app).rehearse(t, outage, AppOptions{Options: Options{AbortIf: []*Breach{must(ParseBreach(c.breach))}}})
+			run := newNetwork(t, c.app).rehearse(t, outage, AppOptions{Options: remote.Options{AbortIf: []*monitor.Condition{must(monitor.ParseCondition(c.breach))}}})
 			says(t, c.stopped, run.Invalid...)
 			equal(t, c.breach+": valid", run.Valid(), c.stopped == "")
 			equal(t, c.breach+": cut short", run.Strategies[0].Total().Calls < 100, c.stopped != "")
@@ -245,23 +246,11 @@ func TestAbortIf(t *testing.T) {
 func TestAnAppThatGoesAwayKeepsItsFigures(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newNetwork(t, retrying)
-		time.AfterFunc(4*time.Second, func() { n.server.Close() })
+		time.AfterFunc(4*time.Second, func() { n.Close() })
 		run := n.rehearse(t, "{duration: 1m, traffic: [{rate: 10/s, pacing: even}]}", AppOptions{})
 		says(t, "stopped taking connections at 3", run.Invalid...)
 		if total := run.Strategies[0].Total(); total.Outcomes[results.OK] < 29 || total.Calls > 90 {
 			t.Errorf("counts = %+v", total)
 		}
-	})
-}
-
-func TestInterruptionKeepsAPartialRun(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		n := newNetwork(t, func(*network, http.ResponseWriter, *http.Request) {})
-		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
-		defer cancel()
-		plan := must(Gateway(parse(outage), GatewayOptions{Options: Options{Rules: n.rules()}, Requests: get("http://127.0.0.1/")}))
-		run := must(plan.Run(ctx))
-		equal(t, "partial", run.Partial, true)
-		equal(t, "strategies kept and left out", [2]int{len(run.Strategies), len(run.Omitted)}, [2]int{1, 4})
 	})
 }

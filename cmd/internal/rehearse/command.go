@@ -11,11 +11,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/herdlab/herdlab/cmd/internal/remote"
+	"github.com/herdlab/herdlab/cmd/internal/requests"
 	"github.com/herdlab/herdlab/internal/guard"
 	"github.com/herdlab/herdlab/internal/process"
+	"github.com/herdlab/herdlab/internal/realtime"
 	"github.com/herdlab/herdlab/internal/render"
-	"github.com/herdlab/herdlab/scenarios/live"
-	"github.com/herdlab/herdlab/scenarios/serve"
+	"github.com/herdlab/herdlab/internal/service"
+	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/scenarios"
 )
 
 // grace is how long an app has to stop when asked.
@@ -23,77 +27,66 @@ const grace = 3 * time.Second
 
 var errExited = errors.New("the app exited")
 
-// started is an app that herdlab runs. A nil one stands for an app that it does not.
-type started struct{ group *process.Group }
+// appProcess is a running app. Its group is nil if herdlab did not start it.
+type appProcess struct{ group *process.Group }
 
-// start runs the turn's command, if it has one.
-func (r *rehearsal) start(ctx context.Context, t *turn, provider *serve.Provider) (*started, error) {
-	command := r.Apps[t.index].Command
+// startApp runs the trial's command, and stops the trial if that exits before ctx
+// ends. An app with no command is already running, and waits for its turn instead.
+func (r *rehearsal) startApp(ctx context.Context, t *remote.Trial, provider *service.Provider) (app appProcess, err error) {
+	command := r.Apps[t.Row].Command
 	if len(command) == 0 {
-		if t.serial > 0 {
-			r.waiting(t, "resting")
-			sleep(ctx, r.options.Rest)
-		}
-		return nil, nil
+		return app, t.Await(ctx)
 	}
 	// A port that was free when the plan was made may since have gone to a connection.
-	var err error
-	if t.requests, err = r.place(r.Apps[t.index]); err != nil {
-		return nil, err
+	if t.Requests, err = r.requestsOf(r.Apps[t.Row]); err != nil {
+		return app, err
 	}
-	r.run.Strategies[t.index].About = about(t.requests)
-	host := t.requests.hosts[0]
-	if host.Loopback && knock(ctx, host) == nil {
-		return nil, fmt.Errorf("another program is using %s, and would get the app's calls; stop it, or write {port} in the URL for a free port", host.Addr())
+	r.rows[t.Row].Record.About = about(t.Requests)
+	host := t.Requests.Hosts[0]
+	if host.Loopback && t.Probe(ctx) == nil {
+		return app, fmt.Errorf("another program is using %s, and would get the app's calls; stop it, or write {port} in the URL for a free port", host.Addr())
 	}
 	_, port, _ := net.SplitHostPort(host.Addr())
-	fill := strings.NewReplacer("{url}", provider.URL(), portPlaceholder, port, "{name}", t.name, "{ca}", provider.CertFile())
+	fill := strings.NewReplacer("{url}", provider.URL(), requests.PortPlaceholder, port, "{name}", t.Name, "{ca}", provider.CertFile())
 	cmd := exec.Command(command[0])
 	for _, arg := range command[1:] {
 		cmd.Args = append(cmd.Args, fill.Replace(arg))
 	}
-	cmd.Env = append(process.Environment(provider.URL()), "PORT="+port, "HERDLAB_TARGET="+t.name)
+	cmd.Env = append(process.Environment(provider.URL()), "PORT="+port, "HERDLAB_TARGET="+t.Name)
 	for _, variable := range r.Env {
 		cmd.Env = append(cmd.Env, fill.Replace(variable))
 	}
-	group, err := process.Start(cmd, process.Options{Stdout: true, Copy: r.Output})
-	if err != nil {
-		return nil, fmt.Errorf("cannot start the app: %w", err)
-	}
-	return &started{group}, nil
-}
-
-// onExit stops the trial if the app exits before ctx ends.
-func (s *started) onExit(ctx context.Context, stop context.CancelCauseFunc) {
-	if s == nil {
-		return
+	if app.group, err = process.Start(cmd, process.Options{Stdout: true, Copy: r.Output}); err != nil {
+		return app, fmt.Errorf("cannot start the app: %w", err)
 	}
 	go func() {
 		select {
-		case <-s.group.Exited():
-			stop(stopped{errExited})
+		case <-app.group.Exited():
+			t.Stop(errExited)
 		case <-ctx.Done():
 		}
 	}()
+	return app, nil
 }
 
-// end stops the app. It returns its last output, ready to follow a message, and
+// stop ends the app. It returns its last output, ready to follow a message, and
 // how it ended if it did so by itself.
-func (s *started) end() (output string, death error) {
-	if s == nil {
+func (p appProcess) stop() (output string, death error) {
+	if p.group == nil {
 		return "", nil
 	}
 	var died bool
 	select {
-	case <-s.group.Exited():
+	case <-p.group.Exited():
 		died = true
 	default:
 	}
-	state, tail := s.group.End(grace)
+	state, tail := p.group.End(grace)
 	if died {
 		death = fmt.Errorf("%w (%v)", errExited, state)
 	}
-	if tail = strings.TrimSpace(tail); tail != "" {
+	tail = strings.TrimSpace(tail)
+	if tail != "" {
 		lines := strings.Split(tail, "\n")
 		output = ". Its last output:"
 		for _, line := range lines[max(len(lines)-30, 0):] {
@@ -103,60 +96,61 @@ func (s *started) end() (output string, death error) {
 	return output, death
 }
 
-func knock(ctx context.Context, host *guard.Target) error {
-	conn, err := host.DialContext(ctx, "tcp", host.Addr())
-	if err == nil {
-		conn.Close()
+// begin waits for the app, and then begins the trial.
+func (r *rehearsal) begin(ctx context.Context, t *remote.Trial, wanted func(*scenarios.Arrival) bool) error {
+	if err := r.awaitReady(ctx, t); err != nil {
+		return err
 	}
-	return err
+	return t.Begin(ctx, results.Observed{Calls: true}, wanted)
 }
 
 // awaitReady waits for an app, which may itself be waiting for its provider.
-func (r *rehearsal) awaitReady(ctx context.Context, t *turn, ours bool) error {
+func (r *rehearsal) awaitReady(ctx context.Context, t *remote.Trial) error {
 	ctx, cancel := context.WithTimeout(ctx, r.ReadyWithin)
 	defer cancel()
-	host := t.requests.hosts[0]
+	host := t.Requests.Hosts[0]
 	pause := 50 * time.Millisecond
 	if !host.Loopback {
 		pause = time.Second
 	}
 	var last error
 	for {
-		r.waiting(t, "waiting for "+host.Addr())
-		err := r.ask(ctx, t, host)
+		t.Waiting("waiting for " + host.Addr())
+		err := r.checkReady(ctx, t, host)
 		if err == nil {
 			return nil
 		}
-		if last == nil || ctx.Err() == nil {
+		if last == nil || ctx.Err() == nil { // the timeout itself says less
 			last = err
 		}
-		if !sleep(ctx, pause) {
+		if !realtime.Sleep(ctx, pause) {
 			break
 		}
 	}
 	hint := "is it running?"
-	if ours {
+	if len(r.Apps[t.Row].Command) > 0 {
 		hint = "does it listen on the port in $PORT?"
 	}
 	return fmt.Errorf("the app was not ready after %s (%s); %s", render.Duration(r.ReadyWithin), guard.Error(last), hint)
 }
 
-func (r *rehearsal) ask(ctx context.Context, t *turn, host *guard.Target) error {
+func (r *rehearsal) checkReady(ctx context.Context, t *remote.Trial, host *guard.Target) error {
 	if r.Ready == "" {
-		return knock(ctx, host)
+		return t.Probe(ctx)
 	}
 	origin := url.URL{Scheme: host.URL.Scheme, Host: host.URL.Host}
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, origin.String()+"/"+strings.TrimPrefix(r.Ready, "/"), nil)
 	if err != nil {
 		return err
 	}
-	pool := live.NewPool(live.PoolOptions{Dial: t.requests.dial, TLS: r.options.TLS})
+	pool := t.NewPool()
 	defer pool.Close()
 	resp, err := pool.RoundTrip(req)
 	if err != nil {
 		return err
 	}
-	if resp.Body.Close(); resp.StatusCode/100 != 2 {
+	resp.Body.Close()
+	if resp.StatusCode/100 != 2 {
 		return fmt.Errorf("it answered %d", resp.StatusCode)
 	}
 	return nil

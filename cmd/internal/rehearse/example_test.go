@@ -5,6 +5,9 @@ import (
 	"log"
 
 	"github.com/herdlab/herdlab/cmd/internal/rehearse"
+	"github.com/herdlab/herdlab/cmd/internal/remote"
+	"github.com/herdlab/herdlab/cmd/internal/requests"
+	"github.com/herdlab/herdlab/internal/guard"
 	"github.com/herdlab/herdlab/scenarios"
 )
 
@@ -15,10 +18,10 @@ func ExampleApps() {
 		log.Fatal(err)
 	}
 	plan, err := rehearse.Apps(s, rehearse.AppOptions{
-		Options: rehearse.Options{Rules: rehearse.Rules{AllowHosts: []string{"staging.example.com"}}},
+		Options: remote.Options{Rules: guard.Rules{AllowHosts: []string{"staging.example.com"}}},
 		Apps: []rehearse.App{{
 			Name:     "staging",
-			Requests: []rehearse.Request{{Method: "GET", URL: "https://staging.example.com/signup?email={email}"}},
+			Requests: []requests.Request{{Method: "GET", URL: "https://staging.example.com/signup?email={email}"}},
 		}},
 	})
 	if err != nil {

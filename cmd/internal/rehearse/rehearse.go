@@ -1,250 +1,157 @@
-// Package rehearse puts a scenario's load on something real.
-//
-// [Apps] plans to drive real apps' front doors while being their provider, and
-// [Gateway] to run the strategies against a real provider. Either [Plan] can be
-// looked at before it is run, and sends traffic only where its rules allow.
+// Package rehearse sends a scenario's traffic to real apps, while being their provider.
 package rehearse
 
 import (
 	"cmp"
-	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
+	"net"
+	"net/http"
 	"slices"
+	"strings"
 	"time"
 
-	vegeta "github.com/tsenart/vegeta/v12/lib"
-
-	"github.com/herdlab/herdlab/cmd/internal/shard"
-	"github.com/herdlab/herdlab/internal/guard"
-	"github.com/herdlab/herdlab/internal/realtime"
-	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/cmd/internal/remote"
+	"github.com/herdlab/herdlab/cmd/internal/requests"
+	"github.com/herdlab/herdlab/internal/process"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
-	"github.com/herdlab/herdlab/scenarios/live"
 )
 
-// Rules say which hosts may get traffic, and how much. The zero value allows
-// only loopback.
-type Rules = guard.Rules
-
-// Options are what every Plan takes. The zero value runs seed 1 against loopback.
-type Options struct {
-	Seeds []uint64
-	Rules Rules
-	// TLS is for https URLs.
-	TLS *tls.Config
-	// Rest is the pause between trials, in which limits refill and queues drain.
-	// An app that is started afresh gets none.
-	Rest time.Duration
-	// AbortIf stops the run, as invalid, at the first breach that lasts.
-	AbortIf []*Breach
-	// Watch is told four times a second how a trial stands. Calls of it do not overlap.
-	Watch func(Status)
-	// Results, Only and Start are as in [live.Options].
-	Results func(*vegeta.Result)
-	Only    func(*scenarios.Arrival) bool
-	Start   time.Time
-	// Shard, if set, has the plan send only that shard's calls, from its Start. The
-	// plan fills in its other fields, for [results.Run.MarkShard].
-	Shard *results.Shard
-	// Keep picks, by number, calls of the first seed to keep whole as samples.
-	Keep func(number int64) bool
+// App is one app to send traffic to. It is reported as a strategy is.
+type App struct {
+	Name string
+	// Requests are taken in turn. With a Command, {port} in their URLs stands for a
+	// free port.
+	Requests []requests.Request
+	// Command, if set, starts the app for each trial, which ends by stopping it. In
+	// its arguments {url} is the provider's URL, {port} the app's port, {name} its
+	// name and {ca} a file with the provider's certificate, if herdlab made one.
+	Command []string
 }
 
-// Plan is a run that has been checked and has sent nothing yet.
-type Plan struct {
+// AppOptions describe a rehearsal.
+type AppOptions struct {
+	remote.Options
+	Apps    []App
+	Answers Answers
+	// Listen is the provider's address, by default a free port on loopback.
+	Listen string
+	// Env holds NAME=VALUE for commands, with the same placeholders.
+	Env []string
+	// Output, if set, gets what commands print.
+	Output io.Writer
+	// Ready is a path that answers 2xx once an app is ready. Without one, an app is
+	// ready when it takes a connection. ReadyWithin is 30 s by default.
+	Ready       string
+	ReadyWithin time.Duration
+	// Timeout, if not 0, is when a caller hangs up.
+	Timeout time.Duration
+	// Serving, if set, is told once where the provider is, and of any certificate to trust.
+	Serving func(url, certFile string)
+
+	// attach is given the way to each provider in place of listening, in tests.
+	attach func(http.RoundTripper)
+}
+
+// rehearsal is what the trials of a run of apps share.
+type rehearsal struct {
+	AppOptions
 	scenario *scenarios.Scenario
-	options  Options
-	run      *results.Run
-	entrants []*entrant
-	marks    marker
-	// play runs one trial. Its error says that the trial could not begin.
-	play func(context.Context, *turn) error
-	// peak and calls describe the arrivals of the busiest seed.
-	peak  float64
-	calls int64
+	rows     []remote.Row
 }
 
-// entrant is what a run compares: an app, or a strategy at a gateway.
-type entrant struct {
-	name     string
-	requests *requests
-	// most is how many requests one call can become, which may be infinite.
-	most float64
-	// In a shard: which calls are its own, the sum of all the shards' busiest seconds,
-	// and the requests under its part of the cap.
-	division shard.Division
-	peak     float64
-	metered  *requests
-}
-
-// turn is one entrant's trial on one seed.
-type turn struct {
-	*entrant
-	index, serial int // among the entrants, and among all turns
-	recording     results.Options
-
-	record         *results.Strategy
-	notes, invalid []string
-	interrupted    bool
-}
-
-// ErrNotReady is wrapped by the error for an app or a gateway that could not be
-// started or reached, as opposed to a fault in the input.
-var ErrNotReady = errors.New("nothing was measured")
-
-func newPlan(s *scenarios.Scenario, engine results.Engine, options Options) (*Plan, error) {
-	if err := s.Check(); err != nil {
+// Apps plans to send the scenario's traffic to each app in turn, while serving as
+// its provider. The scenario's strategies are not used.
+func Apps(s *scenarios.Scenario, options AppOptions) (*remote.Plan, error) {
+	run, err := options.NewRun(s, results.Rehearse)
+	if err != nil {
 		return nil, err
 	}
-	if len(options.Seeds) == 0 {
-		options.Seeds = []uint64{1}
+	if len(options.Apps) == 0 {
+		return nil, errors.New("there is no app to rehearse")
 	}
-	return &Plan{scenario: s, options: options, run: s.NewRun(engine, options.Seeds), marks: newMarker(s)}, nil
-}
-
-// Draft returns the run with no figures yet, so that expectations and a
-// baseline can be checked against it beforehand.
-func (p *Plan) Draft() *results.Run { return p.run }
-
-// Run gives each app or strategy its turn on each seed, and must be called only
-// once. A run that was stopped, by ctx or by trouble, holds the seeds that were
-// finished or, if there are none, what there is of the first. The run is nil only
-// if nothing was measured. An error that comes with a run adds what may not be
-// saved, such as the last words of an app that died.
-func (p *Plan) Run(ctx context.Context) (*results.Run, error) {
-	if err := p.Check(); err != nil {
+	r := &rehearsal{AppOptions: options, scenario: s}
+	r.Listen = cmp.Or(r.Listen, "127.0.0.1:0")
+	r.ReadyWithin = cmp.Or(r.ReadyWithin, 30*time.Second)
+	for _, app := range r.Apps {
+		if err := r.add(app, len(r.Apps)*len(run.Seeds)); err != nil {
+			return nil, fmt.Errorf("%s: %w", app.Name, err)
+		}
+	}
+	play := r.playServed
+	if r.Shard != nil {
+		if err := r.checkShard(); err != nil {
+			return nil, err
+		}
+		play = r.playShard
+	}
+	plan, err := remote.NewPlan(s, run, r.rows, r.Options, play)
+	if err != nil {
 		return nil, err
 	}
-	run := p.run
-	var failure error
-	for round := 0; round < len(p.options.Seeds) && run.Valid(); round++ {
-		var turns []*turn
-		turns, failure = p.round(ctx, round)
-		if p.options.Shard != nil && len(turns) == 0 {
-			failure = nil // the run says why, and merging needs it
-		} else if round == 0 && len(turns) == 0 {
-			return nil, cmp.Or(failure, fmt.Errorf("interrupted, and %w", ErrNotReady))
-		}
-		if round > 0 && !run.Valid() {
-			break // a seed that only some had would make the comparison unfair
-		}
-		for _, t := range turns {
-			strategy := run.Strategies[t.index]
-			strategy.Add(t.record)
-			strategy.Sees.Joined = strategy.Sees.Joined && t.record.Sees.Joined
-			run.Notes = append(run.Notes, p.labelled(t, t.notes)...)
+	if r.Shard != nil {
+		run.Notes = append(run.Notes, "Shards of a rehearsal send no closing traffic, so the last calls met an idler provider.")
+	}
+	run.Scenario.About = "" // it describes the strategies
+	run.Omitted = slices.DeleteFunc(run.Omitted, func(name string) bool { return run.Strategy(name) != nil })
+	// What the scenario expects of its own strategies is skipped.
+	for _, stack := range s.Stacks() {
+		if len(s.Expect) > 0 && run.Strategy(stack.Name) == nil {
+			run.Omitted = append(slices.Clip(run.Omitted), stack.Name)
 		}
 	}
-	run.Seeds = run.Seeds[:len(run.Strategies[0].Trials)]
-	run.Strategies = slices.DeleteFunc(run.Strategies, func(s *results.Strategy) bool {
-		if p.options.Shard != nil {
-			return false // all shards list the same strategies
-		}
-		if len(s.Trials) == 0 {
-			run.Omitted = append(slices.Clip(run.Omitted), s.Name)
-		}
-		return len(s.Trials) == 0
-	})
-	return run, failure
+	return plan, nil
 }
 
-// round plays one seed until the run is no longer valid, and returns the turns
-// that measured something.
-func (p *Plan) round(ctx context.Context, round int) (turns []*turn, err error) {
-	for i, e := range p.entrants {
-		t := &turn{entrant: e, index: i, serial: round*len(p.entrants) + i, recording: results.Options{Seed: p.options.Seeds[round]}}
-		if round == 0 {
-			t.recording.Keep = p.options.Keep
-		}
-		err = p.playOnTime(ctx, t)
-		if t.record != nil {
-			turns = append(turns, t)
-		} else if ctx.Err() != nil {
-			t.interrupted, t.invalid, err = true, nil, nil
-		} else if len(t.invalid) == 0 {
-			t.invalid = []string{"its trial could not begin"}
-		}
-		p.run.Partial = t.interrupted
-		if p.run.Invalid = p.labelled(t, t.invalid); !p.run.Valid() {
-			break
+// add checks an app for a run of so many trials, and adds its row.
+func (r *rehearsal) add(app App, trials int) error {
+	if slices.ContainsFunc(r.rows, func(row remote.Row) bool { return strings.EqualFold(row.Record.Name, app.Name) }) {
+		return errors.New("two targets have this name")
+	}
+	if tls := r.scenario.API.TLS; tls != nil && tls.Cert == "" && len(app.Command) == 0 && trials > 1 {
+		return errors.New("each trial would make a new certificate, which a running app would not trust; give api.tls a cert and a key")
+	}
+	set, err := r.requestsOf(app)
+	if err != nil {
+		return err
+	}
+	if len(app.Command) > 0 {
+		if err := process.Find(app.Command[0]); err != nil {
+			return err
 		}
 	}
-	return turns, err
+	r.rows = append(r.rows, remote.Row{Record: &results.Strategy{Name: app.Name, About: about(set)}, Requests: set})
+	return nil
 }
 
-// label names a turn among the run's others.
-func (p *Plan) label(t *turn) string {
-	if len(p.options.Seeds) > 1 {
-		return fmt.Sprintf("%s on seed %d", t.name, t.recording.Seed)
+func about(set *requests.Set) string { return "A real app, called with " + set.String() + "." }
+
+// requestsOf returns an app's requests, with a port that is free now in place of {port}.
+func (r *rehearsal) requestsOf(app App) (*requests.Set, error) {
+	list := slices.Clone(app.Requests)
+	if slices.ContainsFunc(list, func(r requests.Request) bool { return strings.Contains(r.URL, requests.PortPlaceholder) }) {
+		if len(app.Command) == 0 {
+			return nil, errors.New("{port} is for an app that herdlab starts; give its command after --")
+		}
+		port, err := freePort()
+		if err != nil {
+			return nil, err
+		}
+		for i := range list {
+			list[i].URL = strings.ReplaceAll(list[i].URL, requests.PortPlaceholder, port)
+		}
 	}
-	return t.name
+	return requests.NewSet(list, r.Rules)
 }
 
-func (p *Plan) labelled(t *turn, lines []string) (all []string) {
-	for _, line := range lines {
-		all = append(all, p.label(t)+": "+line)
+func freePort() (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", fmt.Errorf("cannot find a free port: %w", err)
 	}
-	return all
-}
-
-// timeZero returns when a trial that is ready is to start. That is on a whole
-// second, as in a simulation, since a Retry-After may name a time of day.
-func (p *Plan) timeZero(t *turn) time.Time {
-	if s := p.options.Shard; s != nil {
-		p.run.Started = s.Start
-		return time.Now().Add(time.Until(p.due(t))) // on the monotonic clock
-	}
-	start := time.Now().Add(50 * time.Millisecond)
-	start = start.Add(time.Second - time.Duration(start.Nanosecond()))
-	if t.serial > 0 {
-		return start
-	}
-	if !p.options.Start.IsZero() {
-		start = time.Now().Add(time.Until(p.options.Start)) // on the monotonic clock
-	}
-	p.run.Started = start.UTC()
-	return start
-}
-
-// newTrial returns a turn's schedule. Wanted, if set, narrows Options.Only.
-func (p *Plan) newTrial(t *turn, start time.Time, wanted func(*scenarios.Arrival) bool) *live.Trial {
-	return live.NewTrial(p.scenario, &p.run.Scenario, live.TrialOptions{
-		Options: t.recording, Start: start, Grain: realtime.SocketGrain, Linger: p.options.Shard != nil && p.run.Engine == results.Live,
-		Only: func(a *scenarios.Arrival) bool {
-			return (p.options.Only == nil || p.options.Only(a)) && p.sends(t.entrant, a) && wanted(a)
-		},
-	})
-}
-
-// stopped is why a trial was cut short, other than by the user.
-type stopped struct{ error }
-
-// finish ends a trial that ran under ctx, and notes what spoilt it.
-func (t *turn) finish(ctx context.Context, trial *live.Trial, pool *live.Pool) *results.Strategy {
-	result := trial.Finish()
-	if reason, ok := errors.AsType[stopped](context.Cause(ctx)); ok {
-		t.invalid = append(t.invalid, reason.Error())
-	} else {
-		t.interrupted = result.Interrupted
-	}
-	t.invalid = slices.Concat(t.invalid, pool.Problems(), result.Problems)
-	return result.Record
-}
-
-// sleep reports whether the whole time passed.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-// moment writes a time on a trial's clock.
-func moment(at time.Duration) string {
-	return render.Duration(max(at, 0).Round(100 * time.Millisecond))
+	defer listener.Close()
+	_, port, err := net.SplitHostPort(listener.Addr().String())
+	return port, err
 }

@@ -1,4 +1,4 @@
-package rehearse
+package gateway
 
 import (
 	"context"
@@ -12,19 +12,22 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/herdlab/herdlab/cmd/internal/remote"
+	"github.com/herdlab/herdlab/cmd/internal/remote/remotetest"
 	"github.com/herdlab/herdlab/internal/guard"
 	"github.com/herdlab/herdlab/internal/recorder"
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/results"
 )
 
 // runShards runs three shards at once, from 10 s on, and merges them.
-func runShards(t *testing.T, scenario string, options GatewayOptions) *results.Run {
+func runShards(t *testing.T, scenario string, options Options) *results.Run {
 	t.Helper()
 	start, runs := time.Now().Add(10*time.Second), make([]*results.Run, 3)
 	var running sync.WaitGroup
 	for i := range runs {
-		options.Shard = &results.Shard{Index: i, Count: len(runs), Start: start}
-		plan, part := must(Gateway(parse(scenario), options)), options.Shard
+		options.Shard = &schema.Shard{Index: i, Count: len(runs), Start: start}
+		plan, part := must(NewPlan(parse(scenario), options)), options.Shard
 		running.Go(func() {
 			runs[i] = must(plan.Run(t.Context()))
 			runs[i].MarkShard(*part)
@@ -55,9 +58,9 @@ func TestShardsTogetherAreTheUndividedRun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const scenario = `{duration: 2s, deadline: 8s, traffic: [{rate: 50/s, pacing: even}, {burst: 60, at: 1s}],
 			client: {instances: 2}, strategies: [naive, backoff, breaker]}`
-		n := newNetwork(t, unavailable)
-		options := GatewayOptions{Options: Options{Rules: n.rules()}, Requests: get("http://127.0.0.1/")}
-		whole, merged := must(must(Gateway(parse(scenario), options)).Run(t.Context())), runShards(t, scenario, options)
+		n := remotetest.NewServer(t, unavailable)
+		options := Options{Options: remote.Options{Rules: n.Rules()}, Requests: get("http://127.0.0.1/")}
+		whole, merged := must(must(NewPlan(parse(scenario), options)).Run(t.Context())), runShards(t, scenario, options)
 		equal(t, "valid", merged.Valid(), true)
 		says(t, "breaker has 2 instances, and each stays in one shard, so only 2 of the 3", merged.Notes...)
 		for i, strategy := range merged.Strategies {
@@ -75,9 +78,9 @@ func TestShardsTogetherAreTheUndividedRun(t *testing.T) {
 func TestShardsKeepToATimetableAndKeepUpTheClosingTraffic(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log := arrivalLog{zero: time.Now().Add(10 * time.Second)}
-		n := newNetwork(t, func(*network, http.ResponseWriter, *http.Request) { log.note() })
+		n := remotetest.NewServer(t, func(http.ResponseWriter, *http.Request) { log.note() })
 		runShards(t, "{duration: 1s, deadline: 2s, traffic: [{rate: 10/s, pacing: even}], strategies: [none, naive]}",
-			GatewayOptions{Options: Options{Rules: n.rules(), Rest: time.Second}, Requests: get("http://127.0.0.1/")})
+			Options{Options: remote.Options{Rules: n.Rules(), Rest: time.Second}, Requests: get("http://127.0.0.1/")})
 		equal(t, "requests", len(log.times), 60)
 		for i, at := range log.times[:30] {
 			equal(t, "the second turn", log.times[30+i]-at, 6*time.Second)
@@ -88,15 +91,15 @@ func TestShardsKeepToATimetableAndKeepUpTheClosingTraffic(t *testing.T) {
 func TestShardsTogetherCannotPassTheCap(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log := arrivalLog{zero: time.Now().Add(10 * time.Second)}
-		n := newNetwork(t, func(_ *network, w http.ResponseWriter, _ *http.Request) {
+		n := remotetest.NewServer(t, func(w http.ResponseWriter, _ *http.Request) {
 			log.note()
 			w.Header().Set("Retry-After", strconv.Itoa(9-int(time.Since(log.zero).Seconds())))
 			w.WriteHeader(http.StatusTooManyRequests)
 		})
 		const scenario = "{duration: 6s, traffic: [{rate: 30/s, pacing: even, to: 6s}], client: {attempts: 2}, strategies: [backoff]}"
-		options := GatewayOptions{Options: Options{Rules: n.rules(), Shard: &results.Shard{Count: 3}}, Requests: get("http://staging.example.com/")}
+		options := Options{Options: remote.Options{Rules: n.Rules(), Shard: &schema.Shard{Count: 3}}, Requests: get("http://staging.example.com/")}
 		options.Rules.AllowHosts, options.Rules.MaxRate = []string{"staging.example.com"}, 59
-		fails(t, must(Gateway(parse(scenario), options)).Check(), "in each shard's busiest second: the scenario could send staging.example.com up to 102/s")
+		fails(t, must(NewPlan(parse(scenario), options)).Check(), "in each shard's busiest second: the scenario could send staging.example.com up to 102/s")
 
 		// Each shard's 60 or so retries come in one second, which alone would be under the cap.
 		options.Rules.MaxRate = 110
@@ -109,14 +112,14 @@ func TestShardsTogetherCannotPassTheCap(t *testing.T) {
 
 func TestAShardThatIsReadyTooLateSendsNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		n := newNetwork(t, unavailable)
-		options := GatewayOptions{Options: Options{Rules: n.rules()}, Requests: get("http://127.0.0.1/")}
+		n := remotetest.NewServer(t, unavailable)
+		options := Options{Options: remote.Options{Rules: n.Rules()}, Requests: get("http://127.0.0.1/")}
 		dial := options.Rules.Dial
 		options.Rules.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 			time.Sleep(4 * time.Second)
 			return dial(ctx, network, address)
 		}
 		says(t, "so it sent nothing", runShards(t, steady, options).Invalid...)
-		equal(t, "requests", n.requests.Load(), 0)
+		equal(t, "requests", n.Requests.Load(), 0)
 	})
 }

@@ -25,28 +25,30 @@ type attempt struct {
 	waiting *client.Attempt
 	call    *call
 	sent    results.Sent
-	judged  bool
+	workDue bool // the provider's work is to be recorded, and has not been
 }
 
 func (t *trial) submit() {
 	c := t.freeCalls.get()
 	c.entry.Arrival = t.arrivals.Pop()
-	arrival, tenant := &c.entry.Arrival, &t.tenants[c.entry.Tenant]
-	c.Luck, c.Instance, c.Write, c.Share, c.Data = arrival.Luck, arrival.Instance(tenant.instances), arrival.Write, "", c
-	if tenant.shares {
-		c.Share = arrival.ShareKey(tenant.normalised)
-	}
+	arrival := &c.entry.Arrival
+	tenant := &t.tenants[arrival.Tenant]
+	c.Luck, c.Write = arrival.Luck, arrival.Write
+	c.Instance, c.Share = tenant.Instance(arrival), tenant.ShareKey(arrival)
+	c.Data = c
 	t.calls++
 	t.tally.Begin(&c.entry)
 	tenant.engine.Submit(t.now, &c.Call)
 }
 
 func (t *trial) Send(sent *client.Attempt) {
-	c, a := sent.Call.Data.(*call), t.freeAttempts.get()
+	c := sent.Call.Data.(*call)
+	a := t.freeAttempts.get()
 	a.Request = c.entry.Request()
 	a.Number, a.IdempotencyKey, a.ConnectTimeout = sent.Number, sent.Key, sent.Connect
 	a.Data, sent.Data = a, a
-	a.waiting, a.call, a.judged = sent, c, c.entry.Number != 0
+	a.waiting, a.call = sent, c
+	a.workDue = c.entry.Number != 0
 	a.sent = t.tally.Send(&c.entry, t.now, sent.Key)
 	t.attempts++
 	t.provider.Arrive(t.now, &a.Attempt)
@@ -87,23 +89,23 @@ func (t *trial) respond(answered *fakeprovider.Attempt) {
 	a := answered.Data.(*attempt)
 	reply := replyTo(&a.Response)
 	t.tally.Receive(&a.call.entry, a.sent, t.now, tally.AnswerOf(&reply))
-	t.work(a) // now, while the call is still there to be marked with a commit
+	t.recordWork(a) // now, while the call is still there to be marked with a commit
 	t.tenants[a.call.entry.Tenant].engine.Deliver(t.now, a.waiting, reply)
 }
 
 func (t *trial) done(finished *fakeprovider.Attempt) {
 	a := finished.Data.(*attempt)
-	t.work(a)
+	t.recordWork(a)
 	t.freeAttempts.put(a)
 }
 
-func (t *trial) work(a *attempt) {
-	if !a.judged {
+func (t *trial) recordWork(a *attempt) {
+	if !a.workDue {
 		return
 	}
-	a.judged = false
+	a.workDue = false
 	entry := &a.call.entry
-	if entry.Luck != a.Luck {
+	if entry.Luck != a.Luck { // the call has been released and reused
 		entry = nil
 	}
 	t.tally.Work(entry, a.Number, &a.Report)
@@ -121,7 +123,7 @@ func replyTo(r *fakeprovider.Response) client.Reply {
 	if hint := &r.RetryAfter; hint.Valid {
 		reply.Hint, reply.RetryAfter = hintForm(hint.Form()), hint.Wait
 	} else if literal := hint.Literal(); literal != "" {
-		reply.Hint, reply.RetryAfter = readOdd(literal)
+		reply.Hint, reply.RetryAfter = parseInvalidHint(literal)
 	}
 	reply.HasQuota, reply.Remaining, reply.Reset = r.Quota.Valid, r.Quota.Remaining, r.Quota.Reset
 	return reply
@@ -137,8 +139,8 @@ func hintForm(form fakeprovider.Form) client.HintForm {
 	return client.HintOldDate
 }
 
-// readOdd has the client's own parser read a Retry-After that HTTP does not allow.
-func readOdd(literal string) (client.HintForm, time.Duration) {
+// parseInvalidHint has the client's own parser read a Retry-After that HTTP does not allow.
+func parseInvalidHint(literal string) (client.HintForm, time.Duration) {
 	var reply client.Reply
 	reply.ReadHeaders(http.Header{"Retry-After": {literal}}.Get, time.Time{})
 	return reply.Hint, reply.RetryAfter

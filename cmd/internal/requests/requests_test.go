@@ -1,7 +1,6 @@
-package rehearse
+package requests
 
 import (
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -73,19 +72,6 @@ func TestBadTargetFilesNameTheLine(t *testing.T) {
 	}
 }
 
-func TestBadBreaches(t *testing.T) {
-	for text, want := range map[string]string{
-		"success >= 99%":          "describes a healthy run",
-		"recovery > 5s":           "not known second by second",
-		"success < 50% for 10":    "unit",
-		"success < 50% for 100ms": "at least 1s",
-		"a: success < b":          "write a metric",
-	} {
-		_, err := ParseBreach(text)
-		fails(t, err, want)
-	}
-}
-
 func FuzzTargets(f *testing.F) {
 	f.Add(httpTargets)
 	for text := range badTargets {
@@ -98,30 +84,23 @@ func FuzzTargets(f *testing.F) {
 	})
 }
 
-func FuzzConditions(f *testing.F) {
-	for _, text := range []string{"success < 50% for 5s", "p99 > 1s", "header:A=b", "body:x", "4xx"} {
-		f.Add(text)
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
 	}
-	f.Fuzz(func(t *testing.T, text string) {
-		if m, err := ParseMatch(text); err == nil && m.matches(&http.Response{Header: http.Header{}, StatusCode: 999}, nil) {
-			t.Errorf("%q matches an empty response", text)
-		}
-		if b, err := ParseBreach(text); err == nil && b.extend(0, &Second{}) != 0 {
-			t.Errorf("%q is breached by no data", text)
-		}
-	})
+	return value
 }
 
-func FuzzMarks(f *testing.F) {
-	f.Add("c0ffee00", "c0ffee00-0000", uint32(7), uint16(1))
-	f.Fuzz(func(t *testing.T, before, after string, number uint32, turn uint16) {
-		k := marker{prefix: "c0ffee00", upper: "C0FFEE00"}
-		if k.scan(0, before) != 0 || k.scan(0, after) != 0 {
-			return
-		}
-		m := newMark(int(turn), countedCall, uint64(number))
-		for _, text := range []string{k.id(m), k.uuid(m), k.traceparent(m)} {
-			equal(t, text, k.scan(0, before+" "+text+after), m)
-		}
-	})
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s = %v, want %v", what, got, want)
+	}
+}
+
+func fails(t *testing.T, err error, text string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) || strings.Contains(err.Error(), "s3cret") {
+		t.Errorf("err = %v, want %q and no secret", err, text)
+	}
 }

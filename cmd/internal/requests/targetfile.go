@@ -1,4 +1,4 @@
-package rehearse
+package requests
 
 import (
 	"encoding/base64"
@@ -81,10 +81,11 @@ func checkListed(r *Request) error {
 
 func parseHTTP(text string, readBody func(string) ([]byte, error)) (list []Request, line int, err error) {
 	bodies, size := map[string][]byte{}, 0
-	var open *Request // the one that may yet get headers and a body
+	var open *Request // the last request, while it may still get headers and a body
 	for content := range strings.Lines(text) {
 		line++
-		switch content = strings.TrimSpace(content); {
+		content = strings.TrimSpace(content)
+		switch {
 		case content == "":
 			open = nil
 		case comment.MatchString(content):
@@ -101,15 +102,16 @@ func parseHTTP(text string, readBody func(string) ([]byte, error)) (list []Reque
 			err = errors.New(`expected a method and a URL, such as "GET http://127.0.0.1:3000/"`)
 		case content[0] == '@':
 			name := strings.TrimSpace(content[1:])
-			body, known := bodies[name]
-			if open.Body = body; !known {
-				if open.Body, err = readBody(name); err == nil {
-					err = checkRequest(open)
+			if _, known := bodies[name]; !known {
+				if bodies[name], err = readBody(name); err == nil {
+					err = checkBraces(string(bodies[name]))
 				}
-				if bodies[name], size = open.Body, size+len(open.Body); size > maxInput {
-					err = fmt.Errorf("the bodies come to more than the limit of %d MiB", maxInput>>20)
-				}
+				size += len(bodies[name])
 			}
+			if size > maxInput {
+				err = fmt.Errorf("the bodies come to more than the limit of %d MiB", maxInput>>20)
+			}
+			open.Body = bodies[name]
 			open = nil
 		default:
 			err = AddHeader(open.Header, content)
@@ -125,8 +127,9 @@ func parseHTTP(text string, readBody func(string) ([]byte, error)) (list []Reque
 func parseJSON(text string) (list []Request, line int, err error) {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.DisallowUnknownFields()
-	array := strings.TrimSpace(text)[0] == '['
-	if array {
+	var closing string
+	if strings.TrimSpace(text)[0] == '[' {
+		closing = "]"
 		_, _ = decoder.Token() // it is that bracket
 	}
 	lineAt := func(offset int64) int {
@@ -150,7 +153,7 @@ func parseJSON(text string) (list []Request, line int, err error) {
 		}
 		list = append(list, r)
 	}
-	if rest := strings.TrimSpace(text[decoder.InputOffset():]); rest != map[bool]string{true: "]"}[array] {
+	if strings.TrimSpace(text[decoder.InputOffset():]) != closing {
 		return nil, lineAt(decoder.InputOffset()), errors.New("not valid JSON: its brackets do not match")
 	}
 	return list, 0, nil

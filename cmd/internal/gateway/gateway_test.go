@@ -1,0 +1,124 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	vegeta "github.com/tsenart/vegeta/v12/lib"
+
+	"github.com/herdlab/herdlab/cmd/internal/export"
+	"github.com/herdlab/herdlab/cmd/internal/remote"
+	"github.com/herdlab/herdlab/cmd/internal/remote/remotetest"
+	"github.com/herdlab/herdlab/internal/store"
+)
+
+const steady = "{duration: 2s, deadline: 5s, traffic: [{rate: 50/s, pacing: even, to: 2s}], client: {attempts: 4}, strategies: [none, naive]}"
+
+func unavailable(w http.ResponseWriter, _ *http.Request) {
+	w.WriteHeader(http.StatusServiceUnavailable)
+}
+
+func TestAHostBeyondLoopbackIsGuarded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := remotetest.NewServer(t, func(_ http.ResponseWriter, r *http.Request) {
+			equal(t, "URL", r.Host+r.RequestURI, "Staging.example.com/a%2Fb?key=s3cret")
+		})
+		options := Options{Options: remote.Options{Rules: n.Rules()}, Requests: get("http://Staging.example.com/a%2Fb?key=s3cret")}
+		_, err := NewPlan(parse(steady), options)
+		fails(t, err, "--allow-host staging.example.com")
+
+		options.Rules.AllowHosts, options.Rules.MaxRate = []string{"staging.example.com"}, 199
+		_, err = must(NewPlan(parse(steady), options)).Run(t.Context())
+		fails(t, err, "naive, at up to 4 attempts a call: the scenario could send staging.example.com up to 200/s")
+		fails(t, must(NewPlan(parse(strings.Replace(steady, "attempts: 4", "attempts: unlimited", 1)), options)).Check(), "unlimited")
+		closedLoop := must(NewPlan(parse("{duration: 2s, traffic: [{clients: 1}], strategies: [none]}"), options))
+		fails(t, closedLoop.Check(), "over the cap of 199/s")
+
+		mixed := options
+		mixed.Requests = append(get("http://127.0.0.1/"), get("http://other.example.com/")...)
+		_, err = NewPlan(parse(steady), mixed)
+		fails(t, err, "--allow-host other.example.com")
+		equal(t, "dials", n.Dials.Load(), 0)
+
+		options.Rules.MaxRate = 200
+		run := must(must(NewPlan(parse(steady), options)).Run(t.Context()))
+		equal(t, "valid", run.Valid(), true)
+		equal(t, "requests", n.Requests.Load(), 200)
+		equal(t, "the secret was saved", bytes.Contains(must(store.Encode(store.Run, run)), []byte("s3cret")), false)
+	})
+}
+
+func TestRetriesThatGatherCannotPassTheCap(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		back := time.Now().Add(9 * time.Second)
+		n := remotetest.NewServer(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Retry-After", strconv.Itoa(int(time.Until(back).Seconds())+1))
+			w.WriteHeader(http.StatusTooManyRequests)
+		})
+		options := Options{Options: remote.Options{Rules: n.Rules()}, Requests: get("http://staging.example.com/")}
+		options.Rules.AllowHosts, options.Rules.MaxRate = []string{"staging.example.com"}, 40
+		s := parse("{duration: 6s, traffic: [{rate: 20/s, pacing: even, to: 5s}], client: {attempts: 2}, strategies: [backoff]}")
+		says(t, "went over the cap of 40/s", must(must(NewPlan(s, options)).Run(t.Context())).Invalid...)
+		equal(t, "requests", n.Requests.Load(), 100+40)
+	})
+}
+
+func TestAGatewayThatIsDownMeasuresNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := remotetest.NewServer(t, unavailable)
+		synctest.Wait()
+		n.Close()
+		run, err := must(NewPlan(parse(steady), Options{Options: remote.Options{Rules: n.Rules()}, Requests: get("http://127.0.0.1/")})).Run(t.Context())
+		equal(t, "no run, and not ready", run == nil && errors.Is(err, remote.ErrNotReady), true)
+	})
+}
+
+func TestExportIsInOrderWithoutGapsOrSecrets(t *testing.T) {
+	for _, name := range []string{"r.bin", "r.json", "r.CSV"} {
+		synctest.Test(t, func(t *testing.T) {
+			var n *remotetest.Server
+			n = remotetest.NewServer(t, func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("Set-Cookie", "s3cret")
+				if time.Sleep(time.Duration(n.Requests.Load()%5) * 50 * time.Millisecond); n.Requests.Load()%7 == 0 {
+					panic(http.ErrAbortHandler)
+				}
+			})
+			var out bytes.Buffer
+			exported := export.NewWriter(&out, name)
+			s := parse(strings.Replace(steady, "2s}]", "2s}, {name: other, rate: 9/s, bystander: none}]", 1))
+			must(must(NewPlan(s, Options{
+				Options: remote.Options{Rules: n.Rules(), Results: exported.Add, Seeds: []uint64{1, 2}}, Requests: get("http://u:s3cret@127.0.0.1/?k=s3cret"),
+			})).Run(t.Context()))
+			equal(t, "flush", exported.Flush(), nil)
+
+			counts, decode, last := map[string]uint64{}, vegeta.DecoderFor(&out), time.Time{}
+			for r := new(vegeta.Result); !errors.Is(decode(r), io.EOF); r = new(vegeta.Result) {
+				if r.Seq != counts[r.Attack] || r.Timestamp.Before(last) || len(r.Headers) > 0 || strings.Contains(r.URL+r.Error, "s3cret") {
+					t.Fatalf("%s: result %d is %+v", name, counts[r.Attack], r)
+				}
+				counts[r.Attack], last = r.Seq+1, r.Timestamp
+			}
+			equal(t, "calls", [2]uint64{counts["none"], counts["naive"]}, [2]uint64{200, 200})
+		})
+	}
+}
+
+func TestInterruptionKeepsAPartialRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := remotetest.NewServer(t, func(http.ResponseWriter, *http.Request) {})
+		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+		defer cancel()
+		plan := must(NewPlan(parse("{duration: 4s, traffic: [{rate: 25/s, pacing: even}]}"), Options{Options: remote.Options{Rules: n.Rules()}, Requests: get("http://127.0.0.1/")}))
+		run := must(plan.Run(ctx))
+		equal(t, "partial", run.Partial, true)
+		equal(t, "strategies kept and left out", [2]int{len(run.Strategies), len(run.Omitted)}, [2]int{1, 4})
+	})
+}

@@ -1,0 +1,81 @@
+package requests
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"regexp"
+	"strings"
+)
+
+// Source holds the flags that describe a request. Its errors name them.
+type Source struct {
+	Method, Body, BodyFile string
+	// Headers are lines such as "Accept: text/html".
+	Headers []string
+}
+
+var originPart = regexp.MustCompile(`^[A-Za-z]+://[^/?#]*`)
+
+// Read returns the one request to a URL, or else those of a target file. With
+// both, the file's go to the URL's host. The source fills in what the file leaves out.
+func (s Source) Read(url, file string) ([]Request, error) {
+	given, err := s.request(url)
+	if err != nil || file == "" {
+		return []Request{given}, err
+	}
+	if s.Method != "" {
+		return nil, errors.New("--method cannot be given with a target file, whose requests have their own")
+	}
+	list, err := ReadTargets(file)
+	if err != nil {
+		return nil, err
+	}
+	origin := originPart.FindString(url)
+	if url != "" && (origin == "" || len(strings.TrimSuffix(url, "/")) > len(origin)) {
+		return nil, errors.New("with a target file, a URL gives only the host for its requests, such as http://127.0.0.1:3000")
+	}
+	for i := range list {
+		r := &list[i]
+		if origin != "" {
+			r.URL = origin + originPart.ReplaceAllString(r.URL, "")
+		}
+		if len(r.Body) == 0 {
+			r.Body = given.Body
+		}
+		header := maps.Clone(given.Header)
+		maps.Copy(header, r.Header)
+		r.Header = header
+	}
+	return list, nil
+}
+
+func (s Source) request(url string) (r Request, err error) {
+	r = Request{Method: http.MethodGet, URL: url, Header: http.Header{}, Body: []byte(s.Body)}
+	for _, line := range s.Headers {
+		if err := AddHeader(r.Header, line); err != nil {
+			return r, fmt.Errorf("--header: %w", err)
+		}
+	}
+	switch {
+	case s.Body != "" && s.BodyFile != "":
+		return r, errors.New("give --body or --body-file, not both")
+	case strings.HasPrefix(s.Body, "@"):
+		return r, errors.New("--body is the text itself; name a file with --body-file")
+	case s.BodyFile != "":
+		if r.Body, err = ReadBody(s.BodyFile); err != nil {
+			return r, fmt.Errorf("--body-file: %w", err)
+		}
+	}
+	if len(r.Body) > 0 {
+		r.Method = http.MethodPost
+		if r.Header["Content-Type"] == nil && json.Valid(r.Body) {
+			r.Header.Set("Content-Type", "application/json")
+		}
+	}
+	r.Method = cmp.Or(strings.ToUpper(s.Method), r.Method)
+	return r, nil
+}
