@@ -83,9 +83,8 @@ func (f *auditFlags) run(cmd *cobra.Command, command []string) error {
 	if baseline != nil {
 		result.Compare(baseline)
 	}
-	// A failure to write the model decides the exit status, so it comes first.
-	delivered := f.output.deliver(cmd, auditResult(result))
-	return errors.Join(f.writeModel(cmd, result), delivered)
+	err = f.output.deliver(cmd, auditResult(result))
+	return errors.Join(f.writeModel(cmd, result), err) // the first error gives the exit status
 }
 
 func auditResult(record *audit.Result) result {

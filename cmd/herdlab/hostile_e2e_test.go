@@ -109,7 +109,8 @@ expect: success > 100%
 	herdlab := func(command string, refused bool) string {
 		t.Helper()
 		stdout, stderr, status := sh.try("herdlab " + command)
-		if check(command+", on standard error", "table", stderr); refused != (status == exitUsage) || strings.Contains(stderr, "goroutine ") {
+		check(command+", on standard error", "table", stderr)
+		if refused != (status == exitUsage) || strings.Contains(stderr, "goroutine ") {
 			t.Errorf("%s: exit status %d: %s", command, status, stderr)
 		}
 		return stdout
@@ -152,7 +153,8 @@ expect: success > 100%
 			if format == "junit" && strings.Contains(stderr, "no checks to write") {
 				continue
 			}
-			if check(command, format, stdout); stdout == "" || format == "table" && !strings.Contains(stdout, "HOSTILE") {
+			check(command, format, stdout)
+			if stdout == "" || format == "table" && !strings.Contains(stdout, "HOSTILE") {
 				t.Errorf("%s, as %s, lost the name: %s%s", command, format, stdout, stderr)
 			}
 		}
@@ -186,7 +188,8 @@ expect: success > 100%
 	bar := newProgress(cmd, "\x1b[2J"+hostile)
 	bar.next = time.Time{}
 	bar.set(1, 2)
-	if check("progress", "table", shown.String()); !strings.Contains(shown.String(), "HOSTILE") {
+	check("progress", "table", shown.String())
+	if !strings.Contains(shown.String(), "HOSTILE") {
 		t.Errorf("progress showed %q", shown.String())
 	}
 }

@@ -15,9 +15,10 @@ func initCommand() *cobra.Command {
 		ValidArgs: scenarios.Builtins(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			source, err := scenarios.Source(scenarioName(args))
-			if err == nil {
-				_, err = cmd.OutOrStdout().Write(source)
+			if err != nil {
+				return err
 			}
+			_, err = cmd.OutOrStdout().Write(source)
 			return err
 		},
 	}

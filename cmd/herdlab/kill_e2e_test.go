@@ -31,7 +31,8 @@ func TestE2EAKilledSaveLeavesTheOldRunOrTheNew(t *testing.T) {
 		}
 		home, replacing := fmt.Sprint("try", try), try%2 == 0
 		out, staged := home+"/out", home+"/.saving-*/*"
-		if sh.must("mkdir " + home); replacing {
+		sh.must("mkdir " + home)
+		if replacing {
 			sh.must("cp -r old " + out)
 			staged = out + "/.saving-*/*"
 		}

@@ -295,7 +295,8 @@ func runPods(t *testing.T, status int, pods []*exec.Cmd) (logs string) {
 		}
 	}
 	for _, pod := range pods {
-		if _ = pod.Wait(); pod.ProcessState.ExitCode() != status {
+		_ = pod.Wait()
+		if pod.ProcessState.ExitCode() != status {
 			t.Errorf("%q: %v\n%.1500s", pod.Args, pod.ProcessState, pod.Stdout)
 		}
 		logs += fmt.Sprint(pod.Stdout)

@@ -54,7 +54,7 @@ scenario of your own to offer in the playground. Ctrl-C ends it.`,
 				browser.Stdout, browser.Stderr = io.Discard, io.Discard
 				go func() { _ = browser.OpenURL(address) }() // with no browser, the printed address serves
 			}
-			debug.SetGCPercent(400) // nothing outlives a run, and collecting less often makes one a quarter faster
+			debug.SetGCPercent(400) // nothing outlives a run, and this saves about an eighth of its CPU time
 			server := &http.Server{Handler: handler, ReadTimeout: time.Minute}
 			context.AfterFunc(cmd.Context(), func() { _ = server.Close() })
 			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

@@ -85,7 +85,8 @@ func (b *bench) byVegeta(l load, workers int) delivery {
 func (b *bench) lag() (ms float64, text string) {
 	run := b.saved()
 	ms = run.Strategies[0].Trials[0].Lag.P99.Seconds() * 1000
-	if text = fmt.Sprintf("lag p99 %.1f ms", ms); !run.Valid() {
+	text = fmt.Sprintf("lag p99 %.1f ms", ms)
+	if !run.Valid() {
 		text += ", **invalid**"
 	}
 	return ms, text

@@ -130,10 +130,9 @@ func (f *outputFlags) saveAndPrint(cmd *cobra.Command, r result) error {
 		dir = f.folder(r.name) // another herdlab took the name first
 		err = r.save(dir, false)
 	}
+	err = explainExisting(err)
 	if err != nil && r.unrepeatable {
-		err = saveElsewhere(r, explainExisting(err))
-	} else {
-		err = explainExisting(err)
+		err = saveElsewhere(r, err)
 	}
 	printErr := f.print(cmd, r.write)
 	if err != nil {

@@ -86,9 +86,13 @@ func (f *rehearseFlags) run(cmd *cobra.Command, args []string) error {
 	if options.Apps, err = f.apps(command); err != nil {
 		return err
 	}
-	if err := f.complete(&options); err != nil {
+	if err := cmp.Or(f.readAnswers(&options.Answers), f.checkStartFlags(options.Apps)); err != nil {
 		return err
 	}
+	if slices.ContainsFunc(options.Apps, func(a rehearse.App) bool { return len(a.Command) == 0 }) {
+		options.Listen = cmp.Or(options.Listen, "127.0.0.1:8080") // a running app must know the address beforehand
+	}
+	options.Serving = f.printProviderAddress
 	if f.appLog != "" && !f.remote.dryRun {
 		log, err := openLog(f.appLog)
 		if err != nil {
@@ -110,7 +114,7 @@ func (f *rehearseFlags) run(cmd *cobra.Command, args []string) error {
 
 var namedValue = regexp.MustCompile(`(?s)^([\pL\pN][\pL\pN+._-]{0,59})=(.*)$`)
 
-// cutName returns "" for the name of a value that has none.
+// cutName splits [NAME=]VALUE.
 func cutName(text string) (name, value string) {
 	if part := namedValue.FindStringSubmatch(text); part != nil {
 		return part[1], part[2]
@@ -172,40 +176,48 @@ func (f *rehearseFlags) apps(command []string) ([]rehearse.App, error) {
 	return apps, nil
 }
 
-// complete reads the flags that remain.
-func (f *rehearseFlags) complete(options *rehearse.AppOptions) error {
+// readAnswers reads the flags that classify the app's responses.
+func (f *rehearseFlags) readAnswers(into *rehearse.Answers) error {
 	for _, flag := range []struct {
-		name  string
-		texts []string
-		into  *[]rehearse.Match
-	}{{"--fallback", f.fallback, &options.Answers.Fallback}, {"--rejected", f.rejected, &options.Answers.Rejected}, {"--ok", f.ok, &options.Answers.OK}} {
+		name    string
+		texts   []string
+		matches *[]rehearse.Match
+	}{
+		{"--fallback", f.fallback, &into.Fallback},
+		{"--rejected", f.rejected, &into.Rejected},
+		{"--ok", f.ok, &into.OK},
+	} {
 		for _, text := range flag.texts {
 			match, err := rehearse.ParseMatch(text)
 			if err != nil {
 				return fmt.Errorf("%s: %w", flag.name, err)
 			}
-			*flag.into = append(*flag.into, match)
+			*flag.matches = append(*flag.matches, match)
 		}
-	}
-	switch started := slices.ContainsFunc(options.Apps, func(a rehearse.App) bool { return len(a.Command) > 0 }); {
-	case slices.ContainsFunc(options.Env, func(v string) bool { return strings.IndexByte(v, '=') < 1 }):
-		return errors.New("--env takes NAME=VALUE, such as API_URL={url}")
-	case !started && (len(options.Env) > 0 || f.appLog != ""):
-		return errors.New("--env and --app-log are for an app that herdlab starts; give its command after --")
-	case strings.Contains(options.Ready, "://"):
-		return errors.New("--ready takes a path on the target's host, such as /healthz")
-	}
-	if slices.ContainsFunc(options.Apps, func(a rehearse.App) bool { return len(a.Command) == 0 }) {
-		options.Listen = cmp.Or(options.Listen, "127.0.0.1:8080")
-	}
-	options.Serving = func(url, certFile string) {
-		f.view.say("The provider is at %s", url)
-		if certFile != "" {
-			f.view.say("Have the app trust %s", certFile)
-		}
-		f.view.noAttempts = "no attempt has reached the provider. Does the app call " + url + "? If it calls the real one, press Ctrl-C."
 	}
 	return nil
+}
+
+// checkStartFlags validates the flags about starting an app and waiting for it.
+func (f *rehearseFlags) checkStartFlags(apps []rehearse.App) error {
+	startsOne := slices.ContainsFunc(apps, func(a rehearse.App) bool { return len(a.Command) > 0 })
+	switch env := f.options.Env; {
+	case slices.ContainsFunc(env, func(v string) bool { return strings.IndexByte(v, '=') < 1 }):
+		return errors.New("--env takes NAME=VALUE, such as API_URL={url}")
+	case !startsOne && (len(env) > 0 || f.appLog != ""):
+		return errors.New("--env and --app-log are for an app that herdlab starts; give its command after --")
+	case strings.Contains(f.options.Ready, "://"):
+		return errors.New("--ready takes a path on the target's host, such as /healthz")
+	}
+	return nil
+}
+
+func (f *rehearseFlags) printProviderAddress(url, certFile string) {
+	f.view.say("The provider is at %s", url)
+	if certFile != "" {
+		f.view.say("Have the app trust %s", certFile)
+	}
+	f.view.noAttempts = "no attempt has reached the provider. Does the app call " + url + "? If it calls the real one, press Ctrl-C."
 }
 
 // savedRehearsal is savedCommand, followed by the command that starts the app.

@@ -32,12 +32,11 @@ type remoteFlags struct {
 	rest                   time.Duration
 	dryRun                 bool
 
-	flags flagSet // these alone
+	names []string // of these flags
 }
 
 func (f *remoteFlags) add(cmd *cobra.Command) {
 	flags := flagSet{pflag.NewFlagSet("", pflag.ContinueOnError)}
-	f.flags = flags
 	flags.SortFlags = false
 	flags.StringVarP(&f.method, "method", "X", "", "the request's `method` (default: GET, or POST with a body)")
 	flags.mark("method", asGiven)
@@ -50,6 +49,7 @@ func (f *remoteFlags) add(cmd *cobra.Command) {
 	flags.texts(&f.abortIf, "abort-if", asGiven, "stop when this `breach` lasts, such as 'success < 50% for 5s' (repeatable)")
 	flags.duration(&f.rest, "rest", 2*time.Second, "the pause between trials")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print the timeline and the worst-case load, and send nothing")
+	flags.VisitAll(func(flag *pflag.Flag) { f.names = append(f.names, flag.Name) })
 	cmd.Flags().AddFlagSet(flags.FlagSet)
 }
 

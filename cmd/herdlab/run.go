@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/herdlab/herdlab/cmd/internal/kube"
 	"github.com/herdlab/herdlab/cmd/internal/rehearse"
@@ -58,20 +57,16 @@ flags that follow it below are for that case.`,
 	return cmd
 }
 
-func (f *runFlags) runLocal(cmd *cobra.Command, args []string) (err error) {
-	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		if f.remote.flags.Lookup(flag.Name) != nil || slices.Contains([]string{"served", "shard", "start-at"}, flag.Name) {
-			err = fmt.Errorf("--%s needs --provider-url", flag.Name)
-		}
-	})
-	if err == nil {
-		err = f.export.open(f.output.force)
+func (f *runFlags) runLocal(cmd *cobra.Command, args []string) error {
+	remoteOnly := slices.Concat(f.remote.names, []string{"served", "shard", "start-at"})
+	if flag := firstGiven(cmd, remoteOnly...); flag != "" {
+		return fmt.Errorf("--%s needs --provider-url", flag)
 	}
-	if err != nil {
+	if err := f.export.open(f.output.force); err != nil {
 		return err
 	}
 	flagsOf(cmd).mark("export", asGiven) // against herdlab's own provider, the saved command has it
-	err = f.compare(cmd, args, results.Live, func(ctx context.Context, s *scenarios.Scenario, seeds []uint64, progress func(int, int)) (*results.Run, error) {
+	err := f.compare(cmd, args, results.Live, func(ctx context.Context, s *scenarios.Scenario, seeds []uint64, progress func(int, int)) (*results.Run, error) {
 		return live.Run(ctx, s, live.Options{Seeds: seeds, Progress: progress, Results: f.export.results()})
 	})
 	return errors.Join(f.export.close(), err)

@@ -51,17 +51,18 @@ func secretFile(read func(path string) ([]byte, error)) secrecy {
 
 // named is for values that may start with NAME=, which is kept.
 func (how secrecy) named() secrecy {
-	result := redacted(func(text string) string {
+	named := how
+	named.redact = func(text string) string {
 		_, value := cutName(text)
 		return strings.TrimSuffix(text, value) + how.redact(value)
-	})
+	}
 	if how.readFile != nil {
-		result.readFile = func(text string) (string, []byte, error) {
+		named.readFile = func(text string) (string, []byte, error) {
 			_, path := cutName(text)
 			return how.readFile(path)
 		}
 	}
-	return result
+	return named
 }
 
 // changesScenario is for a flag whose only effect is on the scenario.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -108,9 +107,6 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	printAddresses(stderr, s, provider, options.Upstream)
 
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(300) // the heap is small and steady, and requests are all garbage
-	}
 	var timeUp <-chan time.Time
 	if f.stopAfter > 0 {
 		timeUp = time.After(time.Until(cmp.Or(f.start.Time, time.Now()).Add(f.stopAfter)))

@@ -68,7 +68,8 @@ func (s *serveProcess) await(text string) (read string) {
 	s.Helper()
 	for !strings.Contains(read, text) {
 		line, err := s.stderr.ReadString('\n')
-		if read += line; err != nil {
+		read += line
+		if err != nil {
 			s.Fatalf("no %q in:\n%s", text, read)
 		}
 	}
@@ -84,7 +85,8 @@ func (s *serveProcess) stop(signal os.Signal, status int) string {
 	s.Helper()
 	s.must(s.cmd.Process.Signal(signal))
 	rest, _ := io.ReadAll(s.stderr)
-	if _ = s.cmd.Wait(); s.cmd.ProcessState.ExitCode() != status {
+	_ = s.cmd.Wait()
+	if s.cmd.ProcessState.ExitCode() != status {
 		s.Fatalf("%v, want status %d:\n%s", s.cmd.ProcessState, status, rest)
 	}
 	return string(rest)

@@ -73,8 +73,8 @@ func (f *shardFlags) check(cmd *cobra.Command, output *outputFlags, kind store.K
 	return output.check(cmd, kind)
 }
 
-// live returns the shard for a live plan, or nil. For manifests that is the first,
-// since any shard is checked as the whole run.
+// live returns the shard for a live plan, or nil. For manifests it returns shard 0,
+// since every shard checks the load of the whole run.
 func (f *shardFlags) live(cmd *cobra.Command) *schema.Shard {
 	if wantsManifests(cmd) {
 		return &schema.Shard{Count: f.kube.options.Count}
@@ -85,8 +85,8 @@ func (f *shardFlags) live(cmd *cobra.Command) *schema.Shard {
 	return f.shard
 }
 
-// checkLate stops an undivided run that is too late for its --start-at. A shard goes
-// on, to save the record that says so.
+// checkLate refuses an undivided run that has missed its --start-at. A late shard is
+// not refused here: it saves an invalid run, for merge to report.
 func (f *shardFlags) checkLate() error {
 	if late := shard.Late(f.start.Time); f.shard == nil && !f.start.IsZero() && late != nil {
 		return exitf(exitInvalid, "nothing was sent: %w", late)

@@ -103,7 +103,8 @@ func startRetryingApp(t *testing.T, admits func(*http.Request) bool) *retryingAp
 			app.attempts.Add(1)
 			if res, err := client.Get(fmt.Sprint(app.provider.Load(), "/v1/validate?email=", url.QueryEscape(r.URL.Query().Get("email")))); err == nil {
 				_, _ = io.Copy(io.Discard, res.Body)
-				if res.Body.Close(); res.StatusCode == http.StatusOK {
+				res.Body.Close()
+				if res.StatusCode == http.StatusOK {
 					return
 				}
 			}

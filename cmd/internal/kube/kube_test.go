@@ -105,7 +105,8 @@ func TestCheck(t *testing.T) {
 	}
 	for _, scenario := range []string{"Black Friday!", "日本", strings.Repeat("a-", 60)} {
 		p := newPlan()
-		if p.Name = NameFor(scenario); p.check() != nil {
+		p.Name = NameFor(scenario)
+		if p.check() != nil {
 			t.Errorf("%q: %v", scenario, p.check())
 		}
 	}
