@@ -25,16 +25,7 @@ func Each(ctx context.Context, n int, job func(ctx context.Context, index, worke
 	return group.Wait()
 }
 
-// NewSheet returns a table for CSV, with a column for each title.
-func NewSheet(titles ...string) *render.Table {
-	sheet := &render.Table{}
-	for _, title := range titles {
-		sheet.Columns = append(sheet.Columns, render.Column{Title: title})
-	}
-	return sheet
-}
-
-// AddRow adds a row to a sheet. A float64 is written as a number, and any other value
+// AddRow adds a row to a table for CSV. A float64 is written as a number, and any other value
 // as text. A nil value, and each column beyond the last value, is left empty.
 func AddRow(sheet *render.Table, values ...any) {
 	row := make([]render.Cell, len(sheet.Columns))
@@ -50,10 +41,9 @@ func AddRow(sheet *render.Table, values ...any) {
 	sheet.Add(row...)
 }
 
-// AddAppendix ends a report with its assumptions and the command that repeats it:
-// folded in Markdown, under a heading on a page, and not at all in a terminal.
-func AddAppendix(d *render.Document, title, command string, assumptions ...render.Block) {
-	blocks := assumptions
+// AddAppendix ends a report with blocks about its assumptions, and the command that repeats
+// it: folded in Markdown, under a heading on a page, and not at all in a terminal.
+func AddAppendix(d *render.Document, title, command string, blocks ...render.Block) {
 	if command != "" {
 		blocks = append(blocks, render.Paragraph{Text: "To run it again:"}, render.Code(command))
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/herdlab/herdlab/internal/render"
 )
 
 func TestEachSharesTheCoresAmongTheJobs(t *testing.T) {
@@ -38,7 +40,7 @@ func TestEachStopsAfterAnError(t *testing.T) {
 }
 
 func TestAddRow(t *testing.T) {
-	sheet := NewSheet("a", "b", "c", "d", "e")
+	sheet := render.NewTable("a", "b", "c", "d", "e")
 	AddRow(sheet, "text", nil, -0.5, true)
 	var csv strings.Builder
 	if err := sheet.WriteCSV(&csv); err != nil || csv.String() != "a,b,c,d,e\ntext,,-0.5,true,\n" {

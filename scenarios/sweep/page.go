@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/herdlab/herdlab/internal/axis"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/render"
-	"github.com/herdlab/herdlab/report"
 )
 
 var (
@@ -34,14 +34,14 @@ type chartData struct {
 
 type line struct {
 	Name   string         `json:"name"`
-	Values []report.Value `json:"values"`
+	Values []metric.Value `json:"values"`
 	Texts  []string       `json:"texts"`
 	Failed []bool         `json:"failed"`
 	// Tip is the index of the first value past the tipping point, or 0.
 	Tip int `json:"tip"`
 }
 
-var scriptUnits = map[report.Unit]string{report.Count: "number", report.Share: "percent", report.Ratio: "ratio", report.Rate: "rate", report.Seconds: "seconds"}
+var scriptUnits = map[metric.Unit]string{metric.Count: "number", metric.Share: "percent", metric.Ratio: "ratio", metric.Rate: "rate", metric.Seconds: "seconds"}
 
 // positions places an axis's values in proportion, or else evenly: values that are
 // not quantities, or that multiply, would crowd one end.
@@ -59,7 +59,7 @@ func (a Axis) positions() []float64 {
 // lineCharts draws the sweep's metric, and below it two that help to explain it.
 func (s *Summary) lineCharts() []render.Block {
 	var others render.Columns
-	for _, m := range []*report.Metric{report.Success, report.Amplification, report.Recovery, report.P95} {
+	for _, m := range []*metric.Metric{metric.Success, metric.Amplification, metric.Recovery, metric.P95} {
 		if m != s.metric && len(others) < 2 && s.anyAboveZero(m) {
 			others = append(others, s.lineChart(m, 240))
 		}
@@ -67,7 +67,7 @@ func (s *Summary) lineCharts() []render.Block {
 	return append(s.lineChart(s.metric, 360), others)
 }
 
-func (s *Summary) lineChart(m *report.Metric, height int) []render.Block {
+func (s *Summary) lineChart(m *metric.Metric, height int) []render.Block {
 	across := s.Axes[0]
 	data := chartData{
 		Path: across.Path, Metric: m.Name, Unit: scriptUnits[m.Unit], Height: height,
@@ -89,7 +89,7 @@ func (s *Summary) lineChart(m *report.Metric, height int) []render.Block {
 }
 
 // anyAboveZero reports whether a chart of m would show anything.
-func (s *Summary) anyAboveZero(m *report.Metric) bool {
+func (s *Summary) anyAboveZero(m *metric.Metric) bool {
 	return slices.ContainsFunc(s.Strategies, func(series *Series) bool {
 		return slices.ContainsFunc(series.Points, func(f Figures) bool { return f.Metrics[m.Name].Number > 0 })
 	})
@@ -128,7 +128,7 @@ func (s *Summary) heatMap(b *strings.Builder, series *Series, low, high float64)
 			var class string
 			var harm float64 // from 0 for the best figure to 1 for the worst
 			switch v := f.Metrics[s.Metric]; {
-			case v.State == report.Never:
+			case v.State == metric.Never:
 				harm = 1
 			case !v.Known():
 				class = "blank"

@@ -8,8 +8,9 @@ import (
 	"strings"
 
 	"github.com/herdlab/herdlab/internal/axis"
+	"github.com/herdlab/herdlab/internal/expect"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/store"
-	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 )
@@ -32,12 +33,12 @@ func newPlan(s *scenarios.Scenario, options Options) (*plan, error) {
 		return nil, err
 	}
 	run := s.NewRun(results.Sim, nil)
-	p := &plan{Scenario: run.Scenario, Axes: options.Axes, Strategies: s.Names(), Seeds: options.Seeds, Metric: cmp.Or(options.Metric, report.Success).Name}
+	p := &plan{Scenario: run.Scenario, Axes: options.Axes, Strategies: s.Names(), Seeds: options.Seeds, Metric: cmp.Or(options.Metric, metric.Success).Name}
 	if len(p.Seeds) == 0 {
 		p.Seeds = scenarios.Seeds(1, DefaultSeeds)
 	}
 	for i, text := range slices.Concat(s.Expect, options.Expect) {
-		e, err := report.ParseExpectation(text)
+		e, err := expect.Parse(text)
 		if err != nil {
 			return nil, err
 		}
@@ -76,11 +77,11 @@ func (p *plan) check() error {
 		return fmt.Errorf("%d points × %d strategies × %d seeds are %d trials, more than the limit of %d", p.size(), len(p.Strategies), len(p.Seeds), trials, store.MaxTrials)
 	}
 	for _, text := range p.Expect {
-		if _, err := report.ParseExpectation(text); err != nil {
+		if _, err := expect.Parse(text); err != nil {
 			return err
 		}
 	}
-	_, err := report.FindMetric(p.Metric)
+	_, err := metric.Find(p.Metric)
 	return err
 }
 

@@ -42,7 +42,7 @@ type cell struct {
 	// Trials are in order of seed.
 	Trials []results.Trial `json:"trials,omitempty"`
 	// Latency is the results.Histogram of all the trials. It stays encoded, which
-	// takes a tenth of the memory.
+	// saves a fifth of the peak memory of a sweep of 3,000 points.
 	Latency json.RawMessage `json:"latency,omitempty"`
 }
 

@@ -5,6 +5,8 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/herdlab/herdlab/internal/expect"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
@@ -26,7 +28,7 @@ type Summary struct {
 	Strategies []*Series `json:"strategies"`
 
 	record *Record
-	metric *report.Metric
+	metric *metric.Metric
 }
 
 // Series is one strategy over the whole grid.
@@ -61,7 +63,7 @@ func Summarise(r *Record) *Summary {
 		Partial: r.Partial(), Axes: r.Axes, Metric: r.Metric, record: r,
 	}
 	// Validate has checked the metric, the expectations and the histograms.
-	s.metric, _ = report.FindMetric(r.Metric)
+	s.metric, _ = metric.Find(r.Metric)
 	for _, name := range r.Strategies {
 		s.Strategies = append(s.Strategies, &Series{Name: name})
 	}
@@ -74,7 +76,7 @@ func Summarise(r *Record) *Summary {
 			latency, _ := cell.histogram()
 			run.Strategies = append(run.Strategies, &results.Strategy{Name: r.Strategies[j], Sees: results.SeesAll, Trials: cell.Trials, Latency: latency})
 		}
-		judged := report.Evaluate(run)
+		judged := expect.Evaluate(run)
 		for j, series := range s.Strategies {
 			series.Points = append(series.Points, s.figures(r.values(i), &run.Scenario, run.Strategies[j], judged))
 		}
@@ -89,22 +91,22 @@ func Summarise(r *Record) *Summary {
 	return s
 }
 
-func (s *Summary) figures(at []string, scenario *results.Scenario, strategy *results.Strategy, judged []report.Result) Figures {
-	f := Figures{At: at, Seeds: len(strategy.Trials), Metrics: map[string]report.Value{}}
+func (s *Summary) figures(at []string, scenario *results.Scenario, strategy *results.Strategy, judged []expect.Result) Figures {
+	f := Figures{At: at, Seeds: len(strategy.Trials), Metrics: map[string]metric.Value{}}
 	if f.Seeds == 0 {
 		return f
 	}
-	for _, m := range report.Metrics {
+	for _, m := range metric.All {
 		f.Metrics[m.Name] = m.Of(scenario, strategy)
 	}
 	f.Interval = s.metric.Interval(scenario, strategy)
-	if f.Metrics[report.Recovery.Name].State != report.NotApplicable {
-		neverRecovers := func(v report.Value) bool { return v.State == report.Never }
-		f.Recovered = new(len(slices.DeleteFunc(report.Recovery.PerSeed(scenario, strategy), neverRecovers)))
+	if f.Metrics[metric.Recovery.Name].State != metric.NotApplicable {
+		neverRecovers := func(v metric.Value) bool { return v.State == metric.Never }
+		f.Recovered = new(len(slices.DeleteFunc(metric.Recovery.PerSeed(scenario, strategy), neverRecovers)))
 	}
 	for _, result := range judged {
 		if result.Strategy == strategy.Name {
-			f.Meets = new(result.Status != report.Failed && (f.Meets == nil || *f.Meets))
+			f.Meets = new(result.Status != expect.Failed && (f.Meets == nil || *f.Meets))
 		}
 	}
 	return f

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/herdlab/herdlab/internal/axis"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/report"
@@ -69,7 +70,7 @@ func TestEachPointIsWhatSimGives(t *testing.T) {
 	run := must(sim.Run(t.Context(), small("traffic.1.burst=100", "client.attempts=3"), sim.Options{Seeds: options.Seeds}))
 	for i, series := range summary.Strategies {
 		point := series.Points[4]
-		for _, m := range report.Metrics {
+		for _, m := range metric.All {
 			if got, want := point.Metrics[m.Name], m.Of(&run.Scenario, run.Strategies[i]); got != want {
 				t.Errorf("%s at %v: %s is %v, but sim gives %v", series.Name, point.At, m.Name, got, want)
 			}
@@ -155,11 +156,11 @@ func TestTippingSentences(t *testing.T) {
 		{"1..4", []float64{1, 1, 0.98, 0.98}, "    ", "has no tipping point: success falls from 100% to 98.0%"},
 		{"1..4", []float64{0.5, 0.5, 0.5, 0.5}, "    ", "has no tipping point: success stays at 50.0%"},
 	} {
-		s := &Summary{Axes: axes("a=" + c.at), Metric: "success", metric: report.Success, record: &Record{Points: make([]point, 4)}}
+		s := &Summary{Axes: axes("a=" + c.at), Metric: "success", metric: metric.Success, record: &Record{Points: make([]point, 4)}}
 		var row []Figures
 		for i, mark := range c.marks {
 			row = append(row, Figures{
-				At: s.Axes[0].Values[i : i+1], Seeds: 4, Metrics: map[string]report.Value{"success": {Number: c.success[i], State: report.Known}},
+				At: s.Axes[0].Values[i : i+1], Seeds: 4, Metrics: map[string]metric.Value{"success": {Number: c.success[i], State: metric.Known}},
 				Recovered: map[rune]*int{'r': new(3), 'R': new(2)}[mark], Meets: map[rune]*bool{'m': new(true), 'M': new(false)}[mark],
 			})
 		}

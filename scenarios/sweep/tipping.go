@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/herdlab/herdlab/internal/axis"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/render"
-	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
 )
 
@@ -78,7 +78,7 @@ func (s *Summary) findTipping(planned []Figures) Tipping {
 func (s *Summary) findEdge(t *Tipping, row []Figures) {
 	t.By = row[0].criterion()
 	firstPasses := row[0].passes()
-	success := func(i int) float64 { return row[i].Metrics[report.Success.Name].Number }
+	success := func(i int) float64 { return row[i].Metrics[metric.Success.Name].Number }
 	var edges []int
 	passing := firstPasses
 	for i := range row {
@@ -175,7 +175,7 @@ func (s *Summary) cliffIndex(at []string, y []float64) int {
 	}
 	span := slices.Max(y) - slices.Min(y)
 	large := cliffRatio * slices.Max(y)
-	if s.metric.Unit == report.Share {
+	if s.metric.Unit == metric.Share {
 		large = cliffPoints
 	}
 	if len(y) <= 3 || step <= max(large, cliffShare*span) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/herdlab/herdlab/internal/axis"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/internal/study"
 	"github.com/herdlab/herdlab/report"
@@ -94,8 +95,8 @@ func (s *Summary) footnote() string {
 	if strings.Contains(meaning, wording[byRecovery].fails) {
 		notes = append(notes, "To recover, success must be back before the scenario ends, on more than half of the seeds.")
 	}
-	if expect := s.record.Expect; len(expect) > 0 {
-		notes = append(notes, "Expected: "+strings.Join(expect, "; ")+".")
+	if len(s.record.Expect) > 0 {
+		notes = append(notes, "Expected: "+strings.Join(s.record.Expect, "; ")+".")
 	} else if meaning == "" {
 		notes = append(notes, "To find where a bound of your own is crossed, add one such as --expect 'success >= 95%'.")
 	}
@@ -118,7 +119,7 @@ func (s *Summary) tableCell(f *Figures) render.Cell {
 
 // lineTable has a row for each value and a column for each strategy.
 func (s *Summary) lineTable() *render.Table {
-	table := &render.Table{Columns: []render.Column{{Title: s.Axes[0].Path}}}
+	table := render.NewTable(s.Axes[0].Path)
 	for _, series := range s.Strategies {
 		table.Columns = append(table.Columns, render.Column{Title: series.Name, Right: true})
 	}
@@ -149,7 +150,7 @@ func (s *Summary) grids(width int) []render.Block {
 	var blocks []render.Block
 	for _, series := range s.Strategies {
 		title := fmt.Sprintf("%s: %s as %s goes %s", series.Name, s.Metric, across.Path, across.span())
-		figures := &render.Table{Columns: []render.Column{{Title: s.Axes[1].Path}}}
+		figures := render.NewTable(s.Axes[1].Path)
 		for _, value := range across.Values {
 			figures.Columns = append(figures.Columns, render.Column{Title: value, Right: true})
 		}
@@ -160,7 +161,7 @@ func (s *Summary) grids(width int) []render.Block {
 			var heights []float64
 			for i := range row {
 				height := row[i].Metrics[s.Metric].Number
-				if row[i].Metrics[s.Metric].State == report.Never {
+				if row[i].Metrics[s.Metric].State == metric.Never {
 					height = top
 				}
 				cells = append(cells, s.tableCell(&row[i]))
@@ -204,10 +205,10 @@ func (s *Summary) spreadsheet() *render.Table {
 		titles = append(titles, a.Path, a.Path+"_number")
 	}
 	titles = append(titles, "seeds", "recovered", "meets", s.Metric+"_low", s.Metric+"_high")
-	for _, m := range report.Metrics {
+	for _, m := range metric.All {
 		titles = append(titles, m.Name)
 	}
-	sheet := study.NewSheet(titles...)
+	sheet := render.NewTable(titles...)
 	for _, series := range s.Strategies {
 		for _, f := range series.Points {
 			row := []any{series.Name}
@@ -218,9 +219,9 @@ func (s *Summary) spreadsheet() *render.Table {
 					row = append(row, value, nil)
 				}
 			}
-			interval := cmp.Or(f.Interval, &report.Interval{})
+			interval := cmp.Or(f.Interval, &metric.Interval{})
 			row = append(row, f.Seeds, valueOrNil(f.Recovered), valueOrNil(f.Meets), numberOrNil(interval.Low), numberOrNil(interval.High))
-			for _, m := range report.Metrics {
+			for _, m := range metric.All {
 				row = append(row, numberOrNil(f.Metrics[m.Name]))
 			}
 			study.AddRow(sheet, row...)
@@ -236,7 +237,7 @@ func valueOrNil[T any](p *T) any {
 	return *p
 }
 
-func numberOrNil(v report.Value) any {
+func numberOrNil(v metric.Value) any {
 	if !v.Known() {
 		return nil
 	}

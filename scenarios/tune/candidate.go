@@ -10,7 +10,8 @@ import (
 	"github.com/montanaflynn/stats"
 
 	"github.com/herdlab/herdlab/client"
-	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/internal/expect"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios/sim"
 )
@@ -67,19 +68,19 @@ func (s *search) judge(ctx context.Context, p policy, at stage, workers int) (*c
 			c.score.shortfall = math.Inf(1)
 		}
 		mine := run.Strategies[0]
-		of := func(m *report.Metric) report.Value { return m.Of(&ev.record, mine) }
+		of := func(m *metric.Metric) metric.Value { return m.Of(&ev.record, mine) }
 		run.Strategies = slices.Concat(run.Strategies, ev.others[at])
 		for _, e := range ev.expect {
 			result := e.Evaluate(run)[0]
 			c.score.shortfall += result.Shortfall()
 			c.score.risk += ev.risk(e, result, mine, run.Strategy(e.Other))
 		}
-		if ev.recovers && !of(report.Recovery).Known() {
+		if ev.recovers && !of(metric.Recovery).Known() {
 			c.score.unrecovered++
 		}
 		c.score.cost += costOf(s.objective, of(s.objective))
-		c.score.load += of(report.Amplification).Number
-		c.Figures = append(c.Figures, figures{Seeds: len(mine.Trials), Success: of(report.Success).Number, Amplification: of(report.Amplification).Number})
+		c.score.load += of(metric.Amplification).Number
+		c.Figures = append(c.Figures, figures{Seeds: len(mine.Trials), Success: of(metric.Success).Number, Amplification: of(metric.Amplification).Number})
 	}
 	c.score.cost *= 1 + c.Complication
 	c.score.load *= 1 + c.Complication
@@ -89,9 +90,9 @@ func (s *search) judge(ctx context.Context, p policy, at stage, workers int) (*c
 
 // costOf turns a figure into a cost, for which lower is better. Every metric for which
 // higher is better is a share.
-func costOf(m *report.Metric, v report.Value) float64 {
+func costOf(m *metric.Metric, v metric.Value) float64 {
 	switch {
-	case v.State == report.Never, !v.Known() && isLatency(m):
+	case v.State == metric.Never, !v.Known() && isLatency(m):
 		return math.Inf(1) // it never recovered, or never answered
 	case v.Known() && m.HigherIsBetter:
 		return 1 - v.Number
@@ -100,8 +101,8 @@ func costOf(m *report.Metric, v report.Value) float64 {
 }
 
 // isLatency reports whether a metric is a time to an answer.
-func isLatency(m *report.Metric) bool {
-	return slices.Contains([]*report.Metric{report.P50, report.P95, report.P99, report.LastAnswer}, m)
+func isLatency(m *metric.Metric) bool {
+	return slices.Contains([]*metric.Metric{metric.P50, metric.P95, metric.P99, metric.LastAnswer}, m)
 }
 
 // marginErrors is how many standard errors a candidate should clear a bound by. The
@@ -110,11 +111,11 @@ const marginErrors = 2.5
 
 // risk is 0 if an expectation is met by more than could be luck, here and again on
 // as many unseen seeds. Otherwise it is the part of that margin that is missing.
-func (ev *evaluator) risk(e *report.Expectation, result report.Result, mine, other *results.Strategy) float64 {
-	if result.Status != report.Passed || !strings.ContainsAny(e.Operator, "<>") {
+func (ev *evaluator) risk(e *expect.Expectation, result expect.Result, mine, other *results.Strategy) float64 {
+	if result.Status != expect.Passed || !strings.ContainsAny(e.Operator, "<>") {
 		return 0
 	}
-	var theirs []report.Value
+	var theirs []metric.Value
 	if other != nil {
 		theirs = e.Metric.PerSeed(&ev.record, other)
 	}

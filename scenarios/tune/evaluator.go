@@ -8,8 +8,9 @@ import (
 	"time"
 
 	"github.com/herdlab/herdlab/client"
+	"github.com/herdlab/herdlab/internal/expect"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/settings"
-	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 	"github.com/herdlab/herdlab/scenarios/sim"
@@ -19,7 +20,7 @@ import (
 type evaluator struct {
 	scenario *scenarios.Scenario
 	record   results.Scenario
-	expect   []*report.Expectation
+	expect   []*expect.Expectation
 	// seeds and others have an entry for each stage. The others are the strategies
 	// that expectations compare with.
 	seeds  [stages][]uint64
@@ -69,7 +70,7 @@ func newEvaluator(s *scenarios.Scenario, seeds []uint64) *evaluator {
 func (ev *evaluator) setExpectations(tuned string, own, given, scenarioNames []string) error {
 	known := union(union([]string{tuned}, client.Names()), ev.scenario.Names())
 	for i, text := range slices.Concat(own, given) {
-		e, err := report.ParseExpectation(text)
+		e, err := expect.Parse(text)
 		if err != nil {
 			return err
 		}
@@ -160,16 +161,16 @@ func (ev *evaluator) prepare(ctx context.Context, requireSuccess bool) error {
 	}
 	none := run.Strategies[0]
 	ev.others[fewSeeds] = run.Strategies
-	ev.recovers = report.Recovery.Of(&ev.record, none).Known()
+	ev.recovers = metric.Recovery.Of(&ev.record, none).Known()
 	ev.median = none.Latency.Quantile(0.5)
 	if requireSuccess {
 		best := none
 		for _, s := range run.Strategies[:len(references)] {
-			if report.Success.Of(&ev.record, s).Number > report.Success.Of(&ev.record, best).Number+referenceLead {
+			if metric.Success.Of(&ev.record, s).Number > metric.Success.Of(&ev.record, best).Number+referenceLead {
 				best = s
 			}
 		}
-		e, err := report.ParseExpectation("success >= " + best.Name)
+		e, err := expect.Parse("success >= " + best.Name)
 		if err != nil {
 			return err
 		}

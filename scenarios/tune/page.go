@@ -5,8 +5,8 @@ import (
 	"html/template"
 	"slices"
 
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/render"
-	"github.com/herdlab/herdlab/report"
 )
 
 //go:embed tune.js
@@ -47,7 +47,7 @@ func (s *Summary) charts() []render.Block {
 			if strategy.Name == s.record.Name {
 				kind = "chosen"
 			}
-			dots = append(dots, dot{Name: strategy.Name, Kind: kind, Amplification: numberOf(strategy, report.Amplification), Success: numberOf(strategy, report.Success)})
+			dots = append(dots, dot{Name: strategy.Name, Kind: kind, Amplification: numberOf(strategy, metric.Amplification), Success: numberOf(strategy, metric.Success)})
 		}
 		if len(s.Scenarios) > 1 {
 			blocks = append(blocks, render.Paragraph{Text: scenario.Scenario, Tone: render.Strong})

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/results"
 )
 
@@ -55,6 +55,6 @@ func (r *Record) Validate() error {
 	case !r.Partial && slices.ContainsFunc(r.Runs, func(run *results.Run) bool { return run.Strategy(r.Name) == nil || len(run.Seeds) == 0 }):
 		return errors.New("its choice was not run in every scenario")
 	}
-	_, err := report.FindMetric(r.Objective)
+	_, err := metric.Find(r.Objective)
 	return err
 }

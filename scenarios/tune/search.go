@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/herdlab/herdlab/internal/luck"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/study"
-	"github.com/herdlab/herdlab/report"
 )
 
 // The search goes in rounds. What a round tries depends only on the rounds before
@@ -26,7 +26,7 @@ const (
 type search struct {
 	name       string
 	evaluators []*evaluator
-	objective  *report.Metric
+	objective  *metric.Metric
 	space      *space
 	random     luck.Source
 

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/herdlab/herdlab/internal/expect"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/report"
@@ -47,7 +49,7 @@ type Summary struct {
 
 	record    *Record
 	choice    *candidate // nil if there is none
-	objective *report.Metric
+	objective *metric.Metric
 }
 
 // Option is one place on the trade-off between success and load.
@@ -64,7 +66,7 @@ func Summarise(r *Record) *Summary {
 		Kind: string(store.Tune), Format: store.Format, Objective: r.Objective, Tried: r.Tried, OutOfTime: r.OutOfTime,
 		SearchSeeds: r.Seeds, UnseenSeeds: r.Runs[0].Seeds, Frontier: []Option{}, record: r,
 	}
-	s.objective, _ = report.FindMetric(r.Objective) // Validate has checked it
+	s.objective, _ = metric.Find(r.Objective) // Validate has checked it
 	for _, run := range r.Runs {
 		judged := *run
 		if r.Partial {
@@ -143,24 +145,24 @@ func (s *Summary) verdict() []string {
 // describeChoice says how the choice did in one scenario, with what it costs.
 func (s *Summary) describeChoice(run *results.Run, summary *report.Summary) string {
 	mine := summary.Strategy(s.record.Name)
-	text := func(m *report.Metric) string { return m.Format(mine.Metrics[m.Name]) }
+	text := func(m *metric.Metric) string { return m.Format(mine.Metrics[m.Name]) }
 	subject := "it"
 	if s.Outcome == Unmet {
 		subject = "the nearest"
 	}
-	sentences := fmt.Sprintf("In %s %s has %s success at %s amplification", run.Scenario.Name, subject, text(report.Success), text(report.Amplification))
-	switch recovery := mine.Metrics[report.Recovery.Name]; {
-	case recovery.State == report.Never:
+	sentences := fmt.Sprintf("In %s %s has %s success at %s amplification", run.Scenario.Name, subject, text(metric.Success), text(metric.Amplification))
+	switch recovery := mine.Metrics[metric.Recovery.Name]; {
+	case recovery.State == metric.Never:
 		sentences += ", and does not recover on every seed"
 	case recovery.Number > 0:
-		sentences += ", and recovers in " + text(report.Recovery)
+		sentences += ", and recovers in " + text(metric.Recovery)
 	}
 	sentences += "."
 	if other := s.reference(run, summary); other != nil {
 		sentences += " Against " + other.Name + ", " + s.differences(run, mine, other) + "."
 	}
 	for _, result := range summary.Expectations {
-		if result.Status == report.Failed {
+		if result.Status == expect.Failed {
 			sentences += fmt.Sprintf(" It misses %s: %s.", result.Expectation, result.Detail)
 		}
 	}
@@ -181,7 +183,7 @@ func (s *Summary) describeHigherSuccess(scenario int) string {
 	}
 	var better []string
 	for _, other := range s.Scenarios[scenario].Strategies {
-		if success := numberOf(other, report.Success); other.Name != s.record.Name && success > most.Success+clearly {
+		if success := numberOf(other, metric.Success); other.Name != s.record.Name && success > most.Success+clearly {
 			better = append(better, fmt.Sprintf("%s (%s)", other.Name, render.Percent(success)))
 		}
 	}
@@ -195,7 +197,7 @@ func (s *Summary) describeHigherSuccess(scenario int) string {
 // of highest success, or else nil.
 func (s *Summary) reference(run *results.Run, summary *report.Summary) *report.StrategySummary {
 	for _, text := range run.Expect {
-		if e, err := report.ParseExpectation(text); err == nil && e.Other != "" {
+		if e, err := expect.Parse(text); err == nil && e.Other != "" {
 			return summary.Strategy(e.Other)
 		}
 	}
@@ -204,14 +206,14 @@ func (s *Summary) reference(run *results.Run, summary *report.Summary) *report.S
 		return nil
 	}
 	return slices.MaxFunc(others, func(a, b *report.StrategySummary) int {
-		return cmp.Compare(numberOf(a, report.Success), numberOf(b, report.Success))
+		return cmp.Compare(numberOf(a, metric.Success), numberOf(b, metric.Success))
 	})
 }
 
 // differences gives the paired differences that matter, good and bad.
 func (s *Summary) differences(run *results.Run, mine, other *report.StrategySummary) string {
 	var parts, unclear []string
-	for _, m := range s.withObjective(report.Success, report.Amplification, report.P50, report.P95) {
+	for _, m := range s.withObjective(metric.Success, metric.Amplification, metric.P50, metric.P95) {
 		a, b := mine.Metrics[m.Name], other.Metrics[m.Name]
 		d := m.Difference(&run.Scenario, run.Strategy(mine.Name), run.Strategy(other.Name))
 		way := "lower"
@@ -220,12 +222,12 @@ func (s *Summary) differences(run *results.Run, mine, other *report.StrategySumm
 		}
 		switch gap := math.Abs(a.Number - b.Number); {
 		case !a.Known() || !b.Known():
-		case m.Unit == report.Seconds && m != s.objective && gap < 0.1*b.Number: // too small to mention
+		case m.Unit == metric.Seconds && m != s.objective && gap < 0.1*b.Number: // too small to mention
 		case !d.Clear || m.Format(a) == m.Format(b):
 			unclear = append(unclear, m.Name)
-		case m.Unit == report.Share:
+		case m.Unit == metric.Share:
 			parts = append(parts, fmt.Sprintf("%s is %.2f points %s", m.Name, 100*gap, way))
-		case m.Unit == report.Ratio && b.Number > 0:
+		case m.Unit == metric.Ratio && b.Number > 0:
 			parts = append(parts, fmt.Sprintf("%s is %s %s", m.Name, render.Percent(gap/b.Number), way))
 		default:
 			parts = append(parts, fmt.Sprintf("%s is %s rather than %s", m.Name, m.Format(a), m.Format(b)))
@@ -238,11 +240,11 @@ func (s *Summary) differences(run *results.Run, mine, other *report.StrategySumm
 }
 
 // withObjective returns the metrics, and the objective if it is not among them.
-func (s *Summary) withObjective(metrics ...*report.Metric) []*report.Metric {
-	return union(metrics, []*report.Metric{s.objective})
+func (s *Summary) withObjective(metrics ...*metric.Metric) []*metric.Metric {
+	return union(metrics, []*metric.Metric{s.objective})
 }
 
-func numberOf(strategy *report.StrategySummary, m *report.Metric) float64 {
+func numberOf(strategy *report.StrategySummary, m *metric.Metric) float64 {
 	return strategy.Metrics[m.Name].Number
 }
 
@@ -265,7 +267,7 @@ func (s *Summary) File() []byte {
 	for _, scenario := range s.Scenarios {
 		if mine := scenario.Strategy(s.record.Name); mine != nil {
 			var figures []string
-			for _, m := range []*report.Metric{report.Success, report.Amplification, report.P95} {
+			for _, m := range []*metric.Metric{metric.Success, metric.Amplification, metric.P95} {
 				figures = append(figures, m.Name+" "+m.Format(mine.Metrics[m.Name]))
 			}
 			comment("  %s: %s", scenario.Scenario, strings.Join(figures, ", "))

@@ -13,7 +13,9 @@ import (
 	"time"
 
 	"github.com/herdlab/herdlab/client"
+	"github.com/herdlab/herdlab/internal/expect"
 	"github.com/herdlab/herdlab/internal/luck"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/report"
@@ -106,7 +108,7 @@ func newSearch(all []*scenarios.Scenario, options Options) (*search, error) {
 		return nil, fmt.Errorf("the number of candidates must be from 1 to %d, not %d", MaxCandidates, options.Candidates)
 	}
 	s := &search{
-		name: "tuned", objective: cmp.Or(options.Objective, report.Amplification),
+		name: "tuned", objective: cmp.Or(options.Objective, metric.Amplification),
 		random: luck.Of(options.Seeds[0], searchDraws), seen: map[policy]bool{},
 	}
 	var scenarioNames, taken []string
@@ -142,14 +144,14 @@ func (s *search) prepare(ctx context.Context, r *Record, progress func(done, tot
 	measurable := false
 	for i, ev := range s.evaluators {
 		// Refusing every call is the cheapest policy of all, so something must bound success.
-		requireSuccess := s.objective != report.Success && !slices.ContainsFunc(ev.expect, func(e *report.Expectation) bool { return e.Metric == report.Success })
+		requireSuccess := s.objective != metric.Success && !slices.ContainsFunc(ev.expect, func(e *expect.Expectation) bool { return e.Metric == metric.Success })
 		if err := ev.prepare(ctx, requireSuccess); err != nil {
 			return err
 		}
 		for _, e := range ev.expect {
 			r.Runs[i].Expect = append(r.Runs[i].Expect, s.name+": "+e.Condition)
 		}
-		measurable = measurable || s.objective.Of(&ev.record, ev.others[fewSeeds][0]).State != report.NotApplicable || isLatency(s.objective)
+		measurable = measurable || s.objective.Of(&ev.record, ev.others[fewSeeds][0]).State != metric.NotApplicable || isLatency(s.objective)
 	}
 	if !measurable {
 		return fmt.Errorf("there is no %s to measure in these scenarios", s.objective.Name)

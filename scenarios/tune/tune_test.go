@@ -11,6 +11,7 @@ import (
 
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/internal/luck"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/report"
@@ -50,7 +51,7 @@ func written(s *Summary, format render.Format) string {
 
 // rerun simulates the emitted file beside backoff+jitter, on seeds that neither the
 // search nor its confirmation saw.
-func rerun(t testing.TB, s *scenarios.Scenario, summary *Summary, seeds int) (tuned, jitter map[string]report.Value) {
+func rerun(t testing.TB, s *scenarios.Scenario, summary *Summary, seeds int) (tuned, jitter map[string]metric.Value) {
 	t.Helper()
 	if summary.Outcome != Met {
 		t.Fatalf("%s: %q", summary.Headline(), summary.Verdict)
@@ -75,7 +76,7 @@ func checkRecovers(t testing.TB, metastable *scenarios.Scenario, options Options
 	options.Expect = []string{"success >= 80%"}
 	all := []*scenarios.Scenario{builtin(scenarios.Default, "strategies=[none]"), metastable}
 	tuned, jitter := rerun(t, metastable, Summarise(must(Run(t.Context(), all, options))), 3)
-	if !tuned["recovery"].Known() || tuned["success"].Number < 0.8 || jitter["recovery"].State != report.Never {
+	if !tuned["recovery"].Known() || tuned["success"].Number < 0.8 || jitter["recovery"].State != metric.Never {
 		t.Errorf("tuned has %v, and backoff+jitter %v", tuned, jitter)
 	}
 }
@@ -197,7 +198,8 @@ func TestEveryPolicyIsFitToShip(t *testing.T) {
 		sp, random := newSpace([]*evaluator{ev}), luck.Of(1)
 		p := sp.normalise(sp.usual)
 		for i := range 150 {
-			if p = sp.mutate(&random, p, sp.normalise(sp.randomPolicy(&random))); i%10 == 0 {
+			p = sp.mutate(&random, p, sp.normalise(sp.randomPolicy(&random)))
+			if i%10 == 0 {
 				p = sp.normalise(sp.randomPolicy(&random))
 			}
 			layers := must(p.Strategy("tuned")).Layers

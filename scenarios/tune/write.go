@@ -6,9 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/herdlab/herdlab/internal/expect"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/internal/study"
 	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/results"
 )
 
 // Write writes the search's report.
@@ -49,20 +52,20 @@ func (s *Summary) document() *render.Document {
 	tradeOff := s.tradeOff()
 	d.Add(render.Except(render.Terminal, verdict), render.Except(render.Terminal, policy...), render.Only(render.Terminal, tradeOff...))
 	d.Add(render.Only(render.HTML, s.charts()...))
-	for _, scenario := range s.Scenarios {
-		d.Add(s.results(scenario)...)
+	for i, scenario := range s.Scenarios {
+		d.Add(s.scenarioBlocks(s.record.Runs[i], scenario)...)
 	}
 	d.Add(render.Except(render.Terminal, tradeOff...), render.Only(render.Terminal, policy...), render.Only(render.Terminal, verdict))
 	study.AddAppendix(d, "What was assumed", s.record.Command, assumptions...)
 	return d
 }
 
-// results sets the choice beside the named strategies, and against its expectations.
-func (s *Summary) results(scenario *report.Summary) []render.Block {
+// scenarioBlocks sets the choice beside the named strategies, and against its expectations.
+func (s *Summary) scenarioBlocks(run *results.Run, scenario *report.Summary) []render.Block {
 	if len(scenario.Strategies) == 0 {
 		return nil
 	}
-	table := scenario.MetricTable(s.withObjective(report.Success, report.Amplification, report.RetryPeak, report.P50, report.P95, report.Recovery))
+	table := metric.Table(run, s.withObjective(metric.Success, metric.Amplification, metric.RetryPeak, metric.P50, metric.P95, metric.Recovery))
 	for _, row := range table.Rows {
 		for i := range row {
 			if row[0].Text == s.record.Name && row[i].Tone == "" {
@@ -83,7 +86,7 @@ func (s *Summary) tradeOff() []render.Block {
 	if len(s.Frontier) < 2 {
 		return nil
 	}
-	table := &render.Table{Columns: []render.Column{{Title: "policy"}, report.Success.Column(), report.Amplification.Column(), {Title: "meets"}}}
+	table := &render.Table{Columns: []render.Column{{Title: "policy"}, metric.Success.Column(), metric.Amplification.Column(), {Title: "meets"}}}
 	const rows = 6
 	best := s.Frontier[len(s.Frontier)-1].Success
 	useful := slices.DeleteFunc(slices.Clone(s.Frontier), func(o Option) bool { return o.Success < best/2 })
@@ -109,7 +112,7 @@ func (s *Summary) tradeOff() []render.Block {
 
 // spreadsheet has a row for each scenario and each named strategy or candidate.
 func (s *Summary) spreadsheet() *render.Table {
-	sheet := study.NewSheet("scenario", "strategy", "measured_on", "seeds", "success", "amplification", "meets", "chosen",
+	sheet := render.NewTable("scenario", "strategy", "measured_on", "seeds", "success", "amplification", "meets", "chosen",
 		"attempts", "base", "cap", "jitter", "timeout", "total_timeout",
 		"budget_ratio", "budget_burst", "breaker_failures", "breaker_open", "breaker_count_429", "breaker_retried")
 	for i, scenario := range s.Scenarios {
@@ -120,7 +123,7 @@ func (s *Summary) spreadsheet() *render.Table {
 				meets = scenario.Passed()
 			}
 			study.AddRow(sheet, scenario.Scenario, strategy.Name, "unseen", scenario.Seeds,
-				numberOf(strategy, report.Success), numberOf(strategy, report.Amplification), meets, chosen)
+				numberOf(strategy, metric.Success), numberOf(strategy, metric.Amplification), meets, chosen)
 		}
 		for n, c := range s.record.Candidates {
 			f, p := c.Figures[i], c.Policy
@@ -151,7 +154,7 @@ func (s *Summary) suites() []render.Suite {
 		suite := render.Suite{Name: scenario.Scenario}
 		for _, r := range scenario.Expectations {
 			c := render.Case{Name: r.Expectation, Output: r.Detail}
-			if r.Status == report.Failed {
+			if r.Status == expect.Failed {
 				c.Failure = r.Detail
 			}
 			suite.Cases = append(suite.Cases, c)

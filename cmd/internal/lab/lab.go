@@ -123,8 +123,8 @@ func (l *lab) routes() http.Handler {
 	return r
 }
 
-// refuseOtherSites keeps other sites out. Their pages cannot post to the lab, frame it or
-// control a window that shows it, and a name of theirs that resolves to loopback is refused.
+// refuseOtherSites keeps the pages of other sites from posting to the lab, framing it or
+// controlling a window that shows it. A name of theirs that resolves to loopback is refused.
 func refuseOtherSites(next http.Handler) http.Handler {
 	next = http.NewCrossOriginProtection().Handler(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/scenarios"
 )
 
@@ -54,7 +54,7 @@ type reply struct {
 		Name    string
 		Figures []struct {
 			Text   string
-			Number report.Value
+			Number metric.Value
 		}
 	}
 	Sliders []control
@@ -127,7 +127,8 @@ func TestOnlyItsOwnPagesDriveIt(t *testing.T) {
 		"an image":         {func(r *http.Request) { r.Method = http.MethodGet }, http.StatusMethodNotAllowed},
 	} {
 		r := request(http.MethodPost, "/api/playground", "strategy=none")
-		if test.change(r); l.answer(r).Code != test.status {
+		test.change(r)
+		if l.answer(r).Code != test.status {
 			t.Errorf("%s: want status %d", name, test.status)
 		}
 	}

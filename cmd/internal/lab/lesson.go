@@ -11,8 +11,8 @@ import (
 
 	"github.com/gorilla/mux"
 
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/settings"
-	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/scenarios"
 	"github.com/herdlab/herdlab/scenarios/sim"
 )
@@ -65,7 +65,7 @@ type lesson struct {
 
 	// scenarios has one for each variant, or else just one.
 	scenarios []*scenarios.Scenario
-	metrics   []*report.Metric
+	metrics   []*metric.Metric
 }
 
 func readLessons() ([]*lesson, error) {
@@ -91,7 +91,7 @@ func (l *lesson) read(path string) error {
 		return err
 	}
 	for _, name := range l.Metrics {
-		m, err := report.FindMetric(name)
+		m, err := metric.Find(name)
 		if err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios/sim"
@@ -20,10 +21,10 @@ type trial struct {
 }
 
 // of returns a strategy's metric. One that never happens is infinite.
-func (t trial) of(strategy string, m *report.Metric) float64 {
+func (t trial) of(strategy string, m *metric.Metric) float64 {
 	t.Helper()
 	v := m.Of(&t.run.Scenario, t.run.Strategy(strategy))
-	if v.State == report.Never {
+	if v.State == metric.Never {
 		return math.Inf(1)
 	}
 	if !v.Known() {
@@ -32,7 +33,7 @@ func (t trial) of(strategy string, m *report.Metric) float64 {
 	return v.Number
 }
 
-func (t trial) during(strategy string, m *report.Metric, from, to time.Duration) float64 {
+func (t trial) during(strategy string, m *metric.Metric, from, to time.Duration) float64 {
 	return m.Within(t.run.Strategy(strategy), from, to).Number
 }
 
@@ -61,7 +62,7 @@ func (t trial) holds(claim string, truth bool) {
 
 func near(a, b, within float64) bool { return math.Abs(a-b) <= within }
 
-var success, load, herd = report.Success, report.Amplification, report.RetryPeak
+var success, load, herd = metric.Success, metric.Amplification, metric.RetryPeak
 
 // claims holds, for each lesson, the start of the choice that its checks prove right,
 // and checks of what its prose says in words.
@@ -72,7 +73,7 @@ var claims = map[string]struct {
 	"instant-retry": {"The one that gives up", func(t trial) {
 		t.holds("giving up wins by a wide margin", t.of("none", success) > 2*t.of("naive", success))
 		t.holds("nearly every call is refused again and again", t.of("naive", load) > 3)
-		t.holds("most work is wasted", t.of("naive", report.WastedWork) > 0.8)
+		t.holds("most work is wasted", t.of("naive", metric.WastedWork) > 0.8)
 		t.holds("waiting does better", t.in("scenario=lesson-instant-retry&strategy=backoff").of("backoff", success) > t.of("naive", success))
 		flaky := t.in("scenario=flaky")
 		t.holds("instant retry wins on flaky", flaky.of("naive", success) > max(flaky.of("none", success), flaky.of("backoff+jitter", success)))
@@ -80,7 +81,7 @@ var claims = map[string]struct {
 	"waves": {"Fewer than half", func(t trial) {
 		first, all := t.of("none", success), t.of("backoff", success)
 		t.holds("fewer than half are answered", all < 0.5)
-		t.holds("the burst comes back whole", t.waves("backoff") && t.of("backoff", herd) > 0.8*t.of("none", report.Peak))
+		t.holds("the burst comes back whole", t.waves("backoff") && t.of("backoff", herd) > 0.8*t.of("none", metric.Peak))
 		t.holds("each wave gets about as many through as the burst", near(all, 4*first, 0.03))
 		t.holds("half the wait only brings the waves sooner", near(t.in("scenario=lesson-waves&base=0.5").of("backoff", success), all, 0.01))
 		t.holds("another attempt buys another wave", near(t.in("scenario=lesson-waves&base=0.5&attempts=5").of("backoff", success), all+first, 0.03))
@@ -97,31 +98,31 @@ var claims = map[string]struct {
 		t.holds("the peak is in the provider's first moment back", near(t.during("exact", herd, 8*time.Second, 8100*time.Millisecond), t.of("exact", herd), 1))
 		t.holds("the gun fires again", t.during("exact", herd, 9*time.Second, 9100*time.Millisecond) > t.of("exact", herd)/2)
 		t.holds("the others form no crowd", max(t.of("ignore", herd), t.of("then-jitter", herd)) < t.of("exact", herd)/10)
-		t.holds("only ignore is early", t.of("ignore", report.EarlyRetries) > 0 && t.of("then-jitter", report.EarlyRetries)+t.of("exact", report.EarlyRetries) == 0)
+		t.holds("only ignore is early", t.of("ignore", metric.EarlyRetries) > 0 && t.of("then-jitter", metric.EarlyRetries)+t.of("exact", metric.EarlyRetries) == 0)
 	}},
 	"limits": {"The fixed window", func(t trial) {
 		token, leaky, sliding := t.of("token-bucket", success), t.of("leaky-bucket", success), t.of("sliding-window", success)
 		t.holds("only the fixed window admits it all", t.of("fixed-window", success) == 1 && max(token, leaky) < 0.7)
 		t.holds("the sliding window is the strictest", sliding < min(token, leaky))
 		t.holds("the buckets admit much the same", near(token, leaky, 0.02))
-		t.holds("the leaky bucket makes callers wait", t.of("leaky-bucket", report.P50) > 10*t.of("token-bucket", report.P50))
+		t.holds("the leaky bucket makes callers wait", t.of("leaky-bucket", metric.P50) > 10*t.of("token-bucket", metric.P50))
 	}},
 	"metastable": {"Never", func(t trial) {
-		never := func(v report.Value) bool { return v.State == report.Never }
-		seeds := report.Recovery.PerSeed(&t.run.Scenario, t.run.Strategy("backoff+jitter"))
+		never := func(v metric.Value) bool { return v.State == metric.Never }
+		seeds := metric.Recovery.PerSeed(&t.run.Scenario, t.run.Strategy("backoff+jitter"))
 		t.holds("it recovers on no seed", len(slices.DeleteFunc(seeds, never)) == 0)
 		t.holds("the workers are two thirds busy", near(100/t.run.Scenario.Capacities[0].Rate, 2.0/3, 0.01))
 		t.holds("every call makes all its attempts", t.during("backoff+jitter", load, 15*time.Second, 30*time.Second) == 3)
 		for _, name := range []string{"none", "budget", "breaker"} {
-			t.holds(name+" recovers", t.of(name, report.Recovery) < 10 && t.of(name, load) < 1.1)
+			t.holds(name+" recovers", t.of(name, metric.Recovery) < 10 && t.of(name, load) < 1.1)
 		}
 		many := t.in("scenario=lesson-metastable&instances=1000&strategy=budget&strategy=breaker")
 		t.holds("many instances undo the budget and the breaker", max(many.of("budget", success), many.of("breaker", success)) < 0.2)
-		t.holds("a lower rate recovers", t.in("scenario=lesson-metastable&rate=40").of("backoff+jitter", report.Recovery) < 20)
+		t.holds("a lower rate recovers", t.in("scenario=lesson-metastable&rate=40").of("backoff+jitter", metric.Recovery) < 20)
 	}},
 	"lost-responses": {"Both", func(t trial) {
-		t.holds("both make duplicates", min(t.of("no-key", report.Duplicates), t.of("key-per-attempt", report.Duplicates)) > 50)
-		t.holds("one key makes none", t.of("key-per-call", report.Duplicates) == 0)
+		t.holds("both make duplicates", min(t.of("no-key", metric.Duplicates), t.of("key-per-attempt", metric.Duplicates)) > 50)
+		t.holds("one key makes none", t.of("key-per-call", metric.Duplicates) == 0)
 		t.holds("success looks alike", t.of("no-key", success) == t.of("key-per-call", success) && t.of("no-key", success) == t.of("key-per-attempt", success))
 		none := t.run.Strategy("none").Total()
 		t.holds("calls that failed have an account", none.Commits == none.Calls && t.of("none", success) < 0.9)

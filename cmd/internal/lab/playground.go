@@ -12,8 +12,8 @@ import (
 	"strconv"
 
 	"github.com/herdlab/herdlab/client"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/settings"
-	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/scenarios"
 	"github.com/herdlab/herdlab/scenarios/sim"
 )
@@ -83,11 +83,11 @@ func (l *lab) runPlayground(r *http.Request) (any, error) {
 }
 
 // metricsToShow returns the metrics that always matter, and those that do in this run.
-func metricsToShow(r *result) []*report.Metric {
-	metrics := []*report.Metric{report.Success, report.Amplification, report.RetryPeak, report.P95}
-	for _, m := range []*report.Metric{report.Recovery, report.Duplicates, report.BystanderSuccess, report.DegradedShare} {
+func metricsToShow(r *result) []*metric.Metric {
+	metrics := []*metric.Metric{metric.Success, metric.Amplification, metric.RetryPeak, metric.P95}
+	for _, m := range []*metric.Metric{metric.Recovery, metric.Duplicates, metric.BystanderSuccess, metric.DegradedShare} {
 		for _, strategy := range r.run.Strategies {
-			if v := m.Of(&r.run.Scenario, strategy); v.Number > 0 || v.State == report.Never {
+			if v := m.Of(&r.run.Scenario, strategy); v.Number > 0 || v.State == metric.Never {
 				metrics = append(metrics, m)
 				break
 			}

@@ -6,9 +6,9 @@ import (
 	"html/template"
 	"strings"
 
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/internal/settings"
-	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 )
@@ -68,21 +68,21 @@ func (f proseFuncs) setting(path string) (string, error) {
 	return value, nil
 }
 
-func (f proseFuncs) figure(strategy, metricName string) (template.HTML, error) {
-	return f.measure(strategy, metricName, func(m *report.Metric, s *results.Strategy) report.Value { return m.Of(&f.run.Scenario, s) })
+func (f proseFuncs) figure(strategy, name string) (template.HTML, error) {
+	return f.measure(strategy, name, func(m *metric.Metric, s *results.Strategy) metric.Value { return m.Of(&f.run.Scenario, s) })
 }
 
-func (f proseFuncs) during(strategy, metricName, from, to string) (template.HTML, error) {
+func (f proseFuncs) during(strategy, name, from, to string) (template.HTML, error) {
 	start, startErr := settings.ParseDuration(from)
 	end, endErr := settings.ParseDuration(to)
 	if err := cmp.Or(startErr, endErr); err != nil {
 		return "", err
 	}
-	return f.measure(strategy, metricName, func(m *report.Metric, s *results.Strategy) report.Value { return m.Within(s, start, end) })
+	return f.measure(strategy, name, func(m *metric.Metric, s *results.Strategy) metric.Value { return m.Within(s, start, end) })
 }
 
-func (f proseFuncs) measure(strategy, metricName string, of func(*report.Metric, *results.Strategy) report.Value) (template.HTML, error) {
-	m, err := report.FindMetric(metricName)
+func (f proseFuncs) measure(strategy, name string, of func(*metric.Metric, *results.Strategy) metric.Value) (template.HTML, error) {
+	m, err := metric.Find(name)
 	if err != nil {
 		return "", err
 	}
@@ -92,7 +92,7 @@ func (f proseFuncs) measure(strategy, metricName string, of func(*report.Metric,
 	}
 	value := of(m, s)
 	if !value.Known() {
-		return "", fmt.Errorf("the %s of %s is %s", metricName, strategy, value.State)
+		return "", fmt.Errorf("the %s of %s is %s", name, strategy, value.State)
 	}
 	return template.HTML(`<b class="figure">` + render.EscapeHTML(m.Format(value)) + `</b>`), nil
 }

@@ -16,7 +16,7 @@ import (
 const (
 	// maxCalls bounds one seed, over all its strategies.
 	maxCalls = 2_000_000
-	// maxAttempts bounds all the seeds that run once the controls have stopped moving.
+	// maxAttempts bounds the seeds, in all, that run once the controls have stopped moving.
 	maxAttempts = 5_000_000
 )
 

@@ -82,7 +82,8 @@ func firstOrNew[T any, P interface {
 	*T
 	SetDefaults()
 }](items *[]T, match func(T) bool) (item *T, added bool) {
-	if item = first(*items, match); item != nil {
+	item = first(*items, match)
+	if item != nil {
 		return item, false
 	}
 	*items = append(*items, *client.Default[T, P]())

@@ -3,6 +3,8 @@ package lab
 import (
 	"strconv"
 
+	"github.com/herdlab/herdlab/internal/chart"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/report"
 )
 
@@ -11,12 +13,12 @@ type view struct {
 	// Seeds names the seeds behind the figures and the charts.
 	Seeds string `json:"seeds"`
 	// Subject says what each row is.
-	Subject string            `json:"subject"`
-	Columns []column          `json:"columns"`
-	Rows    []row             `json:"rows"`
-	Verdict []string          `json:"verdict"`
-	Charts  *report.ChartData `json:"charts"`
-	Replay  *replay           `json:"replay"`
+	Subject string      `json:"subject"`
+	Columns []column    `json:"columns"`
+	Rows    []row       `json:"rows"`
+	Verdict []string    `json:"verdict"`
+	Charts  *chart.Data `json:"charts"`
+	Replay  *replay     `json:"replay"`
 }
 
 type column struct {
@@ -34,17 +36,17 @@ type row struct {
 
 type figure struct {
 	Text   string       `json:"text"`
-	Number report.Value `json:"number"`
+	Number metric.Value `json:"number"`
 }
 
-func (r *result) view(subject string, metrics []*report.Metric) *view {
+func (r *result) view(subject string, metrics []*metric.Metric) *view {
 	summary := report.Summarise(r.run)
 	v := &view{Subject: subject, Seeds: "seed 1", Verdict: summary.Verdict, Charts: summary.Charts(), Replay: r.replay}
 	if n := len(r.run.Seeds); n > 1 {
 		v.Seeds = "seeds 1 to " + strconv.Itoa(n)
 	}
 	for _, m := range metrics {
-		v.Columns = append(v.Columns, column{m.Name, m.About, m.Unit == report.Share})
+		v.Columns = append(v.Columns, column{m.Name, m.About, m.Unit == metric.Share})
 	}
 	for _, strategy := range r.run.Strategies {
 		row := row{Name: strategy.Name, About: strategy.About}
