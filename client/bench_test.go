@@ -46,6 +46,29 @@ func TestAttemptsDoNotAllocate(t *testing.T) {
 	}
 }
 
+func TestWaitingInAQueueDoesNotAllocate(t *testing.T) {
+	for _, stack := range []string{"[bulkhead: {limit: 1, queue: 1}]", "[rate_limit: 1/s]"} {
+		q := new(quiet)
+		e, err := NewEngine(mustParse(t, stack), 1, q)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var first, second Call
+		var now time.Duration
+		n := testing.AllocsPerRun(1000, func() {
+			now += time.Minute
+			e.Submit(now, &first)
+			e.Submit(now, &second)
+			e.Deliver(now, q.last, Reply{Status: 200})
+			e.Advance(e.Next())
+			e.Deliver(now, q.last, Reply{Status: 200})
+		})
+		if n != 0 {
+			t.Errorf("%s: %v allocations for two calls", stack, n)
+		}
+	}
+}
+
 func BenchmarkAttempts(b *testing.B) {
 	for name, stack := range map[string]string{"two": twoLayers, "seven": sevenLayers} {
 		b.Run(name, func(b *testing.B) {

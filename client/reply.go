@@ -107,19 +107,17 @@ func (r Reply) OK() bool { return r.answered() && !r.Degraded }
 
 // Transient reports whether the same request might succeed later: 408, 429, any
 // 5xx but 501, a timeout, or a failed or broken connection.
-func (r Reply) Transient() bool { return r.transient() }
-
-func (r *Reply) answered() bool { return r.Failure == 0 && r.Status < 400 }
-
-func (r *Reply) transient() bool {
+func (r Reply) Transient() bool {
 	if r.Failure != 0 {
 		return r.Failure == TimedOut || r.Failure == ConnectFailed || r.Failure == Broken
 	}
 	return transientStatus(r.Status)
 }
 
+func (r *Reply) answered() bool { return r.Failure == 0 && r.Status < 400 }
+
 // unavailable reports whether the provider is unreachable or refusing, for now.
-func (r *Reply) unavailable() bool { return r.Failure == Rejected || r.transient() }
+func (r *Reply) unavailable() bool { return r.Failure == Rejected || r.Transient() }
 
 func transientStatus(s int) bool { return s == 408 || s == 429 || s >= 500 && s != 501 }
 

@@ -49,7 +49,7 @@ func (t *throttle) Start(f *Frame) {
 
 func (t *throttle) Reply(f *Frame, r Reply) {
 	switch {
-	case r.transient():
+	case r.Transient():
 		t.recent.add(f.Now(), t.Window, true)
 	case r.Failure != Rejected && !r.Degraded:
 		t.recent.add(f.Now(), t.Window, false)

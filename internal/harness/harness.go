@@ -10,8 +10,8 @@ import (
 	"github.com/herdlab/herdlab/client"
 )
 
-// Base, given as a Transport's Options.Base, makes the Transport repeatable and
-// observable, so that a live run draws the same jitter as a simulation.
+// Base is an Options.Base that makes its Transport repeatable and observable, so
+// that a live run draws the same jitter as a simulation.
 type Base struct {
 	// RoundTripper sends each attempt.
 	http.RoundTripper
