@@ -309,7 +309,7 @@ func (t *Trial) Counts() results.Counts {
 	return t.tally.Recorder.Counts()
 }
 
-// Result is what a Trial came to.
+// Result is that of a finished Trial.
 type Result struct {
 	// Record holds the one trial.
 	Record *results.Strategy

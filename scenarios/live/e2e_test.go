@@ -53,7 +53,8 @@ strategies:
 					seen[attempt.Failure]++
 				}
 			}
-			if delete(seen, ""); seen[failure] < 30 {
+			delete(seen, "")
+			if seen[failure] < 30 {
 				t.Errorf("failures = %v, want mostly %s", seen, failure)
 			}
 		})

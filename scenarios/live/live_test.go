@@ -275,7 +275,8 @@ func TestAttackMatchesRequestsToCallsAndFollowsNoRedirect(t *testing.T) {
 		trial.Attack(t.Context(), live.Attack{
 			Stop: func() {},
 			Target: func(c *live.Call, to *vegeta.Target) {
-				if target(c, to); c.Number == 1 {
+				target(c, to)
+				if c.Number == 1 {
 					to.URL = "::"
 				}
 			},

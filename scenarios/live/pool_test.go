@@ -60,7 +60,8 @@ func warm(t *testing.T, pool *countedPool, address string, n int) {
 func TestPoolNeverResends(t *testing.T) {
 	var requests atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		if requests.Add(1); r.URL.Path == "/drop" {
+		requests.Add(1)
+		if r.URL.Path == "/drop" {
 			panic(http.ErrAbortHandler)
 		}
 	}))

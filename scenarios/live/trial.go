@@ -11,8 +11,8 @@ import (
 //
 // A driver takes each call from Next, or has [Trial.Attack] do so. It reports
 // Started, then Send and Receive for each attempt, then End and Release. The
-// [Clients] that the method of that name returns report all of this themselves.
-// Finish returns the record.
+// method Clients returns [Clients] that report all of this themselves. Finish
+// returns the record.
 type Trial struct{ *realtime.Trial }
 
 type (
@@ -22,7 +22,7 @@ type (
 	Call = realtime.Call
 	// Clients make a Trial's calls through a strategy's transport.
 	Clients = realtime.Clients
-	// Result is what a Trial came to.
+	// Result is a finished Trial's record, and the problems that make it invalid.
 	Result = realtime.Result
 )
 

@@ -87,7 +87,8 @@ func TestExportIsInOrderWithoutGapsOrSecrets(t *testing.T) {
 			var n *remotetest.Server
 			n = remotetest.NewServer(t, func(w http.ResponseWriter, _ *http.Request) {
 				w.Header().Set("Set-Cookie", "s3cret")
-				if time.Sleep(time.Duration(n.Requests.Load()%5) * 50 * time.Millisecond); n.Requests.Load()%7 == 0 {
+				time.Sleep(time.Duration(n.Requests.Load()%5) * 50 * time.Millisecond)
+				if n.Requests.Load()%7 == 0 {
 					panic(http.ErrAbortHandler)
 				}
 			})

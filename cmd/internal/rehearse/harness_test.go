@@ -40,7 +40,8 @@ func (n *network) ask(attempts int, query, body string, header http.Header) (sta
 		}
 		_, _ = io.Copy(io.Discard, resp.Body)
 		resp.Body.Close()
-		if status = resp.StatusCode; status == http.StatusOK {
+		status = resp.StatusCode
+		if status == http.StatusOK {
 			break
 		}
 	}

@@ -32,15 +32,10 @@ type servedTrial struct {
 	rehearsal *rehearsal
 	provider  *service.Provider
 	caller    *appCaller
-
-	// These count the attempts with and without a mark, and those of uncounted calls.
-	marked, unmarked, closing atomic.Int64
-	// background says that an attempt came after its call had ended.
-	background atomic.Bool
+	closing   atomic.Int64 // attempts of uncounted calls
 
 	mu        sync.Mutex
 	addresses observer.Addresses
-	open      map[int64]bool // the counted calls in progress; nil until a call is sent
 }
 
 // playServed serves as an app's provider from before it starts until after it stops.
@@ -111,7 +106,7 @@ func (s *servedTrial) runApp(ctx context.Context) error {
 // wanted lets closing traffic go to the app only if its attempts can be told from
 // the counted ones.
 func (s *servedTrial) wanted(a *scenarios.Arrival) bool {
-	return a.Counted || a.Tenant != 0 || s.marked.Load() > 20*s.unmarked.Load()
+	return a.Counted || a.Tenant != 0 || s.provider.Observer.Joining()
 }
 
 // attack sends the trial's calls. Bystanders are other customers of the provider, and
@@ -155,13 +150,9 @@ func (s *servedTrial) begin(c *live.Call) {
 	if c.Number != 0 {
 		s.provider.Observer.Begin(c.Number, c.At, s.Live.Now()-c.At)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.open == nil {
-		s.open = map[int64]bool{}
-	}
-	s.open[c.Number] = true
 	if address := s.Marks.Address(s.Serial, c); address != 0 {
+		s.mu.Lock()
+		defer s.mu.Unlock()
 		s.addresses.Begin(uint64(address), numberOf(c))
 	}
 }
@@ -170,10 +161,9 @@ func (s *servedTrial) end(c *live.Call, now time.Duration, outcome results.Outco
 	if c.Number != 0 {
 		s.provider.Observer.End(c.Number, now, outcome)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.open, c.Number)
 	if address := s.Marks.Address(s.Serial, c); address != 0 {
+		s.mu.Lock()
+		defer s.mu.Unlock()
 		s.addresses.End(uint64(address), numberOf(c))
 	}
 }
@@ -189,30 +179,23 @@ func numberOf(c *live.Call) int64 {
 // callOf gives the observer the number of the call whose mark an attempt carries.
 func (s *servedTrial) callOf(r *http.Request, body []byte) int64 {
 	mark := s.Marks.Find(r, body)
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	switch {
 	case mark == 0 && r.Header[server.AttemptHeader] != nil: // a bystander's
 		return observer.Ignore
 	case mark == 0:
-		if s.open != nil { // and so not the app's own check as it starts
-			s.unmarked.Add(1)
-		}
 		return 0
 	case !mark.OfTrial(s.Serial): // an earlier trial's, still retrying
 		return observer.Ignore
 	}
-	s.marked.Add(1)
 	number := mark.Call()
 	if mark.IsAddress() {
+		s.mu.Lock()
 		number = s.addresses.CallOf(uint64(mark))
+		s.mu.Unlock()
 	}
 	if number <= 0 {
 		s.closing.Add(1)
 		return observer.Ignore
-	}
-	if !s.open[number] {
-		s.background.Store(true)
 	}
 	return number
 }
@@ -223,7 +206,7 @@ func (s *servedTrial) awaitLateAttempts(ctx context.Context) {
 	watched := s.provider.Observer
 	for s.Live.Now() < s.rehearsal.scenario.Horizon() {
 		before := watched.Counts().Attempts
-		if !realtime.Sleep(ctx, quietFor) || watched.Counts().Attempts == before && !s.background.Load() {
+		if !realtime.Sleep(ctx, quietFor) || watched.Counts().Attempts == before && !watched.Background() {
 			return
 		}
 	}

@@ -104,3 +104,13 @@ func fails(t *testing.T, err error, text string) {
 		t.Errorf("err = %v, want %q and no secret", err, text)
 	}
 }
+
+func TestASourceFillsInWhatATargetFileLeavesOut(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "t.txt")
+	equal(t, "error", os.WriteFile(path, []byte("PUT /a\nX-Who: file\n\nPOST http://elsewhere.test/b"), 0o600), nil)
+	var got []string
+	for _, r := range must(Source{Body: "{}", Headers: []string{"X-Who: flag"}}.Read("http://127.0.0.1:3000", path)) {
+		got = append(got, strings.Join([]string{r.Method, r.URL, r.Header.Get("X-Who"), r.Header.Get("Content-Type"), string(r.Body)}, " "))
+	}
+	equal(t, "requests", strings.Join(got, "\n"), "PUT http://127.0.0.1:3000/a file application/json {}\nPOST http://127.0.0.1:3000/b flag application/json {}")
+}
