@@ -1,7 +1,6 @@
 package herdtest
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -9,36 +8,35 @@ import (
 	"net"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/herdlab/herdlab/client"
-	"github.com/herdlab/herdlab/fakeprovider"
 	"github.com/herdlab/herdlab/fakeprovider/server"
-	"github.com/herdlab/herdlab/internal/recorder"
-	"github.com/herdlab/herdlab/internal/tally"
+	"github.com/herdlab/herdlab/internal/keyhash"
+	"github.com/herdlab/herdlab/internal/observer"
 	"github.com/herdlab/herdlab/results"
 )
 
 var errOver = errors.New("herdtest: the scenario is over")
 
-// base is the RoundTripper under the user's client. It records each attempt and
-// hands it to the provider.
-type base struct{ play *play }
+// base is the RoundTripper under the user's client. It tells the observer of each
+// attempt and of the answer that the client got, and hands the attempt to the provider.
+type base struct{ trial *trial }
 
-// attempt is one request from the user's client. It is guarded by play.mu.
+// attempt is one request from the user's client. It is guarded by trial.mu.
 type attempt struct {
-	flight    *flight // nil if it belongs to no call in progress
-	counted   bool
+	observed  *observer.Attempt
+	call      *activeCall // nil if its call is not known, or was found by address after it ended
 	addresses []string
-	sent      results.Sent
 	answer    results.Answer // from its headers, once they have come
-	settled   bool
+	ended     bool
 }
 
+// attemptKey is where the provider finds a request's *observer.Attempt.
+type attemptKey struct{}
+
 func (b base) RoundTrip(original *http.Request) (*http.Response, error) {
-	p := b.play
-	if p.abandoned.Load() {
+	t := b.trial
+	if t.abandoned.Load() {
 		<-never // parks a client that would spin for the rest of the test binary
 	}
 	req := *original
@@ -46,93 +44,88 @@ func (b base) RoundTrip(original *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.over.Load() {
+	if t.over.Load() {
 		time.Sleep(time.Second) // so that a client that retries for ever lets time move
 		return nil, errOver
 	}
 	req.Header = make(http.Header, len(original.Header)+1)
 	maps.Copy(req.Header, original.Header)
-	a := p.begin(&req, addresses)
+	a := t.beginAttempt(&req, addresses)
 
-	resp, err := p.provider.RoundTrip(&req)
-	if req.Context().Err() == nil {
-		p.ownInstant()
+	ctx := req.Context()
+	resp, err := t.provider.RoundTrip(req.WithContext(context.WithValue(ctx, attemptKey{}, a.observed)))
+	if ctx.Err() == nil {
+		t.awaitOwnInstant()
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	if err != nil {
-		p.settle(a, errors.Join(err, req.Context().Err()))
+		t.endAttempt(a, errors.Join(err, ctx.Err()))
 		return nil, err
 	}
 	resp.Request = original
-	reply := client.Reply{Status: resp.StatusCode}
-	if !reply.OK() {
-		reply.ReadHeaders(resp.Header.Get, time.Now())
-	}
-	a.answer = tally.AnswerOf(&reply)
-	if !reply.OK() || resp.Body == http.NoBody || a.flight == nil || a.flight.returned {
-		p.settle(a, nil)
+	a.answer = observer.AnswerOf(resp.StatusCode, resp.Header)
+	if !a.answer.OK() || resp.Body == http.NoBody || a.call == nil || a.call.returned {
+		t.endAttempt(a, nil)
 	} else {
-		resp.Body = &body{resp.Body, p, a} // it may yet be cut, or too slow
+		resp.Body = &body{ReadCloser: resp.Body, trial: t, attempt: a} // it may yet be cut, or too slow
 	}
 	return resp, nil
 }
 
-// begin finds an attempt's call, records it, and tells the provider who it is.
-func (p *play) begin(req *http.Request, addresses []string) *attempt {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.attempts++
-	p.addressed = p.addressed || len(addresses) > 0
-	f, carried := req.Context().Value(flightKey{}).(*flight)
-	if !carried && len(addresses) > 0 {
-		// Of several calls about one address, the one that has yet to send is the likeliest.
-		calls := p.byAddress[addresses[0]]
-		if i := slices.IndexFunc(calls, func(f *flight) bool { return f.attempts == 0 }); len(calls) > 0 {
-			f = calls[max(i, 0)]
+// beginAttempt joins an attempt to its call, by its context or else by its address,
+// and adds the headers that tell the provider who sends it.
+func (t *trial) beginAttempt(req *http.Request, addresses []string) *attempt {
+	classified := t.observer.Classify(req, nil)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.attempts++
+	t.addressed = t.addressed || len(addresses) > 0
+	c, _ := req.Context().Value(callKey{}).(*activeCall)
+	switch {
+	case c != nil:
+		classified.Call = c.number
+		t.addresses.Sent(c.address, c.number)
+	case len(addresses) > 0:
+		classified.Call = t.addresses.CallOf(keyhash.Of(addresses[0]))
+		c = t.calls[classified.Call]
+	}
+	if classified.Call == 0 {
+		if now := t.schedule.Now(); now < 0 || now >= t.scenario.Duration {
+			classified.Call = observer.Ignore
+		} else if len(addresses) == 0 {
+			t.unjoined = true
 		}
 	}
-	now, key := p.trial.Now(), fakeprovider.KeyOf(req.Header.Get(server.IdempotencyHeader))
-	a := &attempt{addresses: addresses}
-	if f == nil || f.returned && len(f.open) == 0 { // background work, or nothing to go by
-		a.counted = now >= 0 && now < p.scenario.Duration
-		p.unjoined = p.unjoined || a.counted && !carried && len(addresses) == 0
-		if a.counted {
-			p.trial.Record(func(r *recorder.Recorder) { a.sent = r.Send(nil, now, key) })
-		}
-		return a
+	a := &attempt{observed: t.observer.Arrive(classified), call: c, addresses: addresses}
+	if c != nil {
+		c.attempts++
+		c.open = append(c.open, a)
+		t.label(c.arrival, req.Header)
+		req.Header[server.AttemptHeader] = []string{c.arrival.Identity(c.attempts).String()}
 	}
-	f.attempts++
-	f.open, a.flight, a.sent = append(f.open, a), f, p.trial.Send(f.Call, now, key)
-	f.Label(req.Header)
-	req.Header[server.AttemptHeader] = []string{f.Identity(f.attempts).String()}
 	return a
 }
 
-// settle records how an attempt ended, once. The caller holds p.mu.
-func (p *play) settle(a *attempt, err error) {
-	if a.settled {
+// endAttempt records how an attempt ended, once. The caller holds t.mu.
+func (t *trial) endAttempt(a *attempt, err error) {
+	if a.ended {
 		return
 	}
-	if a.settled = true; err != nil {
+	a.ended = true
+	if err != nil {
 		a.answer = results.Answer{Failure: failureOf(err)}
 	}
+	t.observer.Answered(a.observed, t.schedule.Now(), a.answer)
 	if a.answer.OK() {
 		for _, address := range a.addresses {
-			p.answered[fakeprovider.KeyOf(address)] = true
+			t.answered[keyhash.Of(address)] = true
 		}
 	}
-	f, now := a.flight, p.trial.Now()
-	if f == nil {
-		if a.counted {
-			p.trial.Record(func(r *recorder.Recorder) { r.Receive(nil, a.sent, now, a.answer) })
-		}
-		return
-	}
-	p.trial.Receive(f.Call, a.sent, now, a.answer, nil)
-	f.answered = f.answered || a.answer.OK()
-	if f.open = slices.DeleteFunc(f.open, func(o *attempt) bool { return o == a }); f.returned && len(f.open) == 0 {
-		p.trial.Release(f.Call)
+	if c := a.call; c != nil {
+		c.answered = c.answered || a.answer.OK()
+		c.open = slices.DeleteFunc(c.open, func(other *attempt) bool { return other == a })
+		t.releaseIfDone(c)
 	}
 }
 
@@ -149,61 +142,30 @@ func failureOf(err error) results.Failure {
 	return results.Broken
 }
 
-// body settles its attempt when it ends.
+// body ends its attempt when it is read to its end, fails or is closed.
 type body struct {
 	io.ReadCloser
-	play    *play
+	trial   *trial
 	attempt *attempt
 }
 
 func (b *body) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	if errors.Is(err, io.EOF) {
-		b.settle(nil)
+		b.end(nil)
 	} else if err != nil {
-		b.settle(err)
+		b.end(err)
 	}
 	return n, err
 }
 
 func (b *body) Close() error {
-	b.settle(nil)
+	b.end(nil)
 	return b.ReadCloser.Close()
 }
 
-func (b *body) settle(err error) {
-	b.play.mu.Lock()
-	defer b.play.mu.Unlock()
-	b.play.settle(b.attempt, err)
+func (b *body) end(err error) {
+	b.trial.mu.Lock()
+	defer b.trial.mu.Unlock()
+	b.trial.endAttempt(b.attempt, err)
 }
-
-// addressesIn returns the calls' addresses that a request holds in its URL or its
-// body, which it replaces with a copy.
-func addressesIn(req *http.Request) ([]string, error) {
-	found := appendAddresses(appendAddresses(nil, req.URL.RawQuery), req.URL.Path)
-	if req.Body == nil || req.Body == http.NoBody {
-		return found, nil
-	}
-	defer req.Body.Close()
-	content, err := io.ReadAll(req.Body)
-	req.Body = io.NopCloser(bytes.NewReader(content))
-	return appendAddresses(found, string(content)), err
-}
-
-// appendAddresses finds each address of the scenario's in text, however it is
-// spelt or escaped, and appends the part before its @ in lower case.
-func appendAddresses(found []string, text string) []string {
-	for rest := strings.ToLower(text); ; {
-		before, after, ok := strings.Cut(rest, "example.com")
-		if !ok {
-			return found
-		}
-		before, rest = strings.TrimSuffix(strings.TrimSuffix(before, "@"), "%40"), after
-		word := before[strings.LastIndexFunc(before, func(r rune) bool { return (r < '0' || r > '9') && (r < 'a' || r > 'z') })+1:]
-		if i := strings.IndexByte(word, 'u'); i >= 0 { // past the 20 of a %20
-			found = append(found, word[i:])
-		}
-	}
-}
-
-func firstAddress(email string) string { return appendAddresses(nil, email)[0] }

@@ -1,17 +1,15 @@
 package herdtest
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 
-	vegeta "github.com/tsenart/vegeta/v12/lib"
-
 	"github.com/herdlab/herdlab/client/transport"
 	"github.com/herdlab/herdlab/internal/realtime"
-	"github.com/herdlab/herdlab/scenarios/live"
 )
 
 // URL is a base URL to give an SDK. Through the base that your factory gets, any
@@ -26,7 +24,7 @@ type Call struct {
 	// Write asks for a sign-up, and not a validation.
 	Write bool
 
-	live *realtime.Call
+	arrival *realtime.Call
 }
 
 // CallFunc makes one call, and returns nil if it got a real answer. It is called
@@ -42,17 +40,16 @@ var (
 	ErrRejected = transport.ErrRejected
 )
 
-var providerTarget = live.ProviderTarget(URL)
-
 // Request returns the call as a request to the provider's own endpoints.
 func (c Call) Request(ctx context.Context) *http.Request {
-	target := vegeta.Target{Header: http.Header{}}
-	providerTarget(c.live, &target)
-	req, err := target.Request()
+	header := http.Header{}
+	method, url, body := realtime.ProviderRequest(c.arrival, URL, header)
+	req, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
 	if err != nil {
 		panic("herdtest: a call made no valid request: " + err.Error())
 	}
-	return req.WithContext(ctx)
+	req.Header = header
+	return req
 }
 
 func httpCaller(build func(http.RoundTripper) *http.Client) func(http.RoundTripper) CallFunc {
@@ -64,7 +61,8 @@ func httpCaller(build func(http.RoundTripper) *http.Client) func(http.RoundTripp
 				return err
 			}
 			defer resp.Body.Close()
-			switch _, err = io.Copy(io.Discard, resp.Body); {
+			_, err = io.Copy(io.Discard, resp.Body)
+			switch {
 			case err != nil:
 				return err
 			case resp.StatusCode >= http.StatusBadRequest:

@@ -14,6 +14,7 @@ package herdtest
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -25,6 +26,7 @@ import (
 
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/fakeprovider/server"
+	"github.com/herdlab/herdlab/internal/trials"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
@@ -46,8 +48,9 @@ type Test struct {
 	Client func(base http.RoundTripper) *http.Client
 	// Caller is like Client, for an SDK or any other code with its own functions.
 	Caller func(base http.RoundTripper) CallFunc
-	// Routes give the provider the responses that your SDK expects. Without one,
-	// any path is answered as a validation or a sign-up.
+	// Routes give the provider the responses that your SDK expects. They are tried
+	// before those of the scenario's api block. Unless that has routes, any other path
+	// is answered as a validation or a sign-up.
 	Routes []server.Route
 
 	// Expect holds expectations such as "success >= 99%", which are added to the
@@ -107,7 +110,8 @@ func Play(t *testing.T, test Test) (*results.Run, error) {
 	if test.Client != nil {
 		test.Caller = httpCaller(test.Client)
 	}
-	test.Name, test.Patience = cmp.Or(test.Name, "client"), cmp.Or(test.Patience, 10*time.Second)
+	test.Name = cmp.Or(test.Name, "client")
+	test.Patience = cmp.Or(test.Patience, 10*time.Second)
 	if len(test.Seeds) == 0 {
 		test.Seeds = []uint64{1}
 	}
@@ -127,22 +131,19 @@ func Play(t *testing.T, test Test) (*results.Run, error) {
 			return nil, fmt.Errorf("the baseline: %w; to write it afresh, run the test with HERDLAB_SAVE_BASELINE=1", err)
 		}
 	}
+	loop := trials.Loop{Play: trials.Each(func(_ context.Context, one *trials.Trial) error {
+		return (&trial{Trial: one, test: &test, scenario: s, description: &run.Scenario}).runInBubble(t)
+	})}
+	if err := loop.Run(context.Background(), run); err != nil {
+		return nil, err
+	}
 	if len(test.Compare) > 0 {
-		beside, err := sim.Run(t.Context(), s, sim.Options{Seeds: test.Seeds})
+		simulated, err := sim.Run(t.Context(), s, sim.Options{Seeds: run.Seeds})
 		if err != nil {
 			return nil, err
 		}
-		run.Strategies, run.Invalid = append(run.Strategies, beside.Strategies...), beside.Invalid
-	}
-	for _, seed := range test.Seeds {
-		p := &play{test: &test, scenario: s, description: &run.Scenario, seed: seed}
-		if err := p.inBubble(t); err != nil {
-			return nil, err
-		}
-		yours := run.Strategies[0]
-		joined := p.result.Record.Sees.Joined && (len(yours.Trials) == 0 || yours.Sees.Joined)
-		yours.Add(p.result.Record)
-		yours.Sees.Joined, run.Invalid = joined, append(run.Invalid, p.result.Problems...)
+		run.Strategies = append(run.Strategies, simulated.Strategies...)
+		run.Invalid = append(run.Invalid, simulated.Invalid...)
 	}
 	if !run.Strategies[0].Sees.Joined {
 		run.Notes = append(run.Notes, "Some attempts carried neither their call's context nor its address, so retries cannot be told from first attempts.")
@@ -164,25 +165,12 @@ func (test *Test) load() (*scenarios.Scenario, error) {
 // the client's empty record and every expectation.
 func (test *Test) newRun(s *scenarios.Scenario) (*results.Run, error) {
 	own := s.Stacks()
-	var compared []client.Strategy
-	names := []string{test.Name}
-	for _, name := range test.Compare {
-		stack := client.Strategy{Name: name}
-		if i := slices.IndexFunc(own, func(s client.Strategy) bool { return s.Name == name }); i >= 0 {
-			stack = own[i]
-		}
-		stack, err := stack.Resolve(s.Client)
-		if err != nil {
-			return nil, fmt.Errorf("in Compare: %w", err)
-		}
-		if slices.Contains(names, stack.Name) {
-			return nil, fmt.Errorf("in Compare: two strategies are named %q", stack.Name)
-		}
-		compared, names = append(compared, stack), append(names, stack.Name)
+	compared, names, err := test.compared(own, s.Client)
+	if err != nil {
+		return nil, fmt.Errorf("in Compare: %w", err)
 	}
 	run := s.NewRun(results.Herdtest, test.Seeds)
 	run.Strategies = []*results.Strategy{{Name: test.Name, About: "your client"}}
-	s.Strategies = compared
 	for _, stack := range own {
 		if !slices.Contains(names, stack.Name) {
 			run.Omitted = append(run.Omitted, stack.Name)
@@ -206,6 +194,28 @@ func (test *Test) newRun(s *scenarios.Scenario) (*results.Run, error) {
 		}
 		run.Expect = append(run.Expect, text)
 	}
+	s.Strategies = compared
 	s.Expect = nil
 	return run, nil
+}
+
+// compared resolves Compare, given the scenario's own strategies. The names are those
+// of all the run's rows, the client's first.
+func (test *Test) compared(own []client.Strategy, shared client.Shared) (stacks []client.Strategy, names []string, err error) {
+	names = []string{test.Name}
+	for _, name := range test.Compare {
+		stack := client.Strategy{Name: name}
+		if i := slices.IndexFunc(own, func(s client.Strategy) bool { return s.Name == name }); i >= 0 {
+			stack = own[i]
+		}
+		if stack, err = stack.Resolve(shared); err != nil {
+			return nil, nil, err
+		}
+		if slices.Contains(names, stack.Name) {
+			return nil, nil, fmt.Errorf("two strategies are named %q", stack.Name)
+		}
+		stacks = append(stacks, stack)
+		names = append(names, stack.Name)
+	}
+	return stacks, names, nil
 }

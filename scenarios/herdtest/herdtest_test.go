@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -18,6 +19,7 @@ import (
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/client/transport"
 	"github.com/herdlab/herdlab/fakeprovider/server"
+	"github.com/herdlab/herdlab/internal/harness"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios/herdtest"
@@ -59,7 +61,7 @@ func plain(base http.RoundTripper) *http.Client { return &http.Client{Transport:
 
 func named(name string) func(http.RoundTripper) *http.Client {
 	return func(base http.RoundTripper) *http.Client {
-		policy, _ := transport.New(client.Strategy{Name: name}, transport.Options{Base: base, Harness: &transport.Harness{Seed: 1, Start: time.Now()}})
+		policy, _ := transport.New(client.Strategy{Name: name}, transport.Options{Base: &harness.Base{RoundTripper: base, Seed: 1, Start: time.Now()}})
 		return policy.Client()
 	}
 }
@@ -228,6 +230,82 @@ client: {instances: 3}`,
 	want(t, "duplicates", yours.Total().Duplicates, 10)
 	want(t, "status", yours.Samples[0].Attempts[1].Status, http.StatusAccepted)
 	want(t, "bystander", yours.Trials[0].Bystanders[0], results.Bystander{Name: "other", Calls: 7, OK: 7})
+}
+
+func kinds(run *results.Run) string {
+	var found []string
+	for _, f := range report.Findings(run) {
+		found = append(found, string(f.Kind))
+	}
+	return strings.Join(found, " ")
+}
+
+func TestFindingsAreThoseOfServe(t *testing.T) {
+	const (
+		failing = "duration: 5s\ntraffic: [{rate: 10/s, pacing: even}]\nprovider: {faults: [{kind: status, status: 500, share: 50%}]}\n"
+		losing  = "duration: 5s\ntraffic: [{rate: 10/s, pacing: even}]\nprovider: {faults: [{kind: lost-response, share: 50%}]}\n"
+	)
+	for name, c := range map[string]struct {
+		scenario, method, keyHeader string
+		wait                        time.Duration
+		findings                    string
+	}{
+		"no wait":                 {scenario: failing, method: "GET", findings: "instant-retries"},
+		"a wait":                  {scenario: failing, method: "GET", wait: time.Second},
+		"a retry after deadline":  {scenario: failing + "deadline: 500ms", method: "GET", wait: time.Second, findings: "overdue-retries"},
+		"a POST":                  {scenario: losing, method: "POST", wait: time.Second, findings: "duplicate-writes"},
+		"a PUT":                   {scenario: losing, method: "PUT", wait: time.Second},
+		"a vendor's key":          {scenario: losing, method: "POST", wait: time.Second, keyHeader: "X-Idempotency-Key"},
+		"a POST that is harmless": {scenario: losing + "api: {routes: [{path: /x, harmless: true}]}", method: "POST", wait: time.Second},
+	} {
+		run := play(t, herdtest.Test{Scenario: c.scenario, Caller: retrying(after(c.wait), func(ctx context.Context, call herdtest.Call) *http.Request {
+			req, _ := http.NewRequestWithContext(ctx, c.method, herdtest.URL+"/x", strings.NewReader(call.Email))
+			if c.keyHeader != "" {
+				req.Header.Set(c.keyHeader, call.Email)
+			}
+			return req
+		})})
+		total := run.Strategies[0].Total()
+		want(t, name+": findings", kinds(run), c.findings)
+		want(t, name+": retried", total.Retries >= 10, true)
+		want(t, name+": duplicates", total.Duplicates > 0, c.findings == "duplicate-writes")
+	}
+}
+
+func TestTheAPIBlockIsHonoured(t *testing.T) {
+	run := play(t, herdtest.Test{Client: plain, Scenario: "duration: 1s\ntraffic: [{burst: 3}]\napi: {routes: [{path: /v1/validate, status: 418}]}"})
+	want(t, "outcomes", run.Strategies[0].Total().Outcomes, results.PerOutcome[int64]{results.Failed: 3})
+
+	run = play(t, herdtest.Test{Client: plain, Scenario: `
+duration: 1s
+traffic: [{burst: 3, api_key: a}, {burst: 3, api_key: b}, {name: other, burst: 3, api_key: c, bystander: none}]
+provider: {limits: [{rate: 1/h, burst: 2, per: api-key}]}
+api: {key_header: X-Token}`})
+	want(t, "calls within each key's limit", run.Strategies[0].Total().Outcomes[results.OK], 4)
+	want(t, "the bystander's", run.Strategies[0].Trials[0].Bystanders[0].OK, 2)
+}
+
+func TestARetryAfterTheCallHasReturnedIsJoined(t *testing.T) {
+	run := play(t, herdtest.Test{Scenario: outage, Caller: func(base http.RoundTripper) herdtest.CallFunc {
+		return func(ctx context.Context, call herdtest.Call) error {
+			err := send(plain(base), call.Request(ctx))
+			if err != nil {
+				time.AfterFunc(time.Second, func() { _ = send(plain(base), call.Request(context.Background())) })
+			}
+			return err
+		}
+	}})
+	want(t, "early retries", run.Strategies[0].Total().EarlyRetries, 205)
+}
+
+func TestItLinksNoHeavyModule(t *testing.T) {
+	out, err := exec.Command("go", "list", "-deps", ".").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"vegeta", "prometheus", "gonum", "cobra", "scenarios/live"} {
+		want(t, "links "+name, strings.Contains(string(out), name), false)
+	}
 }
 
 func TestBackgroundGoroutinesMayOutlastTheTrial(t *testing.T) {

@@ -19,6 +19,7 @@ type Server struct {
 	// Provider can be reconfigured, and its timeline restarted, while it runs.
 	Provider *server.Server
 
+	start    time.Time
 	mu       sync.Mutex
 	attempts []Attempt
 }
@@ -45,12 +46,8 @@ func NewServer(t testing.TB, yaml string, routes ...server.Route) *Server {
 			t.Fatalf("herdtest: %v", err)
 		}
 	}
-	s, start := new(Server), time.Now()
-	s.Provider = server.New(config, server.Options{Seed: 1, Start: start, AnyPath: true, Routes: routes, Observe: func(o server.Observation) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.attempts = append(s.attempts, Attempt{o.Received.Sub(start), o.Response.Status, o.Report.Committed, o.Report.Duplicate})
-	}})
+	s := &Server{start: time.Now()}
+	s.Provider = server.New(config, server.Options{Seed: 1, Start: s.start, AnyPath: true, Routes: routes, Observe: s.observe})
 	t.Cleanup(s.Provider.Close)
 	listener, err := s.Provider.Listen("127.0.0.1:0", server.ListenOptions{})
 	if err != nil {
@@ -63,6 +60,14 @@ func NewServer(t testing.TB, yaml string, routes ...server.Route) *Server {
 	})
 	s.URL = listener.URL()
 	return s
+}
+
+func (s *Server) observe(o server.Observation) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.attempts = append(s.attempts, Attempt{
+		At: o.Received.Sub(s.start), Status: o.Response.Status, Committed: o.Report.Committed, Duplicate: o.Report.Duplicate,
+	})
 }
 
 // Attempts returns the requests so far, in the order in which they ended.

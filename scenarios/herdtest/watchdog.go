@@ -27,8 +27,8 @@ var never = make(chan struct{})
 
 func (w *watchdog) beat() { w.virtual.Store(time.Now().UnixNano()) }
 
-// inBubble runs the trial in virtual time, and gives up on it if that stands still.
-func (p *play) inBubble(t *testing.T) error {
+// runInBubble runs the trial in virtual time, and gives up on it if that stands still.
+func (t *trial) runInBubble(test *testing.T) error {
 	done := make(chan error, 1)
 	go func() {
 		var outcome atomic.Pointer[error]
@@ -42,37 +42,39 @@ func (p *play) inBubble(t *testing.T) error {
 				done <- fmt.Errorf("the trial could not run in virtual time: %v", failure)
 			}
 		}()
-		synctest.Test(t, func(*testing.T) {
+		synctest.Test(test, func(*testing.T) {
 			err := errors.New("the client's factory ended the test")
 			defer func() {
 				if failure := recover(); failure != nil {
 					err = fmt.Errorf("the client's factory panicked: %v\n\n%s", failure, debug.Stack())
 				}
-				if outcome.Store(&err); p.abandoned.Load() {
-					<-never // ending now would touch a test that has moved on
+				outcome.Store(&err)
+				if t.abandoned.Load() {
+					<-never // the test has gone on, and synctest must not report to it
 				}
 			}()
-			p.bubble.Store(new(bubbleOf(string(debug.Stack()))))
-			err = p.run()
+			t.bubble.Store(new(bubbleOf(string(debug.Stack()))))
+			err = t.run()
 		})
 	}()
 
-	// Counting looks, and not measuring time, forgives a machine that was suspended.
-	const looks = 20
-	ticker := time.NewTicker(max(p.test.Patience/looks, time.Millisecond))
+	// Checks are counted in place of time, so that suspending the machine fails no test.
+	const checks = 20
+	ticker := time.NewTicker(max(t.test.Patience/checks, time.Millisecond))
 	defer ticker.Stop()
-	for last, still := int64(0), 0; still < looks; still++ {
+	var last int64
+	for still := 0; still < checks; still++ {
 		select {
 		case err := <-done:
 			return err
 		case <-ticker.C:
 		}
-		if now := p.virtual.Load(); now != last {
+		if now := t.virtual.Load(); now != last {
 			last, still = now, 0
 		}
 	}
-	defer p.abandoned.Store(true)
-	return p.standstill()
+	defer t.abandoned.Store(true)
+	return t.standstillError()
 }
 
 // bubbleOf returns the words that name the bubble of a goroutine, given its stack.
@@ -95,67 +97,78 @@ func (w *watchdog) stacks() []string {
 	dumping.Lock()
 	defer dumping.Unlock()
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	dump, bubble := make([]byte, 64<<20), w.bubble.Load()
-	return slices.DeleteFunc(strings.Split(string(dump[:runtime.Stack(dump, true)]), "\n\n"), func(stack string) bool {
+	dump := make([]byte, 64<<20)
+	all := strings.Split(string(dump[:runtime.Stack(dump, true)]), "\n\n")
+	bubble := w.bubble.Load()
+	return slices.DeleteFunc(all, func(stack string) bool {
 		return bubble == nil || bubbleOf(stack) != *bubble
 	})
 }
 
-// causes of a standstill. A busy goroutine comes first, as others may be waiting on it.
+// The causes of a standstill, likeliest first: others may be waiting on a busy goroutine.
+const (
+	busyLoop = iota
+	realIO
+	outsideBubble
+	heldMutex
+	slowMachine
+)
+
 var causes = [...]string{
-	"the client is in a loop that never waits",
-	"the client is waiting on a real socket or file. Make base the Transport of every http.Client that it uses, including any that fetches tokens",
-	"the client is waiting on something that was made outside its factory, such as a channel. Build all of it inside",
-	"the client is waiting for a mutex. Either it has deadlocked, or it holds the mutex across a request or a sleep, which virtual time cannot pass; a channel used as a lock can",
-	"the machine may only be slow. If so, raise Patience",
+	busyLoop:      "the client is in a loop that never waits",
+	realIO:        "the client is waiting on a real socket or file. Make base the Transport of every http.Client that it uses, including any that fetches tokens",
+	outsideBubble: "the client is waiting on something that was made outside its factory, such as a channel. Build all of it inside",
+	heldMutex:     "the client is waiting for a mutex. Either it has deadlocked, or it holds the mutex across a request or a sleep, which virtual time cannot pass; a channel used as a lock can",
+	slowMachine:   "the machine may only be slow. If so, raise Patience",
 }
 
-// blame returns the index of the cause that a goroutine's state suggests.
-func blame(stack string) int {
+// causeOf returns the cause that a goroutine's state suggests.
+func causeOf(stack string) int {
 	head, _, _ := strings.Cut(stack, "\n")
 	in := func(states ...string) bool {
 		return slices.ContainsFunc(states, func(state string) bool { return strings.Contains(head, state) })
 	}
 	switch {
 	case in("(durable)", "[sleep"):
-		return 4
+		return slowMachine
 	case in("Mutex."):
-		return 3
+		return heldMutex
 	case in("[chan ", "[select", "[sync."):
-		return 2
+		return outsideBubble
 	case in("[IO wait", "[syscall"):
-		return 1
+		return realIO
 	}
-	return 0
+	return busyLoop
 }
 
-// standstill says what keeps virtual time from moving. It moves only when every
+// standstillError says what keeps virtual time from moving. It moves only when every
 // goroutine in the bubble waits on something that is in the bubble too.
-func (p *play) standstill() error {
-	cause, culprit := len(causes)-1, ""
+func (t *trial) standstillError() error {
+	cause, example := slowMachine, ""
 	// A busy goroutine may be blocked for an instant, so look more than once.
 	for range 3 {
-		for _, stack := range p.stacks() {
-			if i := blame(stack); i < cause {
-				cause, culprit = i, stack
+		for _, stack := range t.stacks() {
+			if i := causeOf(stack); i < cause {
+				cause, example = i, stack
 			}
 		}
-		if cause == 0 {
+		if cause == busyLoop {
 			break
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
-	return fmt.Errorf("virtual time stood still for %v: %s.\n\n%s", p.test.Patience, causes[cause], culprit)
+	return fmt.Errorf("virtual time stood still for %v: %s.\n\n%s", t.test.Patience, causes[cause], example)
 }
 
-func (p *play) deadlock(calls int64) error {
-	var culprit string
-	for _, stack := range p.stacks() {
-		if strings.Contains(stack, "herdtest.(*play).call(") {
-			culprit = stack
+// deadlockError shows one of the calls that never returned.
+func (t *trial) deadlockError(calls int64) error {
+	var example string
+	for _, stack := range t.stacks() {
+		if strings.Contains(stack, "herdtest.(*trial).call(") {
+			example = stack
 			break
 		}
 	}
 	return fmt.Errorf("%d calls had not returned %v after the scenario ended and their context was cancelled: "+
-		"the client has deadlocked, or waits without heeding its context.\n\n%s", calls, grace, culprit)
+		"the client has deadlocked, or waits without heeding its context.\n\n%s", calls, grace, example)
 }
