@@ -46,7 +46,6 @@ type call struct {
 // callRecorder writes attempts that have been joined to calls into a Recorder.
 type callRecorder struct {
 	recorder   *recorder.Recorder
-	habits     recorder.Habits
 	honourKeys bool
 	// idle holds the calls that wait for another attempt, by when they stop waiting.
 	idle timers.Queue[*call]
@@ -123,7 +122,6 @@ func (r *callRecorder) work(a *Attempt, route *Route, work recorder.Work) {
 
 // release says that a call that has ended will have no more attempts.
 func (r *callRecorder) release(c *call) {
-	r.habits.See(c.record)
 	r.recorder.Release(c.record)
 	c.record = nil
 }

@@ -39,8 +39,6 @@ type Options struct {
 	// HonourKeys counts a call's commits under one idempotency key as one, for a
 	// provider that itself ignores keys.
 	HonourKeys bool
-	// Deadline is the clients' own, or 0 if it is not known.
-	Deadline time.Duration
 }
 
 // Observer records one trial at one provider. It is safe for concurrent use, and may
@@ -92,6 +90,7 @@ type Attempt struct {
 
 // New returns an Observer for a trial of s.
 func New(s *results.Scenario, options Options) *Observer {
+	options.RealClient = true
 	o := &Observer{
 		classifier: newClassifier(&options),
 		routes:     newRouteTable(options.Routes),
@@ -99,7 +98,6 @@ func New(s *results.Scenario, options Options) *Observer {
 		start:      monotonic(cmp.Or(options.Start, time.Now())),
 		calls:      &callRecorder{recorder: recorder.New(s, options.Options), honourKeys: options.HonourKeys},
 	}
-	o.calls.habits.Deadline = options.Deadline
 	if options.Sees.Calls {
 		o.reported = &reportedCalls{callRecorder: o.calls, byNumber: map[int64]*call{}}
 		o.joiner = o.reported
@@ -260,7 +258,6 @@ func (o *Observer) Finish(at time.Duration) Record {
 	o.finished = true
 	joined, notes := o.joiner.finish()
 	strategy := o.calls.recorder.Finish(at)
-	o.calls.habits.AddTo(strategy)
 	strategy.Sees.Joined = joined
 	if o.early > 0 {
 		notes = append(notes, fmt.Sprintf("%s came before time zero, and count in no figure.", render.Plural(o.early, "attempt")))

@@ -90,11 +90,7 @@ func (r *reportedCalls) awaitBackground(c *call, now time.Duration) {
 
 func (r *reportedCalls) finish() (joined bool, notes []string) {
 	for _, number := range slices.Sorted(maps.Keys(r.byNumber)) {
-		c := r.byNumber[number]
-		r.record(c, false)
-		if c.ended {
-			r.release(c)
-		}
+		r.record(r.byNumber[number], false) // the recorder ends and releases it
 	}
 	joined = r.joined >= joinedPerUnnamed*r.unnamed
 	unjoined := r.unnamed + r.late

@@ -88,7 +88,7 @@ func New(s *scenarios.Scenario, options Options) (*Provider, error) {
 	observing.CallOf, observing.Keep = options.CallOf, options.Keep
 	observing.Sees = results.Observed{Calls: reported, Attempts: true, Joined: true, Provider: options.Upstream == nil}
 	if reported || options.Shards {
-		observing.Deadline = s.Deadline // any other client has its own
+		observing.ClientDeadline = s.Deadline // any other client has its own
 	}
 	if options.Shards {
 		observing.Skew = shardSkew

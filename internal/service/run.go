@@ -6,9 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/expect"
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/recorder"
 	"github.com/herdlab/herdlab/internal/settings"
-	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 )
@@ -18,14 +19,14 @@ const rowName = "clients"
 
 // CheckExpectation says why a provider by itself could never judge an expectation.
 func CheckExpectation(text string) error {
-	e, err := report.ParseExpectation(text)
+	e, err := expect.Parse(text)
 	row := &results.Strategy{Sees: results.Observed{Attempts: true, Joined: true, Provider: true}}
 	switch {
 	case err != nil:
 		return err
 	case e.Strategy != "" && e.Strategy != rowName || e.Other != "":
 		return errors.New("serve runs no strategies")
-	case e.Metric.Within(row, 0, 0) == report.Value{}:
+	case e.Metric.Within(row, 0, 0) == metric.Value{}:
 		return fmt.Errorf("a provider cannot see %s", e.Metric.Name)
 	}
 	return nil

@@ -44,7 +44,11 @@ var (
 func (c Call) Request(ctx context.Context) *http.Request {
 	header := http.Header{}
 	method, url, body := realtime.ProviderRequest(c.arrival, URL, header)
-	req, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
+	var content io.Reader
+	if body != nil {
+		content = bytes.NewReader(body)
+	}
+	req, err := http.NewRequestWithContext(ctx, method, url, content)
 	if err != nil {
 		panic("herdtest: a call made no valid request: " + err.Error())
 	}

@@ -26,6 +26,8 @@ import (
 
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/fakeprovider/server"
+	"github.com/herdlab/herdlab/internal/baseline"
+	"github.com/herdlab/herdlab/internal/expect"
 	"github.com/herdlab/herdlab/internal/trials"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
@@ -86,8 +88,8 @@ func Run(t *testing.T, test Test) *results.Run {
 	}
 	run, err := Play(t, test)
 	if err == nil && save != "" {
-		err = report.SaveBaseline(save, run)
-		run.Baseline = report.NewBaseline(run)
+		err = baseline.Save(save, run)
+		run.Baseline = baseline.New(run)
 	}
 	if err != nil {
 		t.Fatalf("herdtest: %v", err)
@@ -95,7 +97,7 @@ func Run(t *testing.T, test Test) *results.Run {
 	if err := Judge(run); err != nil {
 		t.Error(err)
 	} else if testing.Verbose() {
-		t.Logf("\n%s", table(run))
+		t.Logf("\n%s", table(report.Summarise(run)))
 	}
 	return run
 }
@@ -124,8 +126,8 @@ func Play(t *testing.T, test Test) (*results.Run, error) {
 		return nil, err
 	}
 	if test.Baseline != "" {
-		if run.Baseline, err = report.ReadBaseline(test.Baseline); err == nil {
-			err = report.CheckBaseline(run.Baseline, run)
+		if run.Baseline, err = baseline.Read(test.Baseline); err == nil {
+			err = baseline.Check(run.Baseline, run)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("the baseline: %w; to write it afresh, run the test with HERDLAB_SAVE_BASELINE=1", err)
@@ -149,7 +151,7 @@ func Play(t *testing.T, test Test) (*results.Run, error) {
 		run.Notes = append(run.Notes, "Some attempts carried neither their call's context nor its address, so retries cannot be told from first attempts.")
 	}
 	if test.Out != "" {
-		return run, report.Save(test.Out, run, true)
+		return run, report.Summarise(run).Save(test.Out, true)
 	}
 	return run, nil
 }
@@ -182,7 +184,7 @@ func (test *Test) newRun(s *scenarios.Scenario) (*results.Run, error) {
 		if i < len(s.Expect) { // the file's may be about strategies that are left out, and are then skipped
 			known = slices.Concat(names, run.Omitted)
 		}
-		e, err := report.ParseExpectation(text)
+		e, err := expect.Parse(text)
 		if err == nil {
 			err = e.Check(known, s.Duration)
 		}

@@ -19,7 +19,9 @@ import (
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/client/transport"
 	"github.com/herdlab/herdlab/fakeprovider/server"
+	"github.com/herdlab/herdlab/internal/finding"
 	"github.com/herdlab/herdlab/internal/harness"
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios/herdtest"
@@ -108,13 +110,13 @@ func TestASoundClientPassesAndMatchesItsSimulation(t *testing.T) {
 	yours, simulated := run.Strategies[0].Total(), run.Strategies[1].Total()
 	want(t, "outcomes", yours.Outcomes, simulated.Outcomes)
 	want(t, "attempts", yours.Attempts, simulated.Attempts)
-	_, err := os.Stat(filepath.Join(out, report.PageName))
+	_, err := os.Stat(filepath.Join(out, store.PageFile))
 	want(t, "saving", err, nil)
 }
 
 func TestAFailureReadsAsADiagnosis(t *testing.T) {
 	test := herdtest.Test{Scenario: outage, Caller: retrying(after(1500*time.Millisecond), usual)}
-	wantError(t, herdtest.Judge(play(t, test)), "client failed scenario", "Retry-After", "call ", report.UsualFix(results.Waves)[:30])
+	wantError(t, herdtest.Judge(play(t, test)), "client failed scenario", "Retry-After", "call ", finding.UsualFix(results.Waves)[:30])
 
 	test.Expect = []string{"success >= 99%"}
 	want(t, "judgement when only success is expected", herdtest.Judge(play(t, test)), nil)

@@ -38,7 +38,7 @@ func Judge(run *results.Run) error {
 	for _, failure := range failures {
 		fmt.Fprintf(&text, "  - %s\n", failure)
 	}
-	fmt.Fprintf(&text, "\n%s", table(run))
+	fmt.Fprintf(&text, "\n%s", table(summary))
 	for _, f := range findings {
 		if f.Example != nil {
 			fmt.Fprintf(&text, "\n%s, as in %s\n  %s\n", f.Title, f.Example.Title, strings.Join(f.Example.Lines(), "\n  "))
@@ -47,10 +47,10 @@ func Judge(run *results.Run) error {
 	return errors.New(text.String())
 }
 
-// table returns the run's report as a terminal would show it.
-func table(run *results.Run) string {
+// table returns a report as a terminal would show it.
+func table(summary *report.Summary) string {
 	var text strings.Builder
-	if err := report.Write(&text, run, "table", report.Options{}); err != nil {
+	if err := summary.Write(&text, "table", report.Options{}); err != nil {
 		return err.Error()
 	}
 	return text.String()

@@ -131,7 +131,7 @@ func (t *trial) startProvider(start time.Time) (*server.Server, error) {
 	observing.Seed = t.Seed
 	observing.Sees = results.Observed{Calls: true, Attempts: true, Joined: true, Provider: true}
 	observing.Instances = t.scenario.Client.Instances
-	observing.Deadline = t.scenario.Deadline
+	observing.ClientDeadline = t.scenario.Deadline
 	t.observer = observer.New(t.description, observing)
 
 	serving.Start = start
