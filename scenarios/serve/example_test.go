@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"log"
 	"net/http"
+	"strconv"
+	"time"
 
 	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 	"github.com/herdlab/herdlab/scenarios/serve"
 )
@@ -32,4 +35,42 @@ func Example() {
 	run, _ := provider.Finish()
 	fmt.Println(report.Findings(run)[0].Title)
 	// Output: Early retries
+}
+
+// A driver that makes the calls itself also gets their outcomes in the run.
+func ExampleProvider_Begin() {
+	s, err := scenarios.Builtin("flaky", "deadline=1m", "provider.faults=[{kind: status, status: 503, first: 1}]")
+	if err != nil {
+		log.Fatal(err)
+	}
+	start := time.Now()
+	provider, err := serve.New(s, serve.Options{Start: start, CallOf: func(r *http.Request, _ []byte) int64 {
+		number, _ := strconv.ParseInt(r.URL.Query().Get("call"), 10, 64)
+		return number
+	}})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	client := &http.Client{Transport: provider.Transport()}
+	for number := int64(1); number <= 3; number++ {
+		provider.Begin(number, time.Since(start), 0)
+		outcome := results.Failed
+		if res, err := client.Get(fmt.Sprint("http://provider.test/?call=", number)); err == nil {
+			res.Body.Close()
+			if res.StatusCode == http.StatusOK {
+				outcome = results.OK
+			}
+		}
+		provider.End(number, time.Since(start), outcome)
+	}
+
+	run, _ := provider.Finish()
+	total := run.Strategies[0].Total()
+	fmt.Println(total.Outcomes[results.OK], "of", total.Calls, "calls succeeded")
+	_, err = provider.Finish()
+	fmt.Println(err)
+	// Output:
+	// 2 of 3 calls succeeded
+	// the provider has already finished
 }
