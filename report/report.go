@@ -28,19 +28,25 @@ const (
 // Metric defines a figure. Its Within method measures it between two times.
 type Metric = metric.Metric
 
-// The metrics that have a value in a part of a run. For the whole run, a
-// StrategySummary has these and all the others.
+// The metrics, for Within and for the options of a sweep or a search.
 var (
-	Success        = metric.Success
-	Amplification  = metric.Amplification
-	Peak           = metric.Peak
-	RetryPeak      = metric.RetryPeak
-	P50            = metric.P50
-	P95            = metric.P95
-	P99            = metric.P99
-	EarlyRetries   = metric.EarlyRetries
-	DegradedShare  = metric.DegradedShare
-	ThrottledShare = metric.ThrottledShare
+	Success          = metric.Success
+	Amplification    = metric.Amplification
+	Peak             = metric.Peak
+	RetryPeak        = metric.RetryPeak
+	P50              = metric.P50
+	P95              = metric.P95
+	P99              = metric.P99
+	Recovery         = metric.Recovery
+	WastedWork       = metric.WastedWork
+	EarlyRetries     = metric.EarlyRetries
+	Duplicates       = metric.Duplicates
+	BystanderSuccess = metric.BystanderSuccess
+	DegradedShare    = metric.DegradedShare
+	ThrottledShare   = metric.ThrottledShare
+	Backlog          = metric.Backlog
+	DrainTime        = metric.DrainTime
+	LastAnswer       = metric.LastAnswer
 )
 
 // Interval is a 95% confidence interval over the seeds, from Low to High.

@@ -55,15 +55,8 @@ const PageName = store.PageFile
 const DiffName = store.DiffFile
 
 var (
-	Metrics          = metric.All
-	ErrExists        = store.ErrExists
-	Recovery         = metric.Recovery
-	WastedWork       = metric.WastedWork
-	Duplicates       = metric.Duplicates
-	BystanderSuccess = metric.BystanderSuccess
-	Backlog          = metric.Backlog
-	DrainTime        = metric.DrainTime
-	LastAnswer       = metric.LastAnswer
+	Metrics   = metric.All
+	ErrExists = store.ErrExists
 )
 
 //go:fix inline

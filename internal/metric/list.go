@@ -9,6 +9,7 @@ import (
 
 // All lists every metric, in the order of a CSV file's columns. A new metric is a
 // variable below, its place in All and, if reports are to show it, in Main or Further.
+// Package report gives each a public name.
 var All = []*Metric{
 	Success, Amplification, Peak, RetryPeak, P50, P95, P99, Recovery, WastedWork, EarlyRetries, Duplicates,
 	BystanderSuccess, DegradedShare, ThrottledShare, Backlog, DrainTime, LastAnswer,
