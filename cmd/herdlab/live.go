@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/herdlab/herdlab/cmd/internal/kube"
-	"github.com/herdlab/herdlab/cmd/internal/rehearse"
+	"github.com/herdlab/herdlab/cmd/internal/remote"
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/internal/store"
 )
@@ -22,10 +22,10 @@ type liveFlags struct {
 }
 
 // planOptions returns what any plan takes, with the view and the export attached.
-func (f *liveFlags) planOptions(cmd *cobra.Command) (rehearse.Options, error) {
+func (f *liveFlags) planOptions(cmd *cobra.Command) (remote.Options, error) {
 	seeds, err := f.seeds.list()
 	if err := cmp.Or(err, f.shards.check(cmd, &f.output, store.Run)); err != nil {
-		return rehearse.Options{}, err
+		return remote.Options{}, err
 	}
 	f.view = newLiveView(cmd.ErrOrStderr())
 	options, err := f.remote.options(seeds)
@@ -37,7 +37,7 @@ func (f *liveFlags) planOptions(cmd *cobra.Command) (rehearse.Options, error) {
 }
 
 // runPlan validates the rest of the input, and then runs a plan or describes it.
-func (f *liveFlags) runPlan(cmd *cobra.Command, plan *rehearse.Plan, savedCommand string) error {
+func (f *liveFlags) runPlan(cmd *cobra.Command, plan *remote.Plan, savedCommand string) error {
 	if err := f.gate.check(cmd, plan.Draft()); err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (f *liveFlags) runPlan(cmd *cobra.Command, plan *rehearse.Plan, savedComman
 	f.view.clear()
 	exportErr := f.export.close()
 	if run == nil {
-		if errors.Is(err, rehearse.ErrNotReady) {
+		if errors.Is(err, remote.ErrNotReady) {
 			return exitError{exitInvalid, err}
 		}
 		return err
@@ -69,7 +69,7 @@ func (f *liveFlags) runPlan(cmd *cobra.Command, plan *rehearse.Plan, savedComman
 }
 
 // printManifests checks a plan as the whole run, and prints the manifests for its shards.
-func (f *liveFlags) printManifests(cmd *cobra.Command, plan *rehearse.Plan, command *kube.Command, makePlan func() (*kube.Plan, error)) error {
+func (f *liveFlags) printManifests(cmd *cobra.Command, plan *remote.Plan, command *kube.Command, makePlan func() (*kube.Plan, error)) error {
 	command.Start = cmp.Or(f.shards.start.Time, kube.DefaultStart())
 	switch {
 	case plan.Loopback():

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/herdlab/herdlab/cmd/internal/rehearse"
+	"github.com/herdlab/herdlab/cmd/internal/monitor"
 	"github.com/herdlab/herdlab/internal/render"
 )
 
@@ -49,7 +49,7 @@ func (v *liveView) draw(lines []string) {
 	fmt.Fprint(v.out, text.String())
 }
 
-func (v *liveView) show(s rehearse.Status) {
+func (v *liveView) show(s monitor.Status) {
 	if v.noAttempts != "" && v.warnedTrial != s.Trial && s.At > 2*time.Second && s.Total.Calls >= 20 && s.Total.Attempts == 0 {
 		v.warnedTrial = s.Trial
 		v.say("%s: %s", s.Name, v.noAttempts)
@@ -81,11 +81,11 @@ func (v *liveView) show(s rehearse.Status) {
 }
 
 // rows draws calls and attempts to one scale, so that amplification shows.
-func (v *liveView) rows(s *rehearse.Status) []string {
+func (v *liveView) rows(s *monitor.Status) []string {
 	const figures = 42 // columns
 	width := max(cmp.Or(terminalOptions(v.out).Width, 80)-figures, 0)
 	var calls, attempts, throttled, ok []float64
-	var last rehearse.Second
+	var last monitor.Counts
 	for _, last = range s.Seconds[max(len(s.Seconds)-width, 0):] {
 		share, _ := last.Success()
 		calls = append(calls, float64(last.Calls))
@@ -109,7 +109,7 @@ func (v *liveView) rows(s *rehearse.Status) []string {
 	}
 }
 
-func successText(s *rehearse.Second) string {
+func successText(s *monitor.Counts) string {
 	if share, known := s.Success(); known {
 		return render.Percent(share)
 	}

@@ -160,7 +160,7 @@ func (f *rehearseFlags) apps(command []string) ([]rehearse.App, error) {
 	var apps []rehearse.App
 	for _, name := range names {
 		app := rehearse.App{Name: name, Command: command}
-		if app.Requests, err = f.remote.requests(urls[name], cmp.Or(files[name], files[""])); err != nil {
+		if app.Requests, err = f.remote.request.Read(urls[name], cmp.Or(files[name], files[""])); err != nil {
 			return nil, err
 		}
 		apps = append(apps, app)

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/herdlab/herdlab/cmd/internal/gateway"
 	"github.com/herdlab/herdlab/cmd/internal/kube"
-	"github.com/herdlab/herdlab/cmd/internal/rehearse"
 	"github.com/herdlab/herdlab/internal/guard"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
@@ -85,7 +85,7 @@ func (f *runFlags) runRemote(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	options := rehearse.GatewayOptions{Served: f.served}
+	options := gateway.Options{Served: f.served}
 	if options.Options, err = f.planOptions(cmd); err != nil {
 		return err
 	}
@@ -93,12 +93,12 @@ func (f *runFlags) runRemote(cmd *cobra.Command, args []string) error {
 	if inCluster {
 		err = useClusterProvider(cmd, command, &options)
 	} else {
-		options.Requests, err = f.remote.requests(f.url, f.targets)
+		options.Requests, err = f.remote.request.Read(f.url, f.targets)
 	}
 	if err != nil {
 		return err
 	}
-	plan, err := rehearse.Gateway(chosen, options)
+	plan, err := gateway.NewPlan(chosen, options)
 	switch {
 	case err != nil:
 		return err
@@ -111,7 +111,7 @@ func (f *runFlags) runRemote(cmd *cobra.Command, args []string) error {
 }
 
 // useClusterProvider points a run at the provider that its manifests will hold.
-func useClusterProvider(cmd *cobra.Command, command *kube.Command, options *rehearse.GatewayOptions) error {
+func useClusterProvider(cmd *cobra.Command, command *kube.Command, options *gateway.Options) error {
 	if flag := firstGiven(cmd, "method", "header", "body", "body-file", "ca-cert"); flag != "" {
 		return fmt.Errorf("--%s needs --provider-url", flag)
 	}

@@ -11,7 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/herdlab/herdlab/cmd/internal/admin"
-	"github.com/herdlab/herdlab/cmd/internal/rehearse"
+	"github.com/herdlab/herdlab/cmd/internal/marks"
+	"github.com/herdlab/herdlab/cmd/internal/requests"
 	"github.com/herdlab/herdlab/cmd/internal/serving"
 	"github.com/herdlab/herdlab/cmd/internal/shard"
 	"github.com/herdlab/herdlab/internal/facade"
@@ -56,8 +57,8 @@ traffic and strategies are not used.`,
 	flags.text(&f.upstream, "upstream", "", redacted(guard.URL), "pass what no limit, fault or route answers on to this `URL`")
 	flags.hostRules(&f.rules)
 	flags.BoolVar(&f.tls, "tls", false, "serve HTTPS, with a new certificate for loopback")
-	flags.text(&f.cert, "tls-cert", "", secretFile(rehearse.ReadBody), "serve HTTPS with this PEM `file`")
-	flags.text(&f.key, "tls-key", "", secretFile(rehearse.ReadBody), "the PEM `file` with its key")
+	flags.text(&f.cert, "tls-cert", "", secretFile(requests.ReadBody), "serve HTTPS with this PEM `file`")
+	flags.text(&f.key, "tls-key", "", secretFile(requests.ReadBody), "the PEM `file` with its key")
 	flags.text(&f.log, "log", "", omitted, "append one line of JSON for each attempt to this `file`, or - for standard output")
 	f.start.add(cmd)
 	flags.duration(&f.stopAfter, "stop-after", 0, "stop and save this long after time zero, with no signal")
@@ -155,7 +156,7 @@ func (f *serveFlags) prepare(cmd *cobra.Command, args []string) (*scenarios.Scen
 		}
 	}
 	if !f.start.IsZero() {
-		options.Start, options.Mark = f.start.Time, rehearse.Marks(f.start.Time)
+		options.Start, options.Mark = f.start.Time, marks.Finder(f.start.Time)
 	}
 	return s, options, f.gate.check(cmd, service.Plan(s, f.seed))
 }

@@ -12,10 +12,9 @@ import (
 
 	vegeta "github.com/tsenart/vegeta/v12/lib"
 
+	"github.com/herdlab/herdlab/cmd/internal/requests"
 	"github.com/herdlab/herdlab/fakeprovider"
 	"github.com/herdlab/herdlab/internal/facade"
-	"github.com/herdlab/herdlab/internal/settings"
-	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/scenarios"
 )
 
@@ -150,7 +149,7 @@ func (p *Plan) addReply(path string, reply facade.Reply) error {
 
 // addProviderFile gives the provider a file through the Secret, and its name after flag.
 func (p *Plan) addProviderFile(flag arg, kind, path string) error {
-	data, err := settings.ReadAtMost(path, store.MaxSize)
+	data, err := requests.ReadBody(path)
 	if err != nil {
 		return err
 	}
