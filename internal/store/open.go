@@ -90,6 +90,14 @@ func fileIn(dir string, accepted []Kind) string {
 	return paths[0]
 }
 
+// KindOf returns the kind of the record in a file, even if it is damaged or of a
+// newer format. It returns "" if the file cannot be read or holds no record.
+func KindOf(path string) Kind {
+	data, _ := settings.ReadAtMost(path, MaxSize)
+	h, _ := readHeader(settings.UTF8(data))
+	return h.kind
+}
+
 // Read is Open for a stream.
 func Read(name string, r io.Reader, accepted ...Kind) (*File, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))

@@ -127,6 +127,15 @@ func TestWhatCannotBeOpenedIsExplained(t *testing.T) {
 	wantError(t, err, "larger than the limit of 512 MiB")
 }
 
+func TestKindOfNeedsOnlyTheHeader(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "x")
+	for content, want := range map[string]Kind{`{"baseline_format":2,<<<`: Baseline, `{"kind":"run","format":9`: Run, "text": ""} {
+		if err := WriteFile(path, []byte(content)); err != nil || KindOf(path) != want {
+			t.Errorf("%s is taken for %q, %v", content, KindOf(path), err)
+		}
+	}
+}
+
 func TestAByteOrderMarkIsSkipped(t *testing.T) {
 	file, err := Parse("x", []byte("\ufeff"+`{"kind":"run","format":1,"text":"a"}`), Run)
 	if err == nil {
