@@ -15,6 +15,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/results"
 )
 
@@ -159,7 +160,7 @@ func rehearseInPods(n *namespace) {
 
 	merged := w.merge(runPods(n.T, 0, n.pods(manifests, ip)))
 	app.check(n.T, merged)
-	if saved, _ := merged.Encode(); bytes.Contains(saved, []byte(secret[:6])) {
+	if saved, _ := store.Encode(store.Run, merged); bytes.Contains(saved, []byte(secret[:6])) {
 		n.Errorf("a secret is in the merged run: %s", merged.Command)
 	}
 }
