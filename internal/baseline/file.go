@@ -74,7 +74,7 @@ func agrees(m *metric.Metric, shown, mean metric.Value) bool {
 }
 
 // CheckSave reports whether Save would refuse the path. It replaces an earlier
-// baseline, even a damaged one, or an empty file, and nothing else.
+// baseline, even a damaged or newer one, or an empty file, and nothing else.
 func CheckSave(path string) error {
 	if err := store.CheckFiles(filepath.Dir(path), true, filepath.Base(path)); err != nil {
 		return err
@@ -86,11 +86,7 @@ func CheckSave(path string) error {
 }
 
 func replaceable(path string, info os.FileInfo) bool {
-	if !info.Mode().IsRegular() {
-		return false
-	}
-	_, err := store.Open(path, store.Baseline)
-	return err == nil || info.Size() == 0
+	return info.Mode().IsRegular() && (info.Size() == 0 || store.KindOf(path) == store.Baseline)
 }
 
 // Save writes a valid run's baseline to a file, whole or not at all.
