@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/results"
 )
 
@@ -20,7 +21,7 @@ type Record struct {
 	Version string `json:"version,omitempty"`
 	Command string `json:"command,omitempty"`
 	// Shard is set if the record holds only that part of the trials.
-	Shard *results.Shard `json:"shard,omitempty"`
+	Shard *schema.Shard `json:"shard,omitempty"`
 	// The plan gives the record its Scenario, Axes, Strategies, Seeds, Metric and Expect.
 	plan
 	// Points holds the whole grid, with the first axis changing fastest.
@@ -126,7 +127,7 @@ func (r *Record) Validate() error {
 	if r.Shard != nil && r.Shard.Count < 1 {
 		return errors.New("it is a shard of none")
 	}
-	if err := r.plan.check(); err != nil {
+	if err := r.check(); err != nil {
 		return err
 	}
 	if len(r.Points) != r.size() {

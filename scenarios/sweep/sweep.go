@@ -10,11 +10,11 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/internal/study"
 	"github.com/herdlab/herdlab/report"
-	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 	"github.com/herdlab/herdlab/scenarios/sim"
 )
@@ -43,8 +43,8 @@ type Options struct {
 	// Only, if set, picks the part of the work to do, by the index of the point
 	// and of the seed. Record.Add joins the parts.
 	Only func(point, seed int) bool
-	// Shard, if set, picks such a part too, and marks the record with it.
-	Shard *results.Shard
+	// Shard is set by the command for --shard. It picks such a part too, and marks the record.
+	Shard *schema.Shard
 	// Progress is told of each trial that ends. Calls of it do not overlap.
 	Progress func(done, total int)
 }

@@ -7,13 +7,13 @@ import (
 	"fmt"
 
 	"github.com/herdlab/herdlab/client"
-	"github.com/herdlab/herdlab/results"
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/scenarios"
 )
 
 // Seeds returns a shard's part of a simulation's seeds. Each gets a block of them,
 // in order, which is what lets merged shards equal the undivided run.
-func Seeds(s results.Shard, seeds []uint64) ([]uint64, error) {
+func Seeds(s schema.Shard, seeds []uint64) ([]uint64, error) {
 	if s.Count > len(seeds) {
 		return nil, fmt.Errorf("a simulation divides by seed, so %d shards need at least --seeds %[1]d, not %d", s.Count, len(seeds))
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/herdlab/herdlab/cmd/internal/shard"
 	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
@@ -25,7 +26,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func simulate(t testing.TB, s *scenarios.Scenario, part results.Shard) *results.Run {
+func simulate(t testing.TB, s *scenarios.Scenario, part schema.Shard) *results.Run {
 	run := must(sim.Run(t.Context(), s, sim.Options{Seeds: must(shard.Seeds(part, part.Seeds))}))
 	run.MarkShard(part)
 	return run
@@ -46,7 +47,7 @@ func TestMergedSimulationsEqualUndividedOnes(t *testing.T) {
 		s.Expect = []string{"success >= 90%"}
 		var log string
 		for _, i := range []int{2, 0, 1} {
-			log += logOf(encoded(simulate(t, s, results.Shard{Index: i, Count: 3, Seeds: seeds})))
+			log += logOf(encoded(simulate(t, s, schema.Shard{Index: i, Count: 3, Seeds: seeds})))
 		}
 		merged, whole := must(shard.Merge(t.Context(), []string{"-"}, strings.NewReader(log))).Run, must(sim.Run(t.Context(), s, sim.Options{Seeds: seeds}))
 		var got, want bytes.Buffer
@@ -81,7 +82,7 @@ func TestDivisionKeepsInstancesWhole(t *testing.T) {
 
 // longLog returns a whole run's log, as several lines.
 func longLog(t testing.TB) []string {
-	run := simulate(t, must(scenarios.Builtin("flaky", "duration=1s")), results.Shard{Count: 1, Seeds: []uint64{1}})
+	run := simulate(t, must(scenarios.Builtin("flaky", "duration=1s")), schema.Shard{Count: 1, Seeds: []uint64{1}})
 	for range 400 {
 		run.Scenario.About += rand.Text()
 	}
@@ -111,7 +112,7 @@ func TestLogs(t *testing.T) {
 }
 
 func FuzzMerge(f *testing.F) {
-	record := encoded(simulate(f, must(scenarios.Builtin("flaky", "duration=100ms", "strategies=[none]")), results.Shard{Count: 1, Seeds: []uint64{1}}))
+	record := encoded(simulate(f, must(scenarios.Builtin("flaky", "duration=100ms", "strategies=[none]")), schema.Shard{Count: 1, Seeds: []uint64{1}}))
 	for _, seed := range []string{string(record), logOf(record), "herdlab-record A 1/1 AAAA.", "herdlab-record A 2/2 .\nherdlab-record A 3/3 .", `{"kind":"sweep"}`} {
 		f.Add(seed)
 	}
