@@ -38,8 +38,6 @@ type Options struct {
 	// of a layer. They may be called concurrently, and never under a lock.
 	OnAttempt func(Attempt)
 	OnEvent   func(client.Event)
-	// Harness is replaced by a harness.Base as the Base.
-	Harness *Harness
 }
 
 // Transport is an http.RoundTripper that applies a strategy. It stands for one
@@ -65,9 +63,6 @@ type Transport struct {
 func New(s client.Strategy, options Options) (*Transport, error) {
 	t := &Transport{options: options, keySpace: rand.Uint64(), drivers: map[*driver]struct{}{}}
 	t.harness = harness.Base{Seed: rand.Uint64(), Start: time.Now()}
-	if options.Harness != nil {
-		t.harness = *options.Harness
-	}
 	if base, ok := options.Base.(*harness.Base); ok {
 		t.harness = *base
 		options.Base = base.RoundTripper
