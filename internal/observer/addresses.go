@@ -25,9 +25,14 @@ func (a *Addresses) Begin(address uint64, number int64) {
 	a.inProgress[address] = append(a.inProgress[address], addressedCall{number: number})
 }
 
-// End notes that a call has ended.
+// End notes that a call has ended, and may yet be retried in the background.
 func (a *Addresses) End(address uint64, number int64) {
 	a.lastEnded[address] = number
+	a.Forget(address, number)
+}
+
+// Forget is End for a call that has had its answer, and so has nothing to retry.
+func (a *Addresses) Forget(address uint64, number int64) {
 	others := slices.DeleteFunc(a.inProgress[address], func(c addressedCall) bool { return c.number == number })
 	if len(others) > 0 {
 		a.inProgress[address] = others

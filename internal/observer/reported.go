@@ -23,7 +23,7 @@ type reportedCalls struct {
 	*callRecorder
 	byNumber map[int64]*call
 	begun    int64
-	// Attempts that were joined, that named no call, and that named one already released.
+	// Attempts that were joined, that named no call, and that named one not in progress.
 	joined, unnamed, late int64
 	background            bool // an attempt came after its call had ended
 }

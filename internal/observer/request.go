@@ -3,6 +3,7 @@ package observer
 import (
 	"cmp"
 	"hash/maphash"
+	"math"
 	"net"
 	"net/http"
 	"strings"
@@ -12,8 +13,13 @@ import (
 	"github.com/herdlab/herdlab/internal/request"
 )
 
-// Ignore is the Call of an attempt that belongs in no figure. Any negative number will do.
-const Ignore = -1
+const (
+	// Ignore is the Call of an attempt that belongs in no figure. Any negative number will do.
+	Ignore = -1
+	// NoCall is the Call of an attempt that is known to belong to no call in progress.
+	// It counts as a first attempt, and leaves the figures on retries known.
+	NoCall = math.MaxInt64
+)
 
 // TraceHeader is the W3C header by which attempts are joined to calls, in canonical form.
 const TraceHeader = "Traceparent"
@@ -22,7 +28,7 @@ const TraceHeader = "Traceparent"
 // only hashes that mean nothing outside this process.
 type Request struct {
 	// Call is the number that its call was given in Begin, or 0 if that is not
-	// known, or Ignore.
+	// known, or Ignore or NoCall.
 	Call int64
 	// Identity comes from the Herdlab-Attempt header. One with a Call and no Number
 	// names the call without counting its attempts.

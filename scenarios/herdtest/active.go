@@ -69,12 +69,16 @@ func (t *trial) end(c *activeCall, err error) {
 	now, outcome := t.schedule.Now(), t.outcome(c, err)
 	t.schedule.End(c.arrival, now, outcome)
 	t.observer.End(c.number, now, outcome)
-	t.addresses.End(c.address, c.number)
 	delete(t.calls, c.number)
 	for _, a := range slices.Clone(c.open) {
 		if a.answer.Status != 0 { // its body was neither read nor closed
 			t.endAttempt(a, nil)
 		}
+	}
+	if c.answered {
+		t.addresses.Forget(c.address, c.number)
+	} else {
+		t.addresses.End(c.address, c.number)
 	}
 	c.returned = true
 	t.releaseIfDone(c)

@@ -31,7 +31,7 @@ type attempt struct {
 	ended     bool
 }
 
-// attemptKey is where the provider finds a request's *observer.Attempt.
+// attemptKey is where the provider finds a request's *attempt.
 type attemptKey struct{}
 
 func (b base) RoundTrip(original *http.Request) (*http.Response, error) {
@@ -39,9 +39,11 @@ func (b base) RoundTrip(original *http.Request) (*http.Response, error) {
 	if t.abandoned.Load() {
 		<-never // parks a client that would spin for the rest of the test binary
 	}
-	req := *original
-	addresses, err := addressesIn(&req)
-	if err != nil {
+	a := new(attempt)
+	ctx := original.Context()
+	req := original.WithContext(context.WithValue(ctx, attemptKey{}, a))
+	var err error
+	if a.addresses, err = addressesIn(req); err != nil {
 		return nil, err
 	}
 	if t.over.Load() {
@@ -50,10 +52,9 @@ func (b base) RoundTrip(original *http.Request) (*http.Response, error) {
 	}
 	req.Header = make(http.Header, len(original.Header)+1)
 	maps.Copy(req.Header, original.Header)
-	a := t.beginAttempt(&req, addresses)
+	t.beginAttempt(a, req)
 
-	ctx := req.Context()
-	resp, err := t.provider.RoundTrip(req.WithContext(context.WithValue(ctx, attemptKey{}, a.observed)))
+	resp, err := t.provider.RoundTrip(req)
 	if ctx.Err() == nil {
 		t.awaitOwnInstant()
 	}
@@ -75,36 +76,38 @@ func (b base) RoundTrip(original *http.Request) (*http.Response, error) {
 
 // beginAttempt joins an attempt to its call, by its context or else by its address,
 // and adds the headers that tell the provider who sends it.
-func (t *trial) beginAttempt(req *http.Request, addresses []string) *attempt {
+func (t *trial) beginAttempt(a *attempt, req *http.Request) {
 	classified := t.observer.Classify(req, nil)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.attempts++
-	t.addressed = t.addressed || len(addresses) > 0
+	t.addressed = t.addressed || len(a.addresses) > 0
 	c, _ := req.Context().Value(callKey{}).(*activeCall)
 	switch {
 	case c != nil:
 		classified.Call = c.number
 		t.addresses.Sent(c.address, c.number)
-	case len(addresses) > 0:
-		classified.Call = t.addresses.CallOf(keyhash.Of(addresses[0]))
+	case len(a.addresses) > 0:
+		classified.Call = t.addresses.CallOf(keyhash.Of(a.addresses[0]))
 		c = t.calls[classified.Call]
 	}
 	if classified.Call == 0 {
 		if now := t.schedule.Now(); now < 0 || now >= t.scenario.Duration {
 			classified.Call = observer.Ignore
-		} else if len(addresses) == 0 {
+		} else if len(a.addresses) == 0 {
 			t.unjoined = true
+		} else {
+			classified.Call = observer.NoCall // background work, such as refreshing a cache
 		}
 	}
-	a := &attempt{observed: t.observer.Arrive(classified), call: c, addresses: addresses}
+	a.observed = t.observer.Arrive(classified)
+	a.call = c
 	if c != nil {
 		c.attempts++
 		c.open = append(c.open, a)
 		t.label(c.arrival, req.Header)
 		req.Header[server.AttemptHeader] = []string{c.arrival.Identity(c.attempts).String()}
 	}
-	return a
 }
 
 // endAttempt records how an attempt ended, once. The caller holds t.mu.

@@ -300,6 +300,19 @@ func TestARetryAfterTheCallHasReturnedIsJoined(t *testing.T) {
 	want(t, "early retries", run.Strategies[0].Total().EarlyRetries, 205)
 }
 
+func TestARefreshAfterAnAnswerIsNoRetry(t *testing.T) {
+	run := play(t, herdtest.Test{Scenario: "duration: 5s\ntraffic: [{burst: 30}, {burst: 1, at: 4s}]", Caller: func(base http.RoundTripper) herdtest.CallFunc {
+		return func(ctx context.Context, call herdtest.Call) error {
+			time.AfterFunc(2*time.Second, func() { _ = send(plain(base), call.Request(context.Background())) })
+			return send(plain(base), call.Request(ctx))
+		}
+	}})
+	yours := run.Strategies[0]
+	want(t, "attempts", yours.Total().Attempts, 61)
+	want(t, "retries", yours.Total().Retries, 0)
+	want(t, "joined", yours.Sees.Joined, true)
+}
+
 func TestItLinksNoHeavyModule(t *testing.T) {
 	out, err := exec.Command("go", "list", "-deps", ".").Output()
 	if err != nil {
