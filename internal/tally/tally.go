@@ -21,6 +21,8 @@ type Tally struct {
 	// bystanders is indexed by tenant, less one.
 	bystanders []bystanderCalls
 	waiting    int // counted calls of bystanders that have not ended
+	// decision is lent to the Recorder, where a local one would be allocated for each event.
+	decision results.Decision
 }
 
 type bystanderCalls struct {
@@ -85,10 +87,11 @@ func (t *Tally) Work(e *Entry, attempt int, report *fakeprovider.Report) {
 // Event notes what a layer decided.
 func (t *Tally) Event(e *Entry, event *client.Event) {
 	if e.Tenant == 0 {
-		t.Recorder.Decide(e.record, event.Instance, &results.Decision{
+		t.decision = results.Decision{
 			At: event.At, Kind: results.DecisionKind(event.Kind.String()), Layer: event.Layer, Reason: event.Reason,
 			Depth: event.Depth, Wait: event.Wait, Hint: event.Hint, Jitter: event.Jitter,
-		})
+		}
+		t.Recorder.Decide(e.record, event.Instance, &t.decision)
 	}
 }
 

@@ -144,3 +144,25 @@ func ExampleRun() {
 	fmt.Println(herd.RetryPeak > 4*spread.RetryPeak)
 	// Output: true
 }
+
+func TestFurtherAttemptsAllocateAlmostNothing(t *testing.T) {
+	measure := func(duration string) (allocations, attempts float64) {
+		s, err := scenarios.Load("flaky", "duration="+duration, "strategies=[backoff+jitter]")
+		if err != nil {
+			t.Fatal(err)
+		}
+		allocations = testing.AllocsPerRun(1, func() {
+			run, err := Run(t.Context(), s, Options{Seeds: []uint64{1}, Workers: 1})
+			if err != nil {
+				t.Fatal(err)
+			}
+			attempts = float64(run.Strategies[0].Total().Attempts)
+		})
+		return allocations, attempts
+	}
+	shortAllocations, shortAttempts := measure("2m")
+	longAllocations, longAttempts := measure("6m")
+	if each := (longAllocations - shortAllocations) / (longAttempts - shortAttempts); !(each < 0.02) {
+		t.Errorf("each further attempt made %.3f allocations", each)
+	}
+}
