@@ -34,8 +34,8 @@ func newCollapseDetector(s *results.Scenario) collapseDetector {
 
 func (d *collapseDetector) isClosing(t *results.Trace) bool { return d.from > 0 && t.Arrived >= d.from }
 
-func (d *collapseDetector) released(c *Call) {
-	if t := &c.trace; d.example == nil && d.isClosing(t) && t.Outcome != results.OK && t.Outcome != results.NotSent {
+func (d *collapseDetector) released(t *results.Trace) {
+	if d.example == nil && d.isClosing(t) && t.Outcome != results.OK && t.Outcome != results.NotSent {
 		d.example = copyTrace(nil, t)
 	}
 }

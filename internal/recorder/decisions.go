@@ -25,17 +25,11 @@ func (r *Recorder) Decide(c *Call, instance int, d *results.Decision) {
 		c.trace.Decisions = append(c.trace.Decisions, *d)
 	}
 	for _, l := range r.listeners.decision {
-		l.decided(c, d)
+		l.decided(c, d.At, d.Kind)
 	}
 	t, state := &r.trial, &r.layers
 	breaker := breakerID{instance, d.Depth}
-	if d.Kind == results.BreakerClosed {
-		if since, open := state.openSince[breaker]; open {
-			t.BreakerOpenSeconds += (d.At - since).Seconds()
-			delete(state.openSince, breaker)
-		}
-	}
-	if c == nil {
+	if c == nil && d.Kind != results.BreakerClosed {
 		return
 	}
 	switch d.Kind {
@@ -45,6 +39,11 @@ func (r *Recorder) Decide(c *Call, instance int, d *results.Decision) {
 		t.BreakerOpenings++
 		if _, open := state.openSince[breaker]; !open {
 			state.openSince[breaker] = d.At
+		}
+	case results.BreakerClosed:
+		if since, open := state.openSince[breaker]; open {
+			t.BreakerOpenSeconds += (d.At - since).Seconds()
+			delete(state.openSince, breaker)
 		}
 	case results.CacheHit:
 		t.CacheHits++

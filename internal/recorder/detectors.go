@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"slices"
 	"time"
 
 	"github.com/herdlab/herdlab/results"
@@ -8,19 +9,27 @@ import (
 
 // newDetectors lists a trial's detectors, in the order in which their evidence is saved.
 func (r *Recorder) newDetectors() []detector {
-	return []detector{
+	all := []detector{
 		&callCounter{kind: results.DuplicateWrites, find: secondCommit},
 		&callCounter{kind: results.ChangedKeys, find: changedKey},
 		&callCounter{kind: results.StackedRetries, find: restartedLayer},
 		&callCounter{kind: results.EarlyRetries, find: earlyRetry},
 		&callCounter{kind: results.PermanentRetries, find: permanentRetry},
-		&innerLoopDetector{enabled: !r.options.Sees.Layers},
+		onlyIf(!r.options.Sees.Layers, &innerLoopDetector{}),
 		&halfOpenDetector{options: &r.options},
 		&r.waves,
 		&r.collapse,
-		&instantDetector{enabled: r.options.RealClient},
-		newOverdueDetector(r.options.ClientDeadline),
+		onlyIf(r.options.RealClient, &instantDetector{}),
+		onlyIf(r.options.ClientDeadline > 0, newOverdueDetector(r.options.ClientDeadline)),
 	}
+	return slices.DeleteFunc(all, func(d detector) bool { return d == nil })
+}
+
+func onlyIf(wanted bool, d detector) detector {
+	if wanted {
+		return d
+	}
+	return nil
 }
 
 // A detector looks for one kind of finding. It is told of the events for which it
@@ -38,16 +47,18 @@ type (
 		sent(c *Call, at time.Duration, recentRetries int64)
 	}
 	answerListener interface {
-		answered(c *Call, sent results.Sent, answer results.Answer)
+		// status is 0 if no response came, and ok is Answer.OK.
+		answered(c *Call, sentAt time.Duration, status int, ok bool)
 	}
 	decisionListener interface {
-		decided(c *Call, d *results.Decision)
+		// It takes no *Decision, since that would move the driver's to the heap.
+		decided(c *Call, at time.Duration, kind results.DecisionKind)
 	}
 	endListener interface {
 		ended(t *results.Trace)
 	}
 	releaseListener interface {
-		released(c *Call)
+		released(t *results.Trace)
 	}
 	// retriedListener is a releaseListener for only the calls with several attempts.
 	retriedListener interface {
@@ -121,14 +132,18 @@ type pendingExample struct {
 }
 
 func (p *pendingExample) pick(c *Call) {
-	if c != nil {
-		p.call, p.attempt = c, c.trace.Sent
+	if c == nil {
+		return
 	}
+	if !slices.Contains(c.pickedBy, p) {
+		c.pickedBy = append(c.pickedBy, p)
+	}
+	p.call, p.attempt = c, c.trace.Sent
 }
 
-func (p *pendingExample) released(c *Call) {
+// copyIfPicked copies c, unless another call has been picked since.
+func (p *pendingExample) copyIfPicked(c *Call) {
 	if p.call == c {
-		p.call = nil
 		p.trace = copyTrace(p.trace, &c.trace)
 	}
 }

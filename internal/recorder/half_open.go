@@ -31,8 +31,8 @@ type halfOpenDetector struct {
 	example pendingExample
 }
 
-func (d *halfOpenDetector) decided(_ *Call, decision *results.Decision) {
-	if decision.Kind == results.BreakerProbing {
+func (d *halfOpenDetector) decided(_ *Call, _ time.Duration, kind results.DecisionKind) {
+	if kind == results.BreakerProbing {
 		d.breakers++
 	}
 }
@@ -62,15 +62,15 @@ func (d *halfOpenDetector) sent(_ *Call, at time.Duration, _ int64) {
 	d.refusals = 0
 }
 
-func (d *halfOpenDetector) answered(c *Call, sent results.Sent, answer results.Answer) {
+func (d *halfOpenDetector) answered(c *Call, sentAt time.Duration, _ int, ok bool) {
 	d.failures++
-	if answer.OK() {
+	if ok {
 		d.failures = 0
-		if d.since > 0 && sent.At >= d.since {
+		if d.since > 0 && sentAt >= d.since {
 			d.refusals = 0 // a probe has succeeded, so the breaker may close
 		}
 	}
-	if d.probes == 0 || sent.At < d.since {
+	if d.probes == 0 || sentAt < d.since {
 		return
 	}
 	breakers := max(int64(d.options.Instances), 1)
@@ -86,8 +86,6 @@ func (d *halfOpenDetector) answered(c *Call, sent results.Sent, answer results.A
 	}
 	d.probes, d.breakers = 0, 0
 }
-
-func (d *halfOpenDetector) released(c *Call) { d.example.released(c) }
 
 func (d *halfOpenDetector) evidence(*Recorder) results.Evidence {
 	d.found.Kind = results.HalfOpenFlood

@@ -12,14 +12,13 @@ const AtOnce = 20 * time.Millisecond
 
 // instantDetector finds a client that has no backoff.
 type instantDetector struct {
-	enabled          bool
 	retries, instant int64
 	found            results.Evidence
 }
 
 func (d *instantDetector) retried(t *results.Trace) {
 	first := 0
-	for i := 1; d.enabled && i < len(t.Attempts); i++ {
+	for i := 1; i < len(t.Attempts); i++ {
 		// Only retries of error responses count: a timeout was itself a wait, and
 		// sound clients replace a broken connection at once.
 		previous := &t.Attempts[i-1]

@@ -66,7 +66,8 @@ func recordAgain(run *results.Run, sees results.Observed, grain time.Duration, p
 				events = append(events, event{a.Ended, func() {
 					r.Receive(c, sent, a.Ended, a.Answer)
 					if sees.Provider {
-						r.Work(recorder.Work{Service: time.Second, Wasted: !a.OK(), Committed: a.Committed, Duplicate: recorder.SecondCommit(&trace) == i+1})
+						again := a.Committed && slices.ContainsFunc(trace.Attempts[:i], func(a results.Attempt) bool { return a.Committed })
+						r.Work(recorder.Work{Service: time.Second, Wasted: !a.OK(), Committed: a.Committed, Duplicate: again})
 					}
 					if sees.Provider && a.Committed {
 						r.Commit(c, i+1)

@@ -1,7 +1,6 @@
 package recorder
 
 import (
-	"slices"
 	"time"
 
 	"github.com/herdlab/herdlab/results"
@@ -17,7 +16,8 @@ type slidingCount struct {
 // Times must not decrease.
 func (c *slidingCount) add(now time.Duration) int64 {
 	if len(c.times) == cap(c.times) && c.first > len(c.times)/2 {
-		c.times = slices.Delete(c.times, 0, c.first)
+		kept := copy(c.times, c.times[c.first:])
+		c.times = c.times[:kept]
 		c.first = 0
 	}
 	c.times = append(c.times, now)

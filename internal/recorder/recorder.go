@@ -50,6 +50,7 @@ type Call struct {
 	ended bool
 	// notBefore is the latest time that a Retry-After has asked for.
 	notBefore time.Duration
+	pickedBy  []*pendingExample
 	room      [2]results.Attempt // for trace.Attempts, until it needs more
 }
 
@@ -150,10 +151,10 @@ func (r *Recorder) Send(c *Call, now time.Duration, key uint64) results.Sent {
 
 // Receive notes how an attempt ended for the client.
 func (r *Recorder) Receive(c *Call, sent results.Sent, now time.Duration, answer results.Answer) {
-	for _, l := range r.listeners.answer {
-		l.answered(c, sent, answer)
-	}
 	ok := answer.OK()
+	for _, l := range r.listeners.answer {
+		l.answered(c, sent.At, answer.Status, ok)
+	}
 	switch {
 	case ok, answer.Failure == results.Cancelled:
 	case answer.Status == http.StatusTooManyRequests:
@@ -251,8 +252,12 @@ func (r *Recorder) Release(c *Call) {
 	i := r.timeline.Index(c.trace.Arrived)
 	r.timeline.Spent[i] += int64(c.trace.Sent)
 	r.samples.offer(&c.trace, r.options.Keep)
+	for _, example := range c.pickedBy {
+		example.copyIfPicked(c)
+	}
+	c.pickedBy = c.pickedBy[:0]
 	for _, l := range r.listeners.release {
-		l.released(c)
+		l.released(&c.trace)
 	}
 	if c.trace.Sent > 1 {
 		for _, l := range r.listeners.retried {

@@ -194,6 +194,7 @@ func TestRecordingAllocatesNothing(t *testing.T) {
 			for range 4 {
 				now += ms
 				r.Receive(c, r.Send(c, now, uint64(now)), now, results.Answer{Status: 401})
+				r.Decide(c, 0, &results.Decision{At: now, Kind: results.Waited})
 			}
 			r.End(c, now, results.Failed)
 			r.Release(c)

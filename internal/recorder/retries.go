@@ -61,10 +61,12 @@ func PermanentStatuses() [5]int {
 // permanentRetry finds a retry after one of the PermanentStatuses. A response
 // with Retry-After has invited the retry.
 func permanentRetry(t *results.Trace) int {
-	permanent := PermanentStatuses()
 	for i := 1; i < len(t.Attempts); i++ {
 		previous := &t.Attempts[i-1]
-		if !previous.Hinted && slices.Contains(permanent[:], previous.Status) && isRetry(t, i) {
+		if previous.Status < http.StatusBadRequest || previous.Status >= http.StatusInternalServerError || previous.Hinted {
+			continue
+		}
+		if permanent := PermanentStatuses(); slices.Contains(permanent[:], previous.Status) && isRetry(t, i) {
 			return i + 1
 		}
 	}
@@ -74,10 +76,10 @@ func permanentRetry(t *results.Trace) int {
 // minRepeatedCalls is how many calls must show a fault that one could show by chance.
 const minRepeatedCalls = 10
 
-// newOverdueDetector finds retries after the client's deadline, unless that is 0.
+// newOverdueDetector finds retries after the client's deadline.
 func newOverdueDetector(deadline time.Duration) detector {
 	return &callCounter{kind: results.OverdueRetries, minCalls: minRepeatedCalls, find: func(t *results.Trace) int {
-		for i := 1; deadline > 0 && i < len(t.Attempts); i++ {
+		for i := 1; i < len(t.Attempts); i++ {
 			if t.Attempts[i].Sent-t.Arrived > deadline && isRetry(t, i) && !t.Attempts[i-1].OK() {
 				return i + 1
 			}

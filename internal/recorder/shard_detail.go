@@ -102,19 +102,19 @@ func (w *detailWriter) sent(_ *Call, at time.Duration, recentRetries int64) {
 	}
 }
 
-func (w *detailWriter) answered(_ *Call, _ results.Sent, answer results.Answer) {
-	if answer.Status != 0 {
+func (w *detailWriter) answered(_ *Call, _ time.Duration, status int, _ bool) {
+	if status != 0 {
 		w.answers++
 	}
 }
 
-func (w *detailWriter) decided(c *Call, d *results.Decision) {
+func (w *detailWriter) decided(c *Call, at time.Duration, kind results.DecisionKind) {
 	switch {
 	case c == nil:
-	case d.Kind == results.RecheckQueued:
-		w.queued.add(w.index(d.At))
-	case d.Kind == results.RecheckDone || d.Kind == results.RecheckDropped:
-		w.dequeued.add(w.index(d.At))
+	case kind == results.RecheckQueued:
+		w.queued.add(w.index(at))
+	case kind == results.RecheckDone || kind == results.RecheckDropped:
+		w.dequeued.add(w.index(at))
 	}
 }
 

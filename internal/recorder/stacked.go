@@ -80,7 +80,6 @@ const maxLoopWaits = 99
 // Jitter makes one call's waits repeat now and then, so nearly all the calls that
 // went on long enough must show the same loop.
 type innerLoopDetector struct {
-	enabled      bool
 	waits        []time.Duration         // reused for each call
 	callsByWaits [maxLoopWaits + 1]int64 // by how many waits they had
 	callsByLoop  [maxLoopWaits + 1]int64 // by their InnerLoop
@@ -89,9 +88,6 @@ type innerLoopDetector struct {
 }
 
 func (d *innerLoopDetector) retried(t *results.Trace) {
-	if !d.enabled {
-		return
-	}
 	d.waits = Waits(t, d.waits[:0])
 	// A client may rightly wait differently after different failures.
 	for i := range d.waits {

@@ -78,8 +78,6 @@ func (d *waveDetector) sent(c *Call, at time.Duration, recentRetries int64) {
 	}
 }
 
-func (d *waveDetector) released(c *Call) { d.example.released(c) }
-
 // count adds attempts, which must come in time order.
 func (d *waveDetector) count(at time.Duration, first, retries, recentRetries int64) {
 	const drop = heldSteps - stepsBehind - stepsAhead
