@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/herdlab/herdlab/fakeprovider/server"
+	"github.com/herdlab/herdlab/internal/realtime"
 	"github.com/herdlab/herdlab/internal/recorder"
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/results"
@@ -95,7 +96,7 @@ func New(s *results.Scenario, options Options) *Observer {
 		classifier: newClassifier(&options),
 		routes:     newRouteTable(options.Routes),
 		skew:       options.Skew,
-		start:      monotonic(cmp.Or(options.Start, time.Now())),
+		start:      realtime.Monotonic(cmp.Or(options.Start, time.Now())),
 		calls:      &callRecorder{recorder: recorder.New(s, options.Options), honourKeys: options.HonourKeys},
 	}
 	if options.Sees.Calls {
@@ -105,12 +106,6 @@ func New(s *results.Scenario, options Options) *Observer {
 		o.joiner = &inferredCalls{callRecorder: o.calls, byName: map[uint64]*call{}, byRequest: map[uint64]*call{}}
 	}
 	return o
-}
-
-// monotonic returns the same instant, tied to the clock that is never set back.
-func monotonic(t time.Time) time.Time {
-	now := time.Now()
-	return now.Add(t.Sub(now))
 }
 
 // Start returns time zero.
@@ -124,7 +119,7 @@ func (o *Observer) Start() time.Time {
 func (o *Observer) SetStart(start time.Time) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.start = monotonic(start)
+	o.start = realtime.Monotonic(start)
 }
 
 // locked runs f under the lock, unless the Observer has finished.

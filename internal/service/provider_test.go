@@ -49,9 +49,9 @@ func provider(t testing.TB, yaml string, opts Options) *Provider {
 	return p
 }
 
-// send makes one attempt, and returns its status or 0. Headers come as names and values.
-func send(wire http.RoundTripper, timeout time.Duration, url, body string, headers ...string) int {
-	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+// send makes one attempt of up to a second, and returns its status or 0. Headers come as names and values.
+func send(wire http.RoundTripper, url, body string, headers ...string) int {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	method := http.MethodGet
 	if body != "" {
@@ -154,7 +154,7 @@ func TestJoining(t *testing.T) {
 						for attempt := 1; attempt <= c.tries; attempt++ {
 							sent[user]++
 							query, body, headers := c.request(user+1, attempt)
-							if send(p.Transport(), time.Second, "http://provider.test/x?q="+query, body, headers...)/100 == 2 {
+							if send(p.Transport(), "http://provider.test/x?q="+query, body, headers...)/100 == 2 {
 								return
 							}
 							time.Sleep(c.wait + ms)
@@ -204,7 +204,7 @@ func TestCallsOfADriver(t *testing.T) {
 					return number
 				},
 			})
-			if status := send(p.Transport(), time.Second, "http://provider.test/", ""); status != http.StatusOK {
+			if status := send(p.Transport(), "http://provider.test/", ""); status != http.StatusOK {
 				t.Errorf("status %d before time zero", status)
 			}
 			start := time.Now()
@@ -215,12 +215,12 @@ func TestCallsOfADriver(t *testing.T) {
 				if joins {
 					url += fmt.Sprint(number)
 				}
-				for send(p.Transport(), time.Second, url, "") != http.StatusOK {
+				for send(p.Transport(), url, "") != http.StatusOK {
 					time.Sleep(600 * ms)
 				}
 				p.Observer.End(number, time.Since(start), results.OK)
 			}
-			send(p.Transport(), time.Second, "http://provider.test/?-1", "")
+			send(p.Transport(), "http://provider.test/?-1", "")
 			p.Observer.Begin(4, time.Since(start), 0)
 			if got := p.Observer.Counts(); got.Calls != 4 || got.Attempts != 5 || got.Throttled != 2 || got.Outcomes[results.OK] != 3 {
 				t.Errorf("counts %+v", got)
@@ -283,7 +283,7 @@ func TestRunOutlastsTheScenario(t *testing.T) {
 		time.Sleep(72 * time.Hour)
 		p.Control.Restart()
 		for _, want := range []int{200, 503, 200} {
-			if got := send(p.Transport(), time.Second, "http://provider.test/", ""); got != want {
+			if got := send(p.Transport(), "http://provider.test/", ""); got != want {
 				t.Errorf("status %d, want %d", got, want)
 			}
 			time.Sleep(3 * time.Second)

@@ -32,7 +32,8 @@ func ask(h http.Handler, request string, headers ...string) *httptest.ResponseRe
 	r := httptest.NewRequest(words[0], "http://localhost"+words[1], strings.NewReader(words[2]))
 	for _, line := range headers {
 		name, value, _ := strings.Cut(line, ": ")
-		if r.Header.Set(name, value); name == "Host" {
+		r.Header.Set(name, value)
+		if name == "Host" {
 			r.Host = value
 		}
 	}
