@@ -11,7 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/herdlab/herdlab/report"
+	"github.com/herdlab/herdlab/internal/baseline"
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 	"github.com/herdlab/herdlab/scenarios/sim"
@@ -39,15 +40,15 @@ func TestBuiltinsAreNoWorseThanTheirBaselines(t *testing.T) {
 	for _, name := range scenarios.Builtins() {
 		t.Run(name, func(t *testing.T) {
 			if *update {
-				if err := report.SaveBaseline(name+".json", simulate(t, name, scenarios.Seeds(1, sim.DefaultSeeds))); err != nil {
+				if err := baseline.Save(name+".json", simulate(t, name, scenarios.Seeds(1, sim.DefaultSeeds))); err != nil {
 					t.Fatal(err)
 				}
 			}
-			baseline, err := report.ReadBaseline(name + ".json")
+			before, err := baseline.Read(name + ".json")
 			if err != nil {
 				t.Fatal(err)
 			}
-			if c := report.Compare(baseline, report.NewBaseline(simulate(t, name, scenarios.Seeds(1, gateSeeds)))); !c.Passed {
+			if c := baseline.Compare(before, baseline.New(simulate(t, name, scenarios.Seeds(1, gateSeeds)))); !c.Passed {
 				t.Errorf("%s\nIf that is intended: go test ./results/baselines -update", strings.Join(c.Failures, "\n"))
 			}
 		})
@@ -63,13 +64,13 @@ func TestRegressionsAreCaught(t *testing.T) {
 		{"dropping the idempotency key", "lost-responses", "idempotency, retry: {base: 200ms, writes: always}", "retry: {base: 200ms, writes: always}", "duplicates"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			with := func(layers string, firstSeed uint64) *results.Baseline {
-				return report.NewBaseline(simulate(t, test.scenario, scenarios.Seeds(firstSeed, sim.DefaultSeeds),
+			with := func(layers string, firstSeed uint64) *schema.Baseline {
+				return baseline.New(simulate(t, test.scenario, scenarios.Seeds(firstSeed, sim.DefaultSeeds),
 					"strategies=[{name: mine, layers: ["+layers+", timeout: 1s]}]"))
 			}
-			baseline := with(test.before, 1)
+			before := with(test.before, 1)
 			for seeds, first := range map[string]uint64{"the same seeds": 1, "other seeds": 1001} {
-				c := report.Compare(baseline, with(test.after, first))
+				c := baseline.Compare(before, with(test.after, first))
 				if !slices.ContainsFunc(c.Failures, func(line string) bool { return strings.HasPrefix(line, "mine: "+test.metric+" went from") }) {
 					t.Errorf("on %s, %s was not named: %q", seeds, test.metric, c.Failures)
 				}
@@ -81,16 +82,16 @@ func TestRegressionsAreCaught(t *testing.T) {
 // noFalseAlarms compares runs of an unchanged scenario, each on seeds of its
 // own, with the baseline in this folder and with the run before.
 func noFalseAlarms(t *testing.T, name string, runs, seeds int) {
-	kept, err := report.ReadBaseline(name + ".json")
+	kept, err := baseline.Read(name + ".json")
 	if err != nil {
 		t.Fatal(err)
 	}
 	previous := kept
 	for i := range runs {
 		first := uint64(1000 * (i + 1))
-		current := report.NewBaseline(simulate(t, name, scenarios.Seeds(first, seeds)))
-		for _, baseline := range []*results.Baseline{kept, previous, current} {
-			if c := report.Compare(baseline, current); !c.Passed {
+		current := baseline.New(simulate(t, name, scenarios.Seeds(first, seeds)))
+		for _, before := range []*schema.Baseline{kept, previous, current} {
+			if c := baseline.Compare(before, current); !c.Passed {
 				t.Errorf("seed %d: %q", first, c.Failures)
 			}
 		}
