@@ -246,11 +246,11 @@ func FuzzParseShard(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		s, err := results.ParseShard(text)
+		s, err := schema.ParseShard(text)
 		if err != nil {
 			return
 		}
-		if again, err := results.ParseShard(s.String()); err != nil || again.String() != s.String() || s.Index < 0 || s.Index >= s.Count {
+		if again, err := schema.ParseShard(s.String()); err != nil || again.String() != s.String() || s.Index < 0 || s.Index >= s.Count {
 			t.Errorf("%q gave %v, then %v, %v", text, s, again, err)
 		}
 	})
