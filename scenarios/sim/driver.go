@@ -129,7 +129,7 @@ func replyTo(r *fakeprovider.Response) client.Reply {
 	return reply
 }
 
-func hintForm(form fakeprovider.Form) client.HintForm {
+func hintForm(form string) client.HintForm {
 	switch form {
 	case fakeprovider.Seconds:
 		return client.HintSeconds

@@ -117,7 +117,7 @@ func TestEveryCallOfARandomScenarioEndsOnce(t *testing.T) {
 		run := simulate(t, s, 1)
 		data, err := store.Encode(store.Run, run)
 		if err == nil {
-			_, err = results.Decode(data) // which checks that the outcomes sum to the calls
+			_, err = store.Unmarshal(data, store.Run, (*results.Run).Validate) // which checks that the outcomes sum to the calls
 		}
 		record := run.Strategies[0]
 		var calls, sent, spent int64
