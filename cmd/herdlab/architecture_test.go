@@ -5,6 +5,7 @@ import (
 	"go/parser"
 	"go/token"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,42 +14,158 @@ import (
 
 const module = "github.com/herdlab/herdlab/"
 
-// mayImport lists, for the packages under each path, the other parts of herdlab
-// that they may import. Drivers, below scenarios/, and cmd may import anything.
-var mayImport = map[string][]string{
-	"internal":     {},
-	"client":       {"internal"},
-	"fakeprovider": {"internal"},
-	"results":      {"internal"},
-	"report":       {"internal", "results", "client"}, // client only for the wording of its events
+// mayImport names, by the last part of their paths, the packages of herdlab that each
+// may import. Only this command, which imports what it needs, has no row.
+var mayImport = map[string]string{
+	// The ground floor.
+	"internal/attemptid":  "",
+	"internal/connlimit":  "",
+	"internal/keyhash":    "",
+	"internal/luck":       "",
+	"internal/process":    "",
+	"internal/request":    "",
+	"internal/schema":     "",
+	"internal/settings":   "",
+	"internal/sockets":    "",
+	"internal/timers":     "",
+	"internal/axis":       "guard render settings",
+	"internal/facade":     "guard settings",
+	"internal/guard":      "settings",
+	"internal/render":     "settings",
+	"internal/store":      "settings",
+	"internal/study":      "render",
+	"internal/trafficcsv": "settings",
+
+	// The two cores, with their shells. Production programs link these.
+	"client":              "luck settings timers",
+	"internal/harness":    "client",
+	"client/transport":    "client harness request",
+	"fakeprovider":        "keyhash luck settings timers",
+	"fakeprovider/server": "attemptid connlimit fakeprovider keyhash request",
+
+	// Records, and what is worked out from them.
+	"results":           "schema store",
+	"internal/recorder": "results schema",
+	"internal/evidence": "results",
+	"internal/metric":   "render results schema settings",
+	"internal/chart":    "evidence metric render results",
+	"internal/expect":   "evidence metric render results settings",
+	"internal/baseline": "chart evidence metric render results schema settings store",
+	"internal/finding":  "recorder render results settings",
+	"report":            "baseline chart client evidence expect finding metric recorder render results schema store",
+
+	// The scenario, and what the drivers share.
+	"scenarios":         "client expect facade fakeprovider keyhash luck results settings timers trafficcsv",
+	"internal/trials":   "results",
+	"internal/tally":    "client fakeprovider recorder results scenarios settings",
+	"internal/realtime": "attemptid client fakeprovider harness recorder results scenarios server sockets tally transport",
+	"internal/observer": "attemptid client fakeprovider keyhash realtime recorder render request results server tally timers",
+	"internal/service":  "expect facade fakeprovider guard metric observer recorder render results scenarios server settings sockets",
+
+	// The public drivers.
+	"scenarios/sim":      "client fakeprovider results scenarios tally trials",
+	"scenarios/live":     "client harness realtime results scenarios server sim sockets tally trials",
+	"scenarios/serve":    "results scenarios service",
+	"scenarios/herdtest": "baseline client expect fakeprovider keyhash observer realtime report results scenarios server service settings sim transport trials",
+	"scenarios/sweep":    "axis expect metric render report results scenarios schema settings sim store study",
+	"scenarios/tune":     "client expect luck metric render report results scenarios settings sim store study",
+
+	// What only the binary uses.
+	"cmd/internal/admin":    "connlimit fakeprovider guard service settings",
+	"cmd/internal/audit":    "client fakeprovider finding keyhash metric observer process recorder render results scenarios server settings sim store",
+	"cmd/internal/explain":  "render report results scenarios settings sim",
+	"cmd/internal/export":   "guard timers",
+	"cmd/internal/gateway":  "client fakeprovider live remote requests results scenarios tally",
+	"cmd/internal/kube":     "facade fakeprovider requests scenarios schema settings store",
+	"cmd/internal/lab":      "chart client fakeprovider guard metric render report results scenarios settings sim",
+	"cmd/internal/marks":    "keyhash realtime scenarios schema",
+	"cmd/internal/monitor":  "expect metric realtime render results settings",
+	"cmd/internal/proxy":    "guard request",
+	"cmd/internal/rehearse": "export gateway guard live marks monitor observer process realtime remote render requests results scenarios server service sockets transport",
+	"cmd/internal/remote":   "client guard live marks monitor realtime render requests results scenarios schema shard trials",
+	"cmd/internal/requests": "guard request scenarios settings sockets",
+	"cmd/internal/serving":  "admin fakeprovider guard observer proxy render results scenarios server service",
+	"cmd/internal/shard":    "client recorder results scenarios schema store sweep",
+
+	// For tests and releases.
+	"results/baselines":              "",
+	"internal/browsertest":           "",
+	"internal/dist":                  "",
+	"cmd/internal/remote/remotetest": "guard",
+	"internal/runtest":               "recorder results",
 }
 
-func TestImportsRunOneWay(t *testing.T) {
-	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...").Output()
-	if err != nil {
-		t.Fatal(err)
+// goList returns the words of each line that go list prints.
+func goList(t *testing.T, args ...string) (lines [][]string) {
+	t.Helper()
+	out, err := exec.Command("go", append([]string{"list"}, args...)...).Output()
+	if err != nil || len(out) == 0 {
+		t.Fatalf("go list %v printed %q: %v", args, out, err)
 	}
-	top := func(path string) string { return strings.Split(path, "/")[0] }
-	checked := 0
 	for line := range strings.Lines(string(out)) {
-		paths := strings.Fields(line)
+		lines = append(lines, strings.Fields(line))
+	}
+	return lines
+}
+
+func TestEachPackageImportsOnlyWhatItMay(t *testing.T) {
+	packages := goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...")
+	if len(packages) != len(mayImport)+1 {
+		t.Errorf("there are %d packages besides the command, and mayImport has %d rows", len(packages)-1, len(mayImport))
+	}
+	for _, paths := range packages {
 		from := strings.TrimPrefix(paths[0], module)
-		for _, path := range paths[1:] {
-			to, ours := strings.CutPrefix(path, module)
-			allowed, limited := mayImport[top(from)]
-			switch {
-			case !ours:
-				continue
-			case limited && top(to) != top(from) && !slices.Contains(allowed, top(to)),
-				from == "scenarios" && strings.HasPrefix(to, "scenarios/") && !strings.HasPrefix(to, "scenarios/internal/"):
+		for _, to := range paths[1:] {
+			allowed := from == "cmd/herdlab" || slices.Contains(strings.Fields(mayImport[from]), path.Base(to))
+			if strings.HasPrefix(to, module) && !allowed {
 				t.Errorf("%s imports %s", from, to)
 			}
-			checked++
 		}
 	}
-	if checked == 0 {
-		t.Error("found no imports")
+}
+
+// Whatever this package links lands in the go.mod of a production program.
+func TestTheTransportLinksOnlyWhatReadsAStrategy(t *testing.T) {
+	allowed := []string{strings.TrimSuffix(module, "/"), "go.yaml.in/yaml/v4", "github.com/agnivade/levenshtein", "golang.org/x/text"}
+	for _, modules := range goList(t, "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", module+"client/transport") {
+		if !slices.Contains(allowed, modules[0]) {
+			t.Errorf("it links %s", modules[0])
+		}
 	}
+}
+
+func TestNoStatementHidesInACondition(t *testing.T) {
+	fileSet := token.NewFileSet()
+	for _, words := range goList(t, "-f", `{{range .GoFiles}}{{$.ImportPath}}/{{.}} {{end}}`, module+"...") {
+		for _, name := range words {
+			file, err := parser.ParseFile(fileSet, filepath.Join(checkout, strings.TrimPrefix(name, module)), nil, 0)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for node := range ast.Preorder(file) {
+				var init ast.Stmt
+				switch node := node.(type) {
+				case *ast.IfStmt:
+					init = node.Init
+				case *ast.SwitchStmt:
+					init = node.Init
+				}
+				if init != nil && !declaresOrChecks(init) {
+					t.Errorf("%s: write two statements", fileSet.Position(init.Pos()))
+				}
+			}
+		}
+	}
+}
+
+// declaresOrChecks reports whether s declares variables, or sets err or ok from one call.
+func declaresOrChecks(s ast.Stmt) bool {
+	assignment, ok := s.(*ast.AssignStmt)
+	if !ok {
+		return false
+	}
+	last, ok := assignment.Lhs[len(assignment.Lhs)-1].(*ast.Ident)
+	return assignment.Tok == token.DEFINE || ok && len(assignment.Rhs) == 1 && (last.Name == "err" || last.Name == "ok")
 }
 
 func TestTheCoresReadNoClockAndStartNoGoroutine(t *testing.T) {

@@ -9,8 +9,11 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
+// programs are put on the PATH of every test.
+var programs = map[string]func(){"herdlab": main}
+
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"herdlab": main})
+	testscript.Main(m, programs)
 }
 
 func TestScripts(t *testing.T) {
