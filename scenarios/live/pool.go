@@ -237,12 +237,12 @@ func (p *Pool) dial(ctx context.Context, u *url.URL) (*conn, error) {
 		return nil, dialError(err)
 	}
 	if !o.secure {
-		return newConn(p, o, socket, socket), nil
+		return newConn(p, o, socket, direct(socket)), nil
 	}
 	config := cmp.Or(p.options.TLS.Clone(), new(tls.Config))
 	config.ServerName = cmp.Or(config.ServerName, u.Hostname())
 	config.NextProtos = []string{"http/1.1"}
-	secured := tls.Client(socket, config)
+	secured := tls.Client(direct(socket), config)
 	if err := secured.HandshakeContext(ctx); err != nil {
 		socket.Close()
 		return nil, dialError(err)

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/herdlab/herdlab/report"
+	expectation "github.com/herdlab/herdlab/internal/expect"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 )
@@ -43,12 +43,12 @@ func simulate(t testing.TB, s *scenarios.Scenario, seeds int) *results.Run {
 func expect(t *testing.T, run *results.Run, expectations ...string) {
 	t.Helper()
 	for _, text := range expectations {
-		e, err := report.ParseExpectation(text)
+		e, err := expectation.Parse(text)
 		if err != nil {
 			t.Fatal(err)
 		}
 		for _, result := range e.Evaluate(run) {
-			if result.Status != report.Passed {
+			if result.Status != expectation.Passed {
 				t.Errorf("%s: %v", run.Scenario.Name, result)
 			}
 		}
