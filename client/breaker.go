@@ -1,6 +1,10 @@
 package client
 
-import "time"
+import (
+	"time"
+
+	"github.com/herdlab/herdlab/internal/settings"
+)
 
 // Breaker refuses calls for a while once the provider seems to be down, and then
 // lets probes through to find out whether it is back.
@@ -15,20 +19,23 @@ type Breaker struct {
 	Count429     bool          `yaml:"count_429" doc:"Whether a 429 is a failure. If not, it counts neither way."`
 	On           []string      `yaml:"on" doc:"What counts as a failure, in the words of a retry's on; transient by default."`
 	Except       []string      `yaml:"except" doc:"What to leave out of on, and so count as a success."`
+
+	origin
 }
 
 // SetDefaults opens on the 5th failure in a row, for 2 s, and then sends one probe.
 func (c *Breaker) SetDefaults() {
 	*c = Breaker{
-		Failures: 5, Window: 10 * time.Second, MinCalls: 20, Open: 2 * time.Second,
+		origin: fromDefaults, Failures: 5, Window: 10 * time.Second, MinCalls: 20, Open: 2 * time.Second,
 		Probes: 1, ProbeTimeout: 10 * time.Second, Count429: true,
 	}
 }
 
-// Validate checks the lists of failures.
+// Validate checks the lists of failures. It refuses a struct literal without Count429,
+// whose default is true, since a false there may or may not be meant.
 func (c *Breaker) Validate() error {
-	if c.Failures == 0 || c.Probes == 0 || c.ProbeTimeout == 0 || c.Window == 0 {
-		return errNoDefaults
+	if c.isLiteral() && !c.Count429 {
+		return settings.Errorf("count_429", "a struct literal must set Count429 to true; for false, start from client.Default")
 	}
 	_, err := readConditions(c.On, c.Except)
 	return err

@@ -14,13 +14,18 @@ type Budget struct {
 	Burst   float64 `yaml:"burst" doc:"The most tokens that can be saved up, and the number at the start. A retry needs more than one, and takes one."`
 	Reserve float64 `yaml:"reserve" unit:"rate" doc:"Tokens earned with time alone, so that a quiet instance can still retry."`
 	Rule    string  `yaml:"rule" enum:"calls,successes,grpc,aws,concurrent" doc:"How tokens are earned and spent: by calls, by successes, as gRPC's throttle, as the AWS SDK's quota, or as Envoy's limit on retries in progress."`
+
+	origin
 }
 
 // SetDefaults allows one retry for ten calls, and starts with ten tokens.
-func (c *Budget) SetDefaults() { *c = Budget{Ratio: 0.1, Burst: 10, Rule: "calls"} }
+func (c *Budget) SetDefaults() {
+	*c = Budget{origin: fromDefaults, Ratio: 0.1, Burst: 10, Rule: "calls"}
+}
 
 // Validate refuses a bucket too small ever to allow a retry.
 func (c *Budget) Validate() error {
+	c = withDefaults(c)
 	if c.Rule != "concurrent" && c.Burst <= 1 {
 		return settings.Errorf("burst", "must be more than 1, since a retry needs more than one token")
 	}

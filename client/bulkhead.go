@@ -7,13 +7,12 @@ type Bulkhead struct {
 	Limit   int           `yaml:"limit" short:"true" min:"1" doc:"The most calls inside at once."`
 	Queue   int           `yaml:"queue" words:"unlimited=-1" doc:"How many more may wait their turn. The rest are rejected."`
 	MaxWait time.Duration `yaml:"max_wait" words:"none=9223372036854775807" doc:"Reject a call that has waited this long."`
+
+	origin
 }
 
 // SetDefaults admits 100 calls, with no queue.
-func (c *Bulkhead) SetDefaults() { *c = Bulkhead{Limit: 100, MaxWait: Never} }
-
-// Validate refuses settings that were built in Go without their defaults.
-func (c *Bulkhead) Validate() error { return needDefaults(c.Limit == 0) }
+func (c *Bulkhead) SetDefaults() { *c = Bulkhead{origin: fromDefaults, Limit: 100, MaxWait: Never} }
 
 func (c *Bulkhead) traits() Traits { return Traits{KeepsState: true} }
 

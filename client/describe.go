@@ -16,7 +16,7 @@ func (s Strategy) Describe() string {
 		return n.description
 	}
 	var parts []string
-	for _, l := range s.Layers {
+	for _, l := range withDefaults(s.Layers) {
 		for _, field := range l.setFields() {
 			parts = append(parts, field.describe())
 		}

@@ -37,6 +37,12 @@ func ExampleStrategy_Traits() {
 	// Output: 6 true
 }
 
+func ExampleRetry() {
+	retry := &client.Retry{Attempts: 3, Budget: &client.Budget{Ratio: 0.2}}
+	fmt.Println(client.Strategy{Layers: []client.LayerConfig{{Retry: retry}}}.Describe())
+	// Output: up to 3 attempts, doubling from 1s up to 4s, full jitter, within a budget of 20% of calls
+}
+
 func ExampleDefault() {
 	retry := client.Default[client.Retry]()
 	retry.Attempts = 3

@@ -1,36 +1,39 @@
 package client
 
 import (
-	"cmp"
+	"iter"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 )
 
-// ReadHeaders fills in RetryAfter, Hint, HasQuota, Remaining and Reset from a
-// response's headers, and notes an X-Should-Retry. Set Status first. get returns a
-// header's value, or "", as [net/http.Header.Get] does, and is given canonical names.
-// now is the wall time at which the response came.
+// ReadHTTPHeader fills in RetryAfter, Hint, HasQuota, Remaining and Reset from a
+// response's [net/http.Header], and notes an X-Should-Retry. Set Status first. now is
+// the wall time at which the response came.
 //
 // It reads Retry-After as seconds, a fraction or a date, and Retry-After-Ms in
 // its absence; X-RateLimit-Remaining and -Reset, with the reset as seconds to go,
 // a Unix time, a date or a duration; the same with -Requests after them; and every
-// draft of the IETF RateLimit fields. Where the Date header shows that the two
+// draft of the IETF RateLimit fields. Of several values, in one line or many, the
+// longest wait and the tightest quota count. Where the Date header shows that the two
 // clocks disagree, times of day are taken by the provider's. No value makes it
 // fail: a time in the past gives zero, and a huge one gives [Never].
+func (r *Reply) ReadHTTPHeader(header map[string][]string, now time.Time) {
+	r.ReadHeaders(func(name string) string { return strings.Join(header[name], ",") }, now)
+}
+
+// ReadHeaders is [Reply.ReadHTTPHeader] for headers that are held in another way. get
+// is given a canonical name, and returns that header's lines joined by commas, or "".
 func (r *Reply) ReadHeaders(get func(name string) string, now time.Time) {
 	h := headers{get, now}
 	r.RetryAfter, r.Hint = h.retryAfter()
-	r.Remaining, r.Reset, r.HasQuota = h.quota()
+	tightest := h.quota()
+	r.Remaining, r.Reset, r.HasQuota = tightest.remaining, tightest.reset, tightest.stated
 	r.advice = noAdvice
 	if r.Status == 0 || r.Status >= 400 {
-		switch cmp.Or(get("X-Should-Retry"), get("Stripe-Should-Retry")) {
-		case "true":
-			r.advice = adviseRetry
-		case "false":
-			r.advice = adviseNoRetry
-		}
+		r.advice = h.advice()
 	}
 }
 
@@ -39,8 +42,70 @@ type headers struct {
 	now time.Time
 }
 
-func (h headers) retryAfter() (time.Duration, HintForm) {
-	value := strings.TrimSpace(h.get("Retry-After"))
+// values yields each value of a header that is not empty.
+func (h headers) values(name string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for rest := h.get(name); rest != ""; {
+			var value string
+			value, rest = cutValue(rest)
+			if value != "" && !yield(value) {
+				return
+			}
+		}
+	}
+}
+
+var weekdays = []string{"Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"}
+
+// cutValue cuts a list at its first comma, but for the one after a date's weekday.
+func cutValue(list string) (value, rest string) {
+	value, rest, _ = strings.Cut(list, ",")
+	word := strings.TrimSpace(value)
+	if slices.Contains(weekdays, word) || strings.HasSuffix(word, "day") {
+		_, rest, _ = strings.Cut(rest, ",")
+		value = strings.TrimSuffix(list[:len(list)-len(rest)], ",")
+	}
+	return strings.TrimSpace(value), rest
+}
+
+// advice lets a "false" overrule a "true".
+func (h headers) advice() advice {
+	found := noAdvice
+	for _, name := range [...]string{"X-Should-Retry", "Stripe-Should-Retry"} {
+		for value := range h.values(name) {
+			switch value {
+			case "true":
+				found = adviseRetry
+			case "false":
+				return adviseNoRetry
+			}
+		}
+	}
+	return found
+}
+
+// retryAfter returns the longest wait that can be read.
+func (h headers) retryAfter() (longest time.Duration, form HintForm) {
+	consider := func(wait time.Duration, written HintForm) {
+		if form == NoHint || form == HintUnreadable || wait > longest {
+			longest, form = wait, written
+		}
+	}
+	for value := range h.values("Retry-After") {
+		consider(h.wait(value))
+	}
+	if form == NoHint || form == HintUnreadable {
+		for value := range h.values("Retry-After-Ms") {
+			if n, ok := number(value); ok {
+				consider(scale(time.Millisecond, n), HintMillis)
+			}
+		}
+	}
+	return longest, form
+}
+
+// wait reads one value of Retry-After.
+func (h headers) wait(value string) (time.Duration, HintForm) {
 	if n, ok := number(value); ok {
 		if strings.Contains(value, ".") {
 			return scale(time.Second, n), HintFraction
@@ -50,20 +115,15 @@ func (h headers) retryAfter() (time.Duration, HintForm) {
 	if t, form := httpDate(value); form != NoHint {
 		return h.until(t), form
 	}
-	if n, ok := number(h.get("Retry-After-Ms")); ok {
-		return scale(time.Millisecond, n), HintMillis
-	}
-	if value != "" {
-		return 0, HintUnreadable
-	}
-	return 0, NoHint
+	return 0, HintUnreadable
 }
 
 // until returns the time from now to t, which the provider gave by its own clock.
 // Date is cut to a whole second, so our clock is the finer one while it agrees.
 func (h headers) until(t time.Time) time.Duration {
 	now := h.now
-	if date, form := httpDate(strings.TrimSpace(h.get("Date"))); form != NoHint {
+	first, _ := cutValue(h.get("Date"))
+	if date, form := httpDate(first); form != NoHint {
 		if ahead := now.Sub(date); ahead < 0 || ahead >= time.Second {
 			now = date
 		}
@@ -104,109 +164,4 @@ func number(value string) (float64, bool) {
 	}
 	n, err := strconv.ParseFloat(value, 64)
 	return n, err == nil || math.IsInf(n, 1)
-}
-
-func amount(value string) (int, bool) {
-	n, ok := number(value)
-	return int(min(n, math.MaxInt32)), ok
-}
-
-var quotaHeaders = [...]struct{ remaining, reset string }{
-	{"X-Ratelimit-Remaining", "X-Ratelimit-Reset"},
-	{"Ratelimit-Remaining", "Ratelimit-Reset"},
-	{"X-Ratelimit-Remaining-Requests", "X-Ratelimit-Reset-Requests"},
-}
-
-func (h headers) quota() (remaining int, reset time.Duration, ok bool) {
-	for _, names := range quotaHeaders {
-		if remaining, ok := amount(h.get(names.remaining)); ok {
-			return remaining, h.reset(strings.TrimSpace(h.get(names.reset))), true
-		}
-	}
-	if field := h.get("Ratelimit"); field != "" {
-		return ietfQuota(field)
-	}
-	return 0, 0, false
-}
-
-// reset tells seconds to go from Unix seconds and milliseconds by their size: no
-// limit's window is three years long, and no server's clock says 1973.
-func (h headers) reset(value string) time.Duration {
-	const epochSeconds, epochMillis, farFuture = 1e8, 1e11, 1e14
-	if n, ok := number(value); ok {
-		switch {
-		case n < epochSeconds:
-			return scale(time.Second, n)
-		case n < epochMillis:
-			return h.until(time.UnixMilli(int64(n * 1000)))
-		case n < farFuture:
-			return h.until(time.UnixMilli(int64(n)))
-		}
-		return Never
-	}
-	if value == "" {
-		return 0
-	}
-	if d, err := time.ParseDuration(value); err == nil {
-		return max(d, 0)
-	}
-	if t, err := time.Parse(time.RFC3339, value); err == nil {
-		return h.until(t)
-	}
-	if t, form := httpDate(value); form != NoHint {
-		return h.until(t)
-	}
-	return 0
-}
-
-// ietfQuota reads the RateLimit field: `limit=200, remaining=37, reset=12` in
-// draft 7, and later a list of items such as `"api";r=37;t=12` or `"api";a=37;w=12`.
-// Of several items it returns the one with the least remaining, and of those the longest reset.
-func ietfQuota(field string) (remaining int, reset time.Duration, ok bool) {
-	type item struct {
-		remaining int
-		reset     time.Duration
-		ok        bool
-	}
-	var tightest, current item
-	endItem := func() {
-		tighter := current.remaining < tightest.remaining || current.remaining == tightest.remaining && current.reset > tightest.reset
-		if current.ok && (!tightest.ok || tighter) {
-			tightest = current
-		}
-		current = item{}
-	}
-	for field != "" {
-		var part string
-		part, field = cutUnquoted(field)
-		key, value, isParameter := strings.Cut(part, "=")
-		key = strings.TrimSpace(key)
-		switch {
-		case !isParameter || strings.HasPrefix(key, `"`):
-			endItem()
-		case key == "r" || key == "a" || key == "remaining":
-			current.remaining, current.ok = amount(value)
-		case key == "t" || key == "w" || key == "reset":
-			n, _ := number(value)
-			current.reset = scale(time.Second, n)
-		}
-	}
-	endItem()
-	return tightest.remaining, tightest.reset, tightest.ok
-}
-
-// cutUnquoted cuts s at the first comma or semicolon outside a quoted string.
-func cutUnquoted(s string) (before, after string) {
-	quoted := false
-	for i := 0; i < len(s); i++ {
-		switch c := s[i]; {
-		case c == '\\' && quoted:
-			i++
-		case c == '"':
-			quoted = !quoted
-		case (c == ',' || c == ';') && !quoted:
-			return s[:i], s[i+1:]
-		}
-	}
-	return s, ""
 }

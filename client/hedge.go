@@ -8,16 +8,17 @@ type Hedge struct {
 	After    time.Duration `yaml:"after" short:"true" doc:"How long to wait before each further attempt. The provider's p95 latency is a good choice."`
 	Attempts int           `yaml:"attempts" min:"2" max:"100" doc:"The most attempts, including the first."`
 	Budget   float64       `yaml:"budget" unit:"share" words:"unlimited=0" doc:"The most hedges as a share of an instance's calls, with 10 in hand."`
+
+	origin
 }
 
 // SetDefaults sends one more attempt after 100 ms.
-func (c *Hedge) SetDefaults() { *c = Hedge{After: 100 * time.Millisecond, Attempts: 2} }
+func (c *Hedge) SetDefaults() {
+	*c = Hedge{origin: fromDefaults, After: 100 * time.Millisecond, Attempts: 2}
+}
 
 // maxHedgeTokens is how many hedges a budget starts with, and can save up.
 const maxHedgeTokens = 10
-
-// Validate refuses settings that were built in Go without their defaults.
-func (c *Hedge) Validate() error { return needDefaults(c.Attempts == 0) }
 
 func (c *Hedge) traits() Traits {
 	return Traits{KeepsState: c.Budget != 0, Shares: true, Detaches: true, MostAttempts: c.Attempts, parallel: c.Attempts}

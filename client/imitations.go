@@ -50,7 +50,10 @@ func grpc(Shared) []LayerConfig {
 func envoy(Shared) []LayerConfig {
 	r := libraryRetry(2, 25*time.Millisecond, 250*time.Millisecond, "full", "5xx", "connect", "broken")
 	r.RetryAfter.Mode = "ignore"
-	r.Budget = &Budget{Rule: "concurrent", Burst: 3}
+	r.Budget = Default[Budget]()
+	r.Budget.Rule = "concurrent"
+	r.Budget.Burst = 3
+	r.Budget.Ratio = 0
 	return []LayerConfig{timeoutAfter(15 * time.Second), {Retry: r}}
 }
 

@@ -66,7 +66,7 @@ func (l LayerConfig) traits() Traits {
 	return Traits{}
 }
 
-// Validate checks that the entry is exactly one layer.
+// Validate checks that the entry is exactly one layer, with no zero where none is allowed.
 func (l *LayerConfig) Validate() error {
 	var names []string
 	for _, field := range l.setFields() {
@@ -81,5 +81,5 @@ func (l *LayerConfig) Validate() error {
 	case l.Custom != nil && l.Custom.New == nil:
 		return settings.Errorf("", "the custom layer %q has no New function", names[0])
 	}
-	return nil
+	return refuseZeros(reflect.ValueOf(withDefaults(l)), "")
 }

@@ -56,4 +56,4 @@ func isList(data []byte) bool {
 
 // YAML writes the strategy as a file that [Load] reads back, without defaults. A
 // custom layer cannot be written, and leaves an entry that Load refuses.
-func (s Strategy) YAML() []byte { return settings.Encode(&s) }
+func (s Strategy) YAML() []byte { return settings.Encode(withDefaults(&s)) }

@@ -2,6 +2,7 @@ package client
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -71,6 +72,43 @@ func TestReadHeaders(t *testing.T) {
 	} {
 		if r := headed(429, c.headers...); r.RetryAfter != c.hint || r.Reset != c.reset || (r.Remaining == 37) != (c.hint == 0) {
 			t.Errorf("%q: got %#v", c.headers, r.Reply)
+		}
+	}
+}
+
+func TestOfSeveralHeaderValuesTheTightestCounts(t *testing.T) {
+	const s, after, left, reset = time.Second, "Retry-After", "X-RateLimit-Remaining", "X-RateLimit-Reset"
+	const date = "Sat, 02 Jan 2027 09:05:09 GMT"
+	quota := Reply{HasQuota: true, Remaining: 2, Reset: 9 * s}
+	for _, c := range []struct {
+		one, other []string
+		want       Reply
+	}{
+		{[]string{"RateLimit", `"day";r=900;t=99`}, []string{"RateLimit", `"api";r=2;t=9`}, quota},
+		{[]string{"RateLimit", `a;a=2;w=1`}, []string{"RateLimit", `r;a=2;w=9`}, quota},
+		{[]string{"RateLimit", "limit=9, remaining=5, reset=60"}, []string{"RateLimit", "limit=3, remaining=2, reset=9"}, quota},
+		{[]string{"RateLimit", "limit=9, remaining=5"}, []string{"RateLimit", "limit=3, reset=9, remaining=2"}, quota},
+		{[]string{left, "50", reset, "60"}, []string{left, "2", reset, "9"}, quota},
+		{[]string{left, "50", reset, "60"}, []string{left, "2", reset, date}, quota},
+		{[]string{left, "many", reset, "60"}, []string{left, "2", reset, "9"}, quota},
+		{[]string{left, "50", reset, "9"}, []string{left, "2"}, quota},
+		{[]string{left, "50, 2, 7", reset, "60, 9, 1"}, nil, quota},
+		{[]string{left, "50", reset, "60"}, []string{"RateLimit", "api;r=2;t=9"}, quota},
+		{[]string{left, "50", reset, "60"}, []string{left + "-Requests", "2", reset + "-Requests", "9s"}, quota},
+		{[]string{after, "1"}, []string{after, "9"}, Reply{RetryAfter: 9 * s, Hint: HintSeconds}},
+		{[]string{after, "1, 9"}, nil, Reply{RetryAfter: 9 * s, Hint: HintSeconds}},
+		{[]string{after, "soon"}, []string{after, "0"}, Reply{Hint: HintSeconds}},
+		{[]string{after, "1"}, []string{after, date}, Reply{RetryAfter: 9 * s, Hint: HintDate}},
+		{[]string{after, "Saturday, 02-Jan-27 09:05:04 GMT"}, []string{after, date}, Reply{RetryAfter: 9 * s, Hint: HintDate}},
+		{[]string{after + "-Ms", "5"}, []string{after + "-Ms", "90"}, Reply{RetryAfter: 90 * ms, Hint: HintMillis}},
+		{[]string{after, date, "Date", "Sat, 02 Jan 2027 09:05:07 GMT"}, []string{"Date", "Sat, 02 Jan 2027 09:05:07 GMT"}, Reply{RetryAfter: 2 * s, Hint: HintDate}},
+		{[]string{"X-Should-Retry", "true"}, []string{"X-Should-Retry", "false"}, Reply{advice: adviseNoRetry}},
+	} {
+		c.want.Status = 429
+		for _, headers := range [][]string{slices.Concat(c.one, c.other), slices.Concat(c.other, c.one)} {
+			if got := headed(429, headers...).Reply; !reflect.DeepEqual(got, c.want) {
+				t.Errorf("%q: got %#v", headers, got)
+			}
 		}
 	}
 }

@@ -12,16 +12,17 @@ type RateLimit struct {
 	Burst   int           `yaml:"burst" min:"1" doc:"How many may go at once after a quiet spell."`
 	Follow  bool          `yaml:"follow" doc:"Also keep within the quota in the provider's rate-limit headers, and hold every call for a 429's Retry-After."`
 	MaxWait time.Duration `yaml:"max_wait" words:"none=9223372036854775807" doc:"Reject a call that would wait longer than this, or past a timeout outside."`
+
+	origin
 }
 
 // SetDefaults spaces calls evenly, and holds each for up to 10 s.
-func (c *RateLimit) SetDefaults() { *c = RateLimit{Burst: 1, MaxWait: 10 * time.Second} }
+func (c *RateLimit) SetDefaults() {
+	*c = RateLimit{origin: fromDefaults, Burst: 1, MaxWait: 10 * time.Second}
+}
 
 // Validate checks that there is something to keep to.
 func (c *RateLimit) Validate() error {
-	if c.Burst == 0 {
-		return errNoDefaults
-	}
 	if c.Rate == 0 && !c.Follow {
 		return settings.Errorf("rate", "a rate_limit needs a rate above zero, such as 100/s, or follow: true")
 	}

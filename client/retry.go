@@ -9,8 +9,7 @@ import (
 // Unlimited stands for no limit in a count, such as [Retry.Attempts].
 const Unlimited = -1
 
-// Retry tries again after a failure. In Go, start from [Default], since zero is a
-// value in every field.
+// Retry tries again after a failure.
 type Retry struct {
 	Attempts      int             `yaml:"attempts" short:"true" min:"1" words:"unlimited=-1" doc:"The most attempts, including the first."`
 	Base          time.Duration   `yaml:"base" doc:"The wait before the first retry, before jitter."`
@@ -32,13 +31,15 @@ type Retry struct {
 	RetryAfter    RetryAfter    `yaml:"retry_after" doc:"How to treat the provider's Retry-After."`
 	MaxRetryAfter time.Duration `yaml:"max_retry_after" words:"none=9223372036854775807" doc:"Give up, rather than wait, when Retry-After is longer than this."`
 	Budget        *Budget       `yaml:"budget" doc:"Limit each instance's retries to a share of its calls."`
+
+	origin
 }
 
 // SetDefaults makes the layer behave as the backoff+jitter strategy does.
 func (c *Retry) SetDefaults() {
 	shared := Default[Shared]()
 	*c = Retry{
-		Attempts: shared.Attempts, Base: shared.Base, Cap: shared.Cap, Backoff: "exponential", Multiplier: 2,
+		origin: fromDefaults, Attempts: shared.Attempts, Base: shared.Base, Cap: shared.Cap, Backoff: "exponential", Multiplier: 2,
 		Jitter: "full", Spread: 0.2, Extra: time.Second, Writes: "safe", MaxRetryAfter: time.Minute,
 	}
 	c.RetryAfter.SetDefaults()
@@ -46,9 +47,7 @@ func (c *Retry) SetDefaults() {
 
 // Validate checks that the settings agree with each other.
 func (c *Retry) Validate() error {
-	if c.Attempts == 0 || c.Multiplier == 0 {
-		return errNoDefaults
-	}
+	c = withDefaults(c)
 	ownCurve := c.Jitter == "decorrelated" || c.Jitter == "polly"
 	if ownCurve && (len(c.Waits) > 0 || c.Backoff != "exponential") {
 		return settings.Errorf("jitter", "%s jitter grows the waits by its own rule, so it cannot go with waits or another backoff", c.Jitter)

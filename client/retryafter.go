@@ -15,11 +15,13 @@ type RetryAfter struct {
 	Statuses   []int    `yaml:"statuses" doc:"The statuses on which it is read; all by default."`
 	TooLong    string   `yaml:"too_long" enum:"give-up,clamp,ignore,at-once" doc:"What to do when it exceeds max_retry_after: give up, wait that maximum, use the layer's own wait, or retry at once."`
 	Unreadable string   `yaml:"unreadable" enum:"ignore,give-up" doc:"What to do when it is garbled, or in a form that is not read."`
+
+	origin
 }
 
 // SetDefaults respects every readable Retry-After.
 func (c *RetryAfter) SetDefaults() {
-	*c = RetryAfter{Mode: "respect", TooLong: "give-up", Unreadable: "ignore"}
+	*c = RetryAfter{origin: fromDefaults, Mode: "respect", TooLong: "give-up", Unreadable: "ignore"}
 }
 
 // Validate checks the statuses.

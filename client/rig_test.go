@@ -2,6 +2,8 @@ package client
 
 import (
 	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -118,14 +120,11 @@ var wall = time.Date(2027, 1, 2, 9, 5, 0, 0, time.UTC)
 // headed is a response with headers, given as name and value in turn.
 func headed(code int, pairs ...string) answer {
 	a := status(code)
-	a.ReadHeaders(func(name string) string {
-		for i := 0; i < len(pairs); i += 2 {
-			if strings.EqualFold(pairs[i], name) {
-				return pairs[i+1]
-			}
-		}
-		return ""
-	}, wall)
+	header := http.Header{}
+	for pair := range slices.Chunk(pairs, 2) {
+		header.Add(pair[0], pair[1])
+	}
+	a.ReadHTTPHeader(header, wall)
 	return a
 }
 

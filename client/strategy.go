@@ -2,7 +2,6 @@ package client
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"time"
 
@@ -34,7 +33,7 @@ func (s *Strategy) Validate() error {
 		return settings.Errorf("name", "%q is not a named strategy, and has no layers; %s", s.Name, settings.Suggest(s.Name, Names()))
 	}
 	attempts := 1
-	for i, l := range s.Layers {
+	for i, l := range withDefaults(s.Layers) {
 		attempts *= max(l.traits().parallel, 1)
 		if attempts > maxHedges {
 			return settings.Errorf(fmt.Sprintf("layers.%d", i), "nested hedges multiply to %d attempts, more than the limit of %d", attempts, maxHedges)
@@ -44,7 +43,8 @@ func (s *Strategy) Validate() error {
 }
 
 // Resolve checks the strategy and returns it in full: a name becomes its layers,
-// and Instances is set. Resolving it again changes nothing.
+// struct literals get their defaults, and Instances is set. Resolving it again
+// changes nothing.
 func (s Strategy) Resolve(shared Shared) (Strategy, error) {
 	if n := s.find(catalogue); n != nil {
 		if err := settings.Check(&shared); err != nil {
@@ -59,7 +59,7 @@ func (s Strategy) Resolve(shared Shared) (Strategy, error) {
 	if err := settings.Check(&s); err != nil {
 		return Strategy{}, fmt.Errorf("strategy %q: %w", s.Name, err)
 	}
-	return s, nil
+	return withDefaults(s), nil
 }
 
 // Shared is a scenario's client block: the settings that the basic named
@@ -76,26 +76,4 @@ type Shared struct {
 // timeout of 1 s.
 func (s *Shared) SetDefaults() {
 	*s = Shared{Instances: 1, Attempts: 4, Base: time.Second, Cap: 4 * time.Second, Timeout: time.Second}
-}
-
-// Default returns a layer's settings as they are in YAML when no key is given:
-//
-//	retry := client.Default[client.Retry]()
-//	retry.Attempts = 3
-func Default[T any, P interface {
-	*T
-	SetDefaults()
-}]() *T {
-	config := new(T)
-	P(config).SetDefaults()
-	return config
-}
-
-var errNoDefaults = errors.New("a setting that cannot be zero is unset; in Go, start from client.Default")
-
-func needDefaults(unset bool) error {
-	if unset {
-		return errNoDefaults
-	}
-	return nil
 }

@@ -8,13 +8,14 @@ type Throttle struct {
 	K        float64       `yaml:"k" short:"true" min:"1" doc:"How many requests may go for each that the provider accepts. Lower refuses sooner."`
 	Window   time.Duration `yaml:"window" min:"1ms" doc:"How far back the counts look."`
 	MinCalls int           `yaml:"min_calls" doc:"The fewest requests in the window before any is refused. Refusals count as requests, so without it one early failure can snowball."`
+
+	origin
 }
 
 // SetDefaults gives the published values: a K of 2, over two minutes.
-func (c *Throttle) SetDefaults() { *c = Throttle{K: 2, Window: 2 * time.Minute, MinCalls: 20} }
-
-// Validate refuses settings that were built in Go without their defaults.
-func (c *Throttle) Validate() error { return needDefaults(c.K == 0 || c.Window == 0) }
+func (c *Throttle) SetDefaults() {
+	*c = Throttle{origin: fromDefaults, K: 2, Window: 2 * time.Minute, MinCalls: 20}
+}
 
 func (c *Throttle) traits() Traits { return Traits{KeepsState: true} }
 
