@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 
@@ -18,7 +19,7 @@ api: {routes: ["/bot1234:s3cretAb/send", "/v2/users/{id:[^/]{2,9}}.json"]}`))
 		t.Fatal(err)
 	}
 	run := s.NewRun(results.Live, []uint64{1})
-	if saved, _ := run.Encode(); len(saved) == 0 || strings.Contains(string(saved), "s3cret") {
+	if saved, _ := json.Marshal(run); len(saved) == 0 || strings.Contains(string(saved), "s3cret") {
 		t.Fatalf("saved as %s", saved)
 	}
 	again, err := Parse("s.yaml", []byte(run.Scenario.Source))

@@ -52,7 +52,7 @@ var mayImport = map[string]string{
 	"internal/expect":   "evidence metric render results settings",
 	"internal/baseline": "chart evidence metric render results schema settings store",
 	"internal/finding":  "recorder render results settings",
-	"report":            "baseline chart client evidence expect finding metric recorder render results schema store",
+	"report":            "baseline chart client evidence expect finding metric recorder render results store",
 
 	// The scenario, and what the drivers share.
 	"scenarios":         "client expect facade fakeprovider keyhash luck results settings timers trafficcsv",
@@ -81,7 +81,7 @@ var mayImport = map[string]string{
 	"cmd/internal/marks":    "keyhash realtime scenarios schema",
 	"cmd/internal/monitor":  "expect metric realtime render results settings",
 	"cmd/internal/proxy":    "guard request",
-	"cmd/internal/rehearse": "export gateway guard live marks monitor observer process realtime remote render requests results scenarios server service sockets transport",
+	"cmd/internal/rehearse": "guard live monitor observer process realtime remote render requests results scenarios server service sockets transport",
 	"cmd/internal/remote":   "client guard live marks monitor realtime render requests results scenarios schema shard trials",
 	"cmd/internal/requests": "guard request scenarios settings sockets",
 	"cmd/internal/serving":  "admin fakeprovider guard observer proxy render results scenarios server service",
