@@ -68,6 +68,9 @@ type Trial struct {
 	// Peak and RetryPeak are the most attempts and retries in any PeakWindow.
 	Peak      int64 `json:"peak"`
 	RetryPeak int64 `json:"retry_peak"`
+	// MostAttempts is the most attempts of one call. It is 0 where attempts are not
+	// joined to calls, and in a run that an earlier version saved.
+	MostAttempts int64 `json:"most_attempts,omitempty"`
 	// P50, P95 and P99 are over the calls with a real answer, and 0 without any.
 	// They serve to compare seeds; a headline figure comes from Strategy.Latency.
 	P50 time.Duration `json:"p50"`

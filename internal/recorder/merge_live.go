@@ -68,6 +68,7 @@ func (t *liveTrial) addShard(s *results.Strategy, d *shardDetail) {
 	mine.Seed = theirs.Seed
 	mine.Add(&theirs.Counts)
 	mine.LastAnswer = max(mine.LastAnswer, theirs.LastAnswer)
+	mine.MostAttempts = max(mine.MostAttempts, theirs.MostAttempts)
 	t.answered += d.Answered
 	t.draining = t.draining || theirs.Rechecks > 0 && theirs.Drained == nil
 	if theirs.Drained != nil && (mine.Drained == nil || *theirs.Drained > *mine.Drained) {

@@ -123,6 +123,7 @@ func (r *Recorder) Send(c *Call, now time.Duration, key uint64) results.Sent {
 	if c != nil {
 		c.trace.Sent++
 		number, early = c.trace.Sent, now < c.notBefore
+		r.trial.MostAttempts = max(r.trial.MostAttempts, int64(number))
 		if number <= r.options.TraceLimit {
 			c.trace.Attempts = append(c.trace.Attempts, results.Attempt{Sent: now, Key: key, Early: early})
 		}
@@ -319,6 +320,9 @@ func (r *Recorder) Finish(now time.Duration) *results.Strategy {
 // finishTrial works out the peaks and percentiles, and gives s the trial and its timeline.
 func (r *Recorder) finishTrial(s *results.Strategy) {
 	t := &r.trial
+	if !s.Sees.Joined {
+		t.MostAttempts = 0
+	}
 	if r.timeline.Len() > 0 {
 		t.Peak, t.RetryPeak = slices.Max(r.timeline.Peak), slices.Max(r.timeline.RetryPeak)
 	}
