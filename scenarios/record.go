@@ -15,6 +15,7 @@ import (
 func (s *Scenario) NewRun(engine results.Engine, seeds []uint64) *results.Run {
 	run := &results.Run{Format: results.Format, Engine: engine, Scenario: s.Record(), Seeds: seeds, Expect: s.Expect, Omitted: slices.Concat(s.omitted, s.Apps)}
 	run.Scenario.Source = string(s.YAML())
+	run.Notes = s.replayNotes()
 	for i := range s.Provider.Faults {
 		if f := &s.Provider.Faults[i]; f.From >= s.Duration {
 			run.Notes = append(run.Notes, fmt.Sprintf("The %s starts at %s, when calls have stopped arriving.", f.Label(), settings.FormatDuration(f.From)))

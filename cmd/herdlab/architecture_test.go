@@ -34,7 +34,7 @@ var mayImport = map[string]string{
 	"internal/render":     "settings",
 	"internal/store":      "settings",
 	"internal/study":      "render",
-	"internal/trafficcsv": "settings",
+	"internal/trafficcsv": "settings timers",
 
 	// The two cores, with their shells. Production programs link these.
 	"client":              "luck settings timers",
@@ -55,7 +55,7 @@ var mayImport = map[string]string{
 	"report":            "baseline chart client evidence expect finding metric recorder render results store",
 
 	// The scenario, and what the drivers share.
-	"scenarios":         "client expect facade fakeprovider keyhash luck results settings timers trafficcsv",
+	"scenarios":         "client expect facade fakeprovider keyhash luck render results settings timers trafficcsv",
 	"internal/trials":   "results",
 	"internal/tally":    "client fakeprovider recorder results scenarios settings",
 	"internal/realtime": "attemptid client fakeprovider harness recorder results scenarios server sockets tally transport",

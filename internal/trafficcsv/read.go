@@ -4,7 +4,6 @@ package trafficcsv
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -25,11 +24,13 @@ const (
 // maxTitleRows is how far down the first row of data may be.
 const maxTitleRows = 50
 
-// Options settle what a file leaves unclear. Empty strings ask Parse to tell.
+// Options settle what a file leaves unclear. Each may be empty.
 type Options struct {
-	Time   string // the header of the times
-	Column string // the header of the values, or "none"
-	Per    string // second, minute, hour or row
+	Time    string // the header of the times
+	Column  string // the header of the values, or "none"
+	Per     string // as ParsePer reads it
+	Series  string // a cell that the rows to keep have, or "all"
+	Decimal string // "point" or "comma"
 }
 
 // Traffic is the content of a file.
@@ -40,6 +41,28 @@ type Traffic struct {
 	// or to End. Otherwise each time is one call.
 	Rates []float64
 	End   time.Duration
+	// Reading says in a few words which column was read, and in what unit.
+	Reading string
+}
+
+// Totals returns the number of calls, and the most that a second has.
+func (t *Traffic) Totals() (calls, peak float64) {
+	if t.Rates == nil {
+		first := 0
+		for i, at := range t.Times {
+			for t.Times[first] <= at-time.Second {
+				first++
+			}
+			peak = max(peak, float64(i+1-first))
+		}
+		return float64(len(t.Times)), peak
+	}
+	to := t.End
+	for i, rate := range slices.Backward(t.Rates) {
+		calls += rate * (to - t.Times[i]).Seconds()
+		to = t.Times[i]
+	}
+	return calls, slices.Max(t.Rates)
 }
 
 // lineError is a fault at one line of the file.
@@ -88,8 +111,8 @@ func tidyLines(data []byte) ([]byte, error) {
 
 // row is one line of data.
 type row struct {
-	line        int
-	time, value string
+	line               int
+	time, value, label string
 }
 
 func parse(data []byte, options Options) (*Traffic, error) {
@@ -101,21 +124,46 @@ func parse(data []byte, options Options) (*Traffic, error) {
 	if err != nil {
 		return nil, err
 	}
+	rows, err := table.rows(data, options.Series)
+	if err != nil {
+		return nil, err
+	}
+	marks := decimalMarks{table.separator, options.Decimal}
+	times, resolution, err := readTimes(rows, cell(table.header, table.time), marks)
+	if err != nil {
+		return nil, err
+	}
+	if table.value < 0 {
+		return readCalls(rows, times, resolution, options.Per)
+	}
+	return readRates(rows, times, cell(table.header, table.value), marks, options)
+}
+
+// rows returns the rows of data that belong to the series, if one is named.
+func (t *table) rows(data []byte, series string) ([]row, error) {
 	var rows []row
-	reader := newReader(data, table.separator)
+	reader := newReader(data, t.separator)
 	for {
 		cells, line, err := next(reader)
 		switch {
+		case errors.Is(err, io.EOF) && len(rows) == 0:
+			return nil, fmt.Errorf("no row has a cell %q, which series: names", series)
 		case errors.Is(err, io.EOF):
-			return table.traffic(rows)
+			return rows, nil
 		case err != nil:
 			return nil, err
-		case line < table.firstLine, slices.Equal(cells, table.header):
+		case line < t.firstLine, slices.Equal(cells, t.header):
 			continue
-		case len(cells) > table.width:
-			return nil, errorAt(line, "this row has %d cells where the table has %d; quote any that holds a %q", len(cells), table.width, table.separator)
+		case len(cells) > t.width:
+			return nil, errorAt(line, "this row has %d cells where the table has %d; quote any that holds a %q", len(cells), t.width, t.separator)
+		case series != "" && series != allSeries && !slices.Contains(cells, series):
+			continue
 		}
-		rows = append(rows, row{line, cell(cells, table.time), cell(cells, table.value)})
+		r := row{line: line, time: cell(cells, t.time), value: cell(cells, t.value)}
+		if t.value >= 0 {
+			r.label = t.label(cells)
+		}
+		rows = append(rows, r)
 	}
 }
 
@@ -150,63 +198,10 @@ func cell(cells []string, i int) string {
 	return cells[i]
 }
 
-func (t *table) traffic(rows []row) (*Traffic, error) {
-	times, err := readTimes(rows, cell(t.header, t.time), t.separator)
-	if err != nil {
-		return nil, err
+// further returns the error of the reading that got further.
+func further(a, b *lineError) *lineError {
+	if a == nil || b.line > a.line {
+		return b
 	}
-	if t.value < 0 {
-		slices.Sort(times)
-		return &Traffic{Times: spread(times), End: times[len(times)-1]}, nil
-	}
-	values, err := readNumbers(rows, func(r row) string { return r.value }, t.separator)
-	if err != nil {
-		return nil, err
-	}
-	if len(rows) < 2 {
-		return nil, errorAt(rows[0].line, "one row does not say how long its rate lasts; use a stream with rate")
-	}
-	order := make([]int, len(rows))
-	for i := range order {
-		order[i] = i
-	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(times[a], times[b]) })
-	// A row lasts until the next, but no longer than rows usually do if it is a
-	// count: monitoring tools leave out the intervals that had no calls.
-	step := settings.MaxDuration
-	for n, i := range order[1:] {
-		if before := order[n]; times[before] == times[i] {
-			return nil, errorAt(rows[i].line, "the time %q is also on line %d; export one series, or set column: none if each row is a call", rows[i].time, rows[before].line)
-		}
-		step = min(step, times[i]-times[order[n]])
-	}
-	last := len(order) - 1
-	traffic := &Traffic{End: 2*times[order[last]] - times[order[last-1]]}
-	if t.per == 0 {
-		traffic.End = times[order[last]] + step
-	}
-	for n, i := range order {
-		traffic.Times = append(traffic.Times, times[i])
-		traffic.Rates = append(traffic.Rates, values[i]/cmp.Or(t.per, step).Seconds())
-		if t.per == 0 && n < last && times[order[n+1]]-times[i] >= 2*step {
-			traffic.Times, traffic.Rates = append(traffic.Times, times[i]+step), append(traffic.Rates, 0)
-		}
-	}
-	return traffic, nil
-}
-
-// spread spaces out the calls within each second, if the file's times are whole
-// seconds. Left as they are, they would be a herd that the log's clock invented.
-func spread(times []time.Duration) []time.Duration {
-	if slices.ContainsFunc(times, func(t time.Duration) bool { return t%time.Second != 0 }) {
-		return times
-	}
-	for rest := times; len(rest) > 0; {
-		n, _ := slices.BinarySearch(rest, rest[0]+1)
-		for i := range n {
-			rest[i] += time.Second * time.Duration(i) / time.Duration(n)
-		}
-		rest = rest[n:]
-	}
-	return times
+	return a
 }

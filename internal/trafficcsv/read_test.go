@@ -16,9 +16,9 @@ const (
 
 var files = map[string]string{
 	"time,rate\n0,1.5\n60,1200\n120,0\n":                        rates,
-	"0,1.5\n60,1200\n120,0":                                     rates,
+	"t,req/s\n0,1.5\n60,1200\n120,0":                            rates,
 	"\uFEFFTime;RPS\r\n0;1,5\r\n\r\n60;1.200\r\n120;0\r\n;\r\n": rates,
-	"0;1,5\n60;1200\n120;0\n":                                   rates,
+	"t;rps\n0;1,5\n60;1200\n120;0\n":                            rates,
 	"sep=,\n\"Time\",\"sum(rate(http_total[1m]))\"\n1798761600000,1.5\n1798761660000,\"1,200\"\n1798761720000,0":               rates,
 	"Sign-ups\nExported,2027-01-02 10:00\n\nreq/min\tdate\n0\t2027-01-02 09:02\n72000\t2027-01-02 09:01\n90\t2027-01-02 09:00": rates,
 	"timestamp,host,count\n01/02/2027 09:00,a,90\n01/02/2027 09:01,a,72000\n01/02/2027 09:02,a,0\n":                            rates,
@@ -34,7 +34,7 @@ var files = map[string]string{
 	"time,value\n0,1\n1,2\n":                    `f.csv:2: the header "value" does not say what its values count`,
 	"time,status,bytes\n0,200,5\n":              `f.csv:2: the rate could be "status" or "bytes"`,
 	"time;rate\n0;1,200\n1;3\n":                 `f.csv:2: "1,200" could be 1200 or 1.2`,
-	"time,rate\n0,1\n1,n/a\n":                   `f.csv:3: expected a number of 0 or more, not "n/a"`,
+	"time,rate\n0,1\n1,lots\n":                  `f.csv:3: expected a number of 0 or more, not "lots"`,
 	"time,rate\n0,1\n1,-2\n":                    `f.csv:3: expected a number`,
 	"time,rate\n0,1\n1,1,5\n":                   "f.csv:3: this row has 3 cells",
 	"time,rate\n0,1\n0,2\n":                     `f.csv:3: the time "0" is also on line 2`,

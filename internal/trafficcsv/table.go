@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/herdlab/herdlab/internal/settings"
 )
@@ -19,23 +18,10 @@ type table struct {
 	firstLine int
 	width     int
 
-	time, value int           // columns; value is -1 if each row is a call
-	per         time.Duration // what the values count per; 0 for per row
+	time, value int // columns; value is -1 if each row is a call
 }
 
-var (
-	timeHeader  = regexp.MustCompile(`(?i)^\W*(t|ts|at|when|offset|elapsed|epoch|seconds?|ms)\b|time ?stamp|^\W*_?(date|time)|_at$`)
-	countHeader = regexp.MustCompile(`(?i)count|requests|calls|hits|total`)
-	rateHeaders = []struct {
-		pattern *regexp.Regexp
-		per     time.Duration
-	}{
-		{regexp.MustCompile(`(?i)(/|per)[ _-]?m(in|inute)?\b|rpm`), time.Minute},
-		{regexp.MustCompile(`(?i)(/|per)[ _-]?h(r|our)?\b`), time.Hour},
-		{regexp.MustCompile(`(?i)(/|per)[ _-]?s(ec|econd)?\b|[rqt]ps|rate`), time.Second},
-	}
-	periods = map[string]time.Duration{"second": time.Second, "minute": time.Minute, "hour": time.Hour, "row": 0}
-)
+var timeHeader = regexp.MustCompile(`(?i)^\W*(t|ts|at|when|offset|elapsed|epoch|seconds?|ms)\b|time ?stamp|^\W*_?(date|time)|_at$`)
 
 // findTable finds the first row that holds a time, under each separator, and
 // takes the separator that splits its header best. A comma comes last, since it
@@ -113,60 +99,42 @@ func (t *table) chooseColumns(options Options) (err error) {
 	default:
 		t.time = slices.IndexFunc(t.first, isTime)
 	}
-	if err == nil {
-		err = t.chooseValue(options.Column)
-	}
-	if err != nil || t.value < 0 {
+	if err != nil {
 		return err
 	}
-	per, known := periods[options.Per]
-	if !known {
-		per, known = period(cell(t.header, t.value))
-	}
-	t.per = per
-	if !known {
-		return fmt.Errorf("the header %q does not say what its values count; in the replay block set per: second, minute, hour or row, or column: none if each row is a call",
-			cell(t.header, t.value))
-	}
-	return nil
+	return t.chooseValue(options.Column)
 }
 
+// chooseValue takes each row for a call only if no column could hold an amount.
 func (t *table) chooseValue(name string) (err error) {
-	numbers, names := t.columns(func(i int, header, value string) bool {
-		return i != t.time && (numberForm.MatchString(value) || value == "" && header != "" || isLoad(header) && !isTime(value) && t.width == 2)
+	amounts, names := t.columns(func(i int, header, value string) bool {
+		return i != t.time && (amountForm.MatchString(value) || isMissing(value) && header != "" || namesUnit(header) && !isTime(value))
 	})
-	loads := slices.DeleteFunc(slices.Clone(numbers), func(i int) bool { return !isLoad(cell(t.header, i)) })
+	loads := slices.DeleteFunc(slices.Clone(amounts), func(i int) bool { return !namesUnit(cell(t.header, i)) })
 	t.value = -1
 	switch {
 	case strings.EqualFold(name, "none"):
 	case name != "":
 		t.value, err = t.named(name)
-	case t.header == nil && len(numbers) > 1:
+	case t.header == nil && len(amounts) > 1:
 		err = errors.New("several columns hold numbers; add a header row, or set column: none in the replay block if each row is a call")
-	case len(loads) == 1:
+	case len(amounts) == 1:
+		t.value = amounts[0]
+	case len(loads) == 1 && isPlainLoad(cell(t.header, loads[0])):
 		t.value = loads[0]
-	case len(numbers) == 1:
-		t.value = numbers[0]
-	case len(numbers) > 1:
+	case len(amounts) > 1:
 		err = fmt.Errorf("the rate could be %s; name one with column: in the replay block, or set column: none if each row is a call", names)
 	}
 	return err
 }
 
-func isLoad(header string) bool {
-	_, known := period(header)
-	return known && header != ""
-}
-
-// period returns what a column with this header counts per.
-func period(header string) (time.Duration, bool) {
-	for _, h := range rateHeaders {
-		if h.pattern.MatchString(header) {
-			return h.per, true
+// label joins a row's text, which tells one series from another.
+func (t *table) label(cells []string) string {
+	var label string
+	for i, text := range cells {
+		if i != t.time && i != t.value && !amountForm.MatchString(text) && !isMissing(text) {
+			label = strings.TrimSpace(label + " " + text)
 		}
 	}
-	if header == "" {
-		return time.Second, true
-	}
-	return 0, countHeader.MatchString(header)
+	return label
 }

@@ -1,0 +1,57 @@
+package trafficcsv
+
+import (
+	"slices"
+	"time"
+
+	"github.com/herdlab/herdlab/internal/settings"
+)
+
+// readCalls reads a file in which each row is a call. Times that were rounded are
+// spread over their second or minute, or they would be a herd that never was.
+func readCalls(rows []row, times []time.Duration, resolution time.Duration, option string) (*Traffic, error) {
+	per, err := ParsePer(option)
+	if err != nil {
+		return nil, err
+	}
+	slices.Sort(times)
+	var grid time.Duration // the greatest length that divides every time
+	distinct := 1
+	for i := 1; i < len(times); i++ {
+		for rest := times[i] - times[i-1]; rest != 0; {
+			grid, rest = rest, grid%rest
+		}
+		if times[i] != times[i-1] {
+			distinct++
+		}
+	}
+
+	traffic := &Traffic{Times: times, Reading: "each row as one call"}
+	switch {
+	case per > 0 && grid%time.Duration(per) == 0:
+		resolution = time.Duration(per)
+	case grid%resolution != 0:
+		resolution = 0
+	case grid >= 5*resolution && len(times) >= max(10, 2*distinct):
+		return nil, errorAt(rows[0].line, "every time is a multiple of %s, so they may have been rounded; in the replay block set per: %[1]s to spread the calls over that, or per: %s if they came in bursts",
+			settings.FormatDuration(grid), settings.FormatDuration(resolution))
+	}
+	if resolution > 0 && distinct < len(times) {
+		spread(times, resolution)
+		traffic.Reading += ", spread over " + settings.FormatDuration(resolution)
+	}
+	traffic.End = times[len(times)-1]
+	return traffic, nil
+}
+
+// spread spaces each group of equal times evenly over the given length.
+func spread(times []time.Duration, length time.Duration) {
+	for len(times) > 0 {
+		n, _ := slices.BinarySearch(times, times[0]+1)
+		count := time.Duration(n)
+		for i := range count {
+			times[i] += length/count*i + length%count*i/count // length*i could overflow
+		}
+		times = times[n:]
+	}
+}
