@@ -59,9 +59,9 @@ var (
 	perSecond = regexp.MustCompile(` (rps|qps|tps|reqps|cps) `)
 	perMinute = regexp.MustCompile(` (rpm|qpm|tpm|cpm|opm) `)
 	rateWord  = regexp.MustCompile(`^ rate $| (` + callNouns + `|arrival) rate $`)
-	countWord = regexp.MustCompile(`^ count (of .* )?$| (` + callNouns + `) count( sum)? $| number of (` + callNouns + `) `)
+	countWord = regexp.MustCompile(`^ count (of .* )?$| (` + callNouns + `) ?count( sum)? $| number of (` + callNouns + `) `)
 	totalWord = regexp.MustCompile(` (total|cumulative|running|counter) `)
-	plainLoad = regexp.MustCompile(`^( (` + callNouns + `|http|count|number|of|rate|[rqt]p[sm]|per|\d+|[smh]|secs?|seconds?|mins?|minutes?|hours?))+ $`)
+	plainLoad = regexp.MustCompile(`^( (` + callNouns + `|http|(request)?count|number|of|rate|[rqt]p[sm]|per|\d+|[smh]|secs?|seconds?|mins?|minutes?|hours?))+ $`)
 )
 
 var (

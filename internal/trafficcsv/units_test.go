@@ -31,7 +31,7 @@ func TestAUnitComesFromACellOrAWholeWord(t *testing.T) {
 	const asRate, asCount, asks = "3600 calls, 20/s.", "60 calls, 0.3333/s.", "set per: second"
 	for header, want := range map[string]string{
 		"requests/s": asRate, "RPS": asRate, "requestsPerSecond": asRate, "request_rate": asRate, "sum(irate(http_requests_total[5m]))": asRate,
-		"count": asCount, "api-https RequestCount": asCount, "Count of records": asCount, "doc_count": asCount, "req/min": asCount,
+		"count": asCount, "REQUESTCOUNT": asCount, "api-https RequestCount": asCount, "Count of records": asCount, "doc_count": asCount, "req/min": asCount,
 		"calls per 10s": "360 calls", "increase(http_requests_total[5m])": "12 calls", "count per second": asRate,
 		"Requests": asks, "api-https": asks, "generate": asks, "/search": asks, "account": asks, "error rate": asks, "retry_count": asks,
 		"http_requests_total": asks, "Total Request Count": asks, "http_request_duration_seconds_count": asks,
