@@ -17,12 +17,20 @@ type Call struct {
 	// Deadline is when the caller will stop waiting, or 0 if it will not. Layers
 	// start no wait that would pass it; ending the call is left to [Engine.Abort].
 	Deadline time.Duration
+	// Elapsed is how much of a total timeout was used before the call, by the
+	// redirects that led to it.
+	Elapsed time.Duration
+	// Caching, if set, says what the request and its response allow a cache to do.
+	Caching CacheRules
 	// Data is the driver's own.
 	Data any
 	// Write marks a call that is not idempotent, such as a POST.
 	Write bool
 	// Keyed marks a write to which the caller gave an idempotency key.
 	Keyed bool
+	// Idempotent marks a write that HTTP defines as harmless to repeat: a PUT or a
+	// DELETE. Set Keyed for it too.
+	Idempotent bool
 	// OneShot marks a call that cannot be sent twice, as its body is used up.
 	OneShot bool
 
@@ -68,6 +76,18 @@ type Attempt struct {
 	frame *Frame
 }
 
+// Deadline returns the earliest time at which the caller or a timeout gives up on the
+// attempt unless its bodies make [Progress], or [Never].
+func (a *Attempt) Deadline() time.Duration { return a.frame.Deadline() }
+
+// Progress says how far an attempt's bodies have moved. The zero value is not at all.
+type Progress struct {
+	// Last is when a part of the request's body last left, or of the response came.
+	Last time.Duration
+	// Uploading is how long the request's body has been leaving.
+	Uploading time.Duration
+}
+
 // Driver connects an [Engine] to a wire and to its callers. The engine calls it
 // from inside Submit, Deliver, Abort, Advance and Close. It may call the first
 // three in turn, which then take effect before the outer one returns.
@@ -85,4 +105,15 @@ type Driver interface {
 	Release(c *Call)
 	// Event reports what a layer decided.
 	Event(e Event)
+}
+
+// WireDriver is a [Driver] for a program in production. Under any other, a timeout
+// takes no account of bodies, and a panic in a custom layer is not recovered.
+type WireDriver interface {
+	Driver
+	// Progress is asked when a timeout passes, which it may put off.
+	Progress(a *Attempt) Progress
+	// Panicked is told of a panic in a custom layer, while its stack is still there to
+	// be read. It returns the Data of the [Permanent] reply that ends the layer's frame.
+	Panicked(layer string, value any) any
 }

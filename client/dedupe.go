@@ -45,7 +45,7 @@ func (fl *flight) join(f *Frame) {
 }
 
 func (d *dedupe) Start(f *Frame) {
-	if !f.call.shareable() {
+	if !f.call.shareable() || f.call.Caching != nil && f.call.Caching.WantsOwnAnswer() {
 		f.Pass()
 		return
 	}

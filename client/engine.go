@@ -14,6 +14,7 @@ import (
 // present. An Engine is not safe for concurrent use.
 type Engine struct {
 	driver Driver
+	wire   WireDriver // driver, if it is one
 	seed   luck.Source
 	now    time.Duration
 
@@ -42,6 +43,7 @@ type plan struct {
 	name     string
 	newLayer func() Layer             // for one instance
 	states   interface{ putAny(any) } // the pool of newState, made on first use
+	scope    timeoutScope             // of a timeout layer
 }
 
 // task is a step put off until the running layer method has returned, so that no
@@ -71,9 +73,13 @@ func NewEngine(s Strategy, seed uint64, d Driver) (*Engine, error) {
 	}
 	e := &Engine{driver: d, seed: luck.Of(seed)}
 	e.top.deadline = Never
-	for _, l := range s.Layers {
+	e.wire, _ = d.(WireDriver)
+	for depth, l := range s.Layers {
 		field := l.setFields()[0]
-		p := plan{name: field.name, newLayer: field.factory()}
+		p := plan{name: field.name, newLayer: field.factory(), scope: scopeAt(s.Layers, depth)}
+		if l.Custom != nil && e.wire != nil {
+			p.newLayer = func() Layer { return &recovering{newLayer: l.Custom.New} }
+		}
 		if !field.traits().KeepsState {
 			shared := p.newLayer()
 			p.newLayer = func() Layer { return shared }
@@ -110,7 +116,7 @@ func (e *Engine) Deliver(now time.Duration, a *Attempt, r Reply) {
 		panic("client: an attempt was delivered twice, or after it was dropped")
 	}
 	e.attempts.put(a)
-	if f.call.Write && r.mayHaveCommitted() {
+	if f.call.Write && r.MayHaveCommitted() {
 		f.call.mayHaveCommitted = true
 	}
 	f.Return(r)

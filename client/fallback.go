@@ -10,11 +10,12 @@ type Fallback struct {
 	ContentType string   `yaml:"content_type" doc:"Its Content-Type."`
 	Writes      bool     `yaml:"writes" doc:"Stand in for failed writes too. They are never re-checked, so the caller must notice that the answer is degraded."`
 	Recheck     *Recheck `yaml:"recheck" doc:"Queue each degraded read to be asked again in the background."`
+	origin
 }
 
 // SetDefaults answers reads with 200 and an empty JSON object.
 func (c *Fallback) SetDefaults() {
-	*c = Fallback{Status: 200, Body: "{}", ContentType: "application/json"}
+	*c = Fallback{Status: 200, Body: "{}", ContentType: "application/json", origin: fromDefaults}
 }
 
 // Recheck is the background queue of a [Fallback].
@@ -23,16 +24,12 @@ type Recheck struct {
 	Rate     float64       `yaml:"rate" unit:"rate" words:"unlimited=0" doc:"The most re-checks that each instance starts."`
 	Attempts int           `yaml:"attempts" min:"1" words:"unlimited=-1" doc:"How many times a re-check goes through the layers inside before it is dropped. Its wait doubles each time, up to eight times after."`
 	Queue    int           `yaml:"queue" min:"1" doc:"The largest backlog of each instance. More are dropped."`
+	origin
 }
 
 // SetDefaults starts up to 10 re-checks a second, after 5 s or more.
 func (c *Recheck) SetDefaults() {
-	*c = Recheck{After: 5 * time.Second, Rate: 10, Attempts: 5, Queue: 10_000}
-}
-
-// Validate refuses settings that were built in Go without their defaults.
-func (c *Fallback) Validate() error {
-	return needDefaults(c.Status == 0 || c.Recheck != nil && (c.Recheck.Attempts == 0 || c.Recheck.Queue == 0))
+	*c = Recheck{After: 5 * time.Second, Rate: 10, Attempts: 5, Queue: 10_000, origin: fromDefaults}
 }
 
 func (c *Fallback) traits() Traits {

@@ -75,7 +75,7 @@ const (
 // newState sets f.State to a zeroed *T and returns it. The engine reuses the value
 // once the frame has ended. A layer must always ask for the same T.
 func newState[T any](f *Frame) *T {
-	plan := &f.call.engine.plans[f.depth]
+	plan := f.plan()
 	if plan.states == nil {
 		plan.states = new(pool[T])
 	}
@@ -87,7 +87,7 @@ func newState[T any](f *Frame) *T {
 
 func (f *Frame) recycleState() {
 	if f.pooledState {
-		f.call.engine.plans[f.depth].states.putAny(f.State)
+		f.plan().states.putAny(f.State)
 	}
 }
 
@@ -221,7 +221,9 @@ func (f *Frame) Emit(e Event) {
 
 func (f *Frame) layer() Layer { return f.call.stack.layers[f.depth] }
 
-func (f *Frame) name() string { return f.call.engine.plans[f.depth].name }
+func (f *Frame) plan() *plan { return &f.call.engine.plans[f.depth] }
+
+func (f *Frame) name() string { return f.plan().name }
 
 func (f *Frame) mustRun() {
 	if f.phase != running {

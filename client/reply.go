@@ -81,6 +81,9 @@ type Reply struct {
 	// Private marks a response that only the call that fetched it may have. It is
 	// not cached, and calls that were waiting to share it fetch their own.
 	Private bool
+	// Cut marks a response whose headers came and whose body then broke. With a status
+	// under 300 the reply is [Broken]; any other keeps its Status.
+	Cut bool
 	// Hint is the form in which RetryAfter came.
 	Hint HintForm
 	// HasQuota reports whether Remaining and Reset are known.
@@ -121,9 +124,9 @@ func (r *Reply) unavailable() bool { return r.Failure == Rejected || r.Transient
 
 func transientStatus(s int) bool { return s == 408 || s == 429 || s >= 500 && s != 501 }
 
-// mayHaveCommitted reports whether a write that ended so may have taken effect.
+// MayHaveCommitted reports whether a write that ended so may have taken effect.
 // A 4xx, 501 or 503 turns a request away; any other 5xx can follow the commit.
-func (r *Reply) mayHaveCommitted() bool {
+func (r *Reply) MayHaveCommitted() bool {
 	if r.Failure != 0 {
 		return r.Failure != ConnectFailed
 	}

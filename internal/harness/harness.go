@@ -24,9 +24,23 @@ type Base struct {
 	// Prepare, if set, may change an attempt's own copy of the request and its
 	// header map. Data is that of the call's Origin.
 	Prepare func(req *http.Request, data any, number int)
-	// Exact promises that RoundTripper sends one request for each RoundTrip, and
-	// enforces [ConnectTimeout] itself, so the Transport need not trace it.
+	// Exact promises that RoundTripper sends one request for each RoundTrip, returns
+	// when the context ends, and enforces [ConnectTimeout] itself, so the Transport need
+	// not trace it. As in a simulation, a timeout then limits the whole of a small body.
 	Exact bool
+	Direct
+}
+
+// Direct is embedded in a base that sends a request with no credentials but those that
+// it came with, so that calls through it may share answers.
+type Direct struct{}
+
+func (Direct) direct() {}
+
+// IsDirect reports whether base embeds [Direct].
+func IsDirect(base http.RoundTripper) bool {
+	_, ok := base.(interface{ direct() })
+	return ok
 }
 
 // Observer follows a Transport's calls. Its methods are called one at a time
