@@ -1,7 +1,7 @@
 package report
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 
 	"github.com/herdlab/herdlab/internal/evidence"
@@ -12,47 +12,33 @@ import (
 
 // caption says in one sentence what a strategy's panel shows.
 func (s *Summary) caption(strategy *StrategySummary) (string, render.Tone) {
-	waited := strategy.Totals["backoff_time"]
-	rejected := strategy.share(results.Rejected)
+	found := func(kind results.FindingKind) bool { return evidence.Frequent(strategy.record, kind) }
+	endsWaves := slices.ContainsFunc(s.withFinding(results.Waves), func(herd *StrategySummary) bool { return s.jitteredTwin(herd) == strategy })
+	overloads := slices.ContainsFunc(s.run.Scenario.Capacities, func(c results.Capacity) bool { return strategy.number(metric.RetryPeak) > 10*c.Rate })
+	waste := s.wasteful(strategy)
 	switch {
-	case !s.Valid || strategy.Attempts.Number == 0 || !strategy.has(metric.RetryPeak):
+	case !s.Valid || strategy.Attempts.Number == 0:
 		return "", ""
-	case evidence.Frequent(strategy.record, results.Collapse):
-		return "It does not recover: the overload goes on long after its cause has ended.", render.Bad
-	case evidence.Frequent(strategy.record, results.Waves):
-		return "A herd: " + strategy.causeOfWaves() + ".", render.Bad
-	case evidence.Frequent(strategy.record, results.InstantRetries):
-		return "It retries at once, on top of the load that just failed.", render.Bad
-	case evidence.Frequent(strategy.record, results.OverdueRetries):
-		return "It goes on retrying after the deadline, when no answer can help.", render.Bad
-	case rejected >= 0.05:
-		return "It refuses " + render.Percent(rejected) + " of calls itself, so the provider never sees them.", ""
-	case strategy.shared() >= 0.05:
-		return "Repeated calls share an answer, so fewer reach the provider.", ""
-	case strategy.hedged():
-		return "It sends a second attempt when the first is slow.", ""
-	case strategy.onlyRechecked():
-		return "Its further attempts are re-checks, sent in the background after a fallback.", ""
-	case strategy.Totals["retries"].Number == 0 && strategy.Attempts != strategy.Calls:
-		return "It sent no retries.", ""
-	case strategy.Totals["retries"].Number == 0:
-		return "No retries: this is the load of the calls alone.", ""
-	case s.futile(strategy) && s.beats(metric.Success, s.control(), strategy):
-		return "Its retries add load, and fewer calls are answered in time than with no retries at all.", render.Bad
-	case waited == metric.Number(0.0) && s.futile(strategy):
-		return "It retries at once, on top of the load that just failed, and gains next to nothing.", render.Bad
-	case waited == metric.Number(0.0):
-		return "It retries at once, with no wait.", ""
-	case s.futile(strategy):
-		return "Its retries add load, and gain next to nothing.", render.Bad
-	case len(s.withFinding(results.Waves)) > 0 && strategy.number(metric.RetryPeak)*2 <= most(s.withFinding(results.Waves), by(metric.RetryPeak)).number(metric.RetryPeak):
-		if _, random := strategy.sampledWaits(); random {
-			if peak := strategy.number(metric.RetryPeak); slices.ContainsFunc(s.run.Scenario.Capacities, func(c results.Capacity) bool { return peak > 10*c.Rate }) {
-				return "Jitter blurs the waves, but retries still reach " + render.Rate(peak) + ", far more than the provider can take.", ""
-			}
-			return "No waves: jitter makes each wait a different, random length, which spreads the retries out.", render.Good
-		}
-		return "No waves: its retries are spread out over time.", ""
+	case found(results.Collapse) || found(results.StuckBreaker):
+		return "It does not recover: success is still low long after the trouble has ended.", render.Bad
+	case found(results.Waves):
+		return "A herd: " + s.describeWaves(strategy) + ".", render.Bad
+	case found(results.InstantRetries):
+		return "It retries at once, with no wait.", render.Bad
+	case found(results.OverdueRetries):
+		return "It goes on retrying after the deadline.", render.Bad
+	case endsWaves && overloads:
+		return "Jitter blurs the waves, but retries still reach " + quote(metric.RetryPeak, strategy) + ", far more than the provider can take.", ""
+	case endsWaves:
+		return "No waves: jitter makes each wait a different, random length, which spreads the retries out.", render.Good
+	case waste != nil:
+		return "Here " + waste.cause() + " adds load, and buys little or no success.", render.Bad
+	case !strategy.has(metric.Success):
+		return "", ""
 	}
-	return fmt.Sprintf("Retries are %s of its attempts.", render.Percent(strategy.Totals["retries"].Number/strategy.Attempts.Number)), ""
+	text := cmp.Or(strategy.describeLosses(), "Every call was answered in time.")
+	if strategy.Totals["retries"] == metric.Number(0.0) {
+		text = "It sent no retries. " + text
+	}
+	return text, ""
 }

@@ -9,8 +9,8 @@ import (
 
 func TestNarrowJitterIsNotSaidToEndTheWaves(t *testing.T) {
 	for layers, want := range map[string]string{
-		"[retry: {attempts: 4, base: 1s, jitter: full}]":                  "No waves",
-		"[retry: {attempts: 4, base: 1s, jitter: downward, spread: 30%}]": "Jitter blurs the waves",
+		"[retry: {attempts: 4, base: 1s, jitter: full}, timeout: 1s]":                  "No waves",
+		"[retry: {attempts: 4, base: 1s, jitter: downward, spread: 30%}, timeout: 1s]": "Jitter blurs the waves",
 	} {
 		run := simulate("thundering-herd", 1, "traffic.1.burst=800", "strategies=[backoff, {name: mine, layers: "+layers+"}]")
 		if got := report.Summarise(run).Charts().Panels[1].Caption; !strings.HasPrefix(got, want) {

@@ -31,7 +31,8 @@ func (s *Summary) document() *render.Document {
 	if charts.Top > 0 {
 		d.Add(render.Only(render.HTML,
 			render.Heading("Load on the provider"),
-			s.smallPrint("Attempts per second%s. Every panel has the same axes. Drag to zoom, and double-click to go back.", ", averaged over the seeds"),
+			s.smallPrint("Attempts per second, as a mean over each step%s, so a bar can be lower than a peak in the table. "+
+				"Every panel has the same axes. Drag to zoom, and double-click to go back.", " and over the seeds"),
 			render.Chart{Kind: "load", Data: charts},
 		))
 	}

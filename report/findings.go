@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/herdlab/herdlab/internal/finding"
@@ -30,7 +31,7 @@ func Findings(run *results.Run) []Finding {
 			if facts.Count == 0 {
 				continue
 			}
-			f := Finding{Strategy: s.Name, Kind: kind.Name, Title: kind.Title, Count: facts.Count, Sentence: kind.Describe(facts), Fix: kind.Fix}
+			f := Finding{Strategy: s.Name, Kind: kind.Name, Title: kind.Title, Count: facts.Count, Sentence: kind.Describe(facts), Fix: kind.FixFor(facts)}
 			if facts.Example != nil {
 				f.Example = new(Tell(facts.Example, facts.Attempt))
 			}
@@ -40,7 +41,7 @@ func Findings(run *results.Run) []Finding {
 	return findings
 }
 
-// findingBlocks groups the findings by kind, so that each fix is given once.
+// findingBlocks groups the findings by kind, so that no fix is given twice.
 func (s *Summary) findingBlocks() []render.Block {
 	if len(s.Findings) == 0 {
 		return nil
@@ -51,12 +52,14 @@ func (s *Summary) findingBlocks() []render.Block {
 		if len(findings) == 0 {
 			continue
 		}
-		first := findings[0]
-		var who, lines []string
+		var who, lines, fixes []string
 		var example render.Block
 		for _, f := range findings {
 			who = append(who, f.Strategy)
 			lines = append(lines, f.Strategy+": "+f.Sentence)
+			if fix := describeFix(f.Fix, findings); !slices.Contains(fixes, fix) {
+				fixes = append(fixes, fix)
+			}
 			if example == nil && f.Example != nil {
 				example = render.Details{
 					Summary: "An example from " + f.Strategy + ", " + f.Example.Title,
@@ -64,15 +67,28 @@ func (s *Summary) findingBlocks() []render.Block {
 				}
 			}
 		}
-		fix := "Usual fix: " + first.Fix
 		brief := lines[0]
 		if len(who) == 1 {
-			brief = first.Sentence
+			brief = findings[0].Sentence
 		}
 		blocks = append(blocks,
-			render.Only(render.Terminal, render.Notice{Title: first.Title + " in " + render.JoinFew(who), Lines: []string{brief, fix}, Tone: render.Warn}),
-			render.Except(render.Terminal, render.Notice{Title: first.Title, Lines: append(lines, fix), Tone: render.Warn}, example),
+			render.Only(render.Terminal, render.Notice{Title: kind.Title + " in " + render.JoinFew(who), Lines: append([]string{brief}, fixes...), Tone: render.Warn}),
+			render.Except(render.Terminal, render.Notice{Title: kind.Title, Lines: append(lines, fixes...), Tone: render.Warn}, example),
 		)
 	}
 	return blocks
+}
+
+// describeFix gives a fix, and says whom it is for unless it is that of all the findings.
+func describeFix(fix string, findings []Finding) string {
+	var who []string
+	for _, f := range findings {
+		if f.Fix == fix {
+			who = append(who, f.Strategy)
+		}
+	}
+	if len(who) == len(findings) {
+		return "Usual fix: " + fix
+	}
+	return "Usual fix for " + render.JoinFew(who) + ": " + fix
 }

@@ -2,11 +2,13 @@ package report
 
 import (
 	"fmt"
-	"math"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/chart"
 	"github.com/herdlab/herdlab/internal/evidence"
+	"github.com/herdlab/herdlab/internal/finding"
 	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/results"
@@ -20,24 +22,26 @@ func (s *Summary) collapse() string {
 	if len(collapsed) == 0 {
 		return ""
 	}
-	text := fmt.Sprintf("%s did not recover when the trouble ended", names(collapsed))
-	if least(collapsed, by(metric.Amplification)).number(metric.Amplification) >= 1.2 {
-		text += ": at " + perCall(collapsed...) + ", the retries themselves kept the overload going"
-	}
+	text := names(collapsed) + " did not recover when the trouble ended"
 	if least(collapsed, by(metric.WastedWork)).number(metric.WastedWork) >= 0.25 {
-		whole := func(share float64) string { return fmt.Sprintf("%.0f%%", math.Floor(100*share)) }
-		text += ", and " + figureRange(collapsed, whole, by(metric.WastedWork)) + " of the provider's work went on answers that nobody was waiting for"
+		text += ", and " + quote(metric.WastedWork, collapsed...) + " of the provider's work went on answers that nobody was waiting for"
 	}
 	return text + "."
 }
 
 func (s *Summary) recoveries() string {
-	lightest := least(s.withFinding(results.Collapse), by(metric.Amplification))
-	recovered := where(s.Strategies, func(s *StrategySummary) bool { return s.has(metric.Recovery) })
-	if lightest == nil || len(recovered) == 0 || !s.beats(metric.Amplification, most(recovered, by(metric.Amplification)), lightest) {
+	collapsed := s.withFinding(results.Collapse)
+	recovers := func(s *StrategySummary) bool { return s.has(metric.Recovery) }
+	recovered := where(s.Strategies, recovers)
+	if len(collapsed) == 0 || len(recovered) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("Sending less is what helped: %s sent %s and recovered in %s.", names(recovered), perCall(recovered...), metricRange(metric.Recovery, recovered))
+	if control := s.control(collapsed[0], "retry", recovers); control != nil && control.Totals["retries"].Number == 0 {
+		alike := where(collapsed, func(other *StrategySummary) bool { return onlyDifference(other.record, control.record) == "retry" })
+		return fmt.Sprintf("Retrying kept the overload going: %s sent %s, while %s, which differs only in not retrying, recovered in %s.",
+			names(alike), perCall(alike...), control.Name, quote(metric.Recovery, control))
+	}
+	return fmt.Sprintf("%s recovered in %s.", names(recovered), quote(metric.Recovery, recovered...))
 }
 
 func (s *Summary) duplicates() string {
@@ -45,65 +49,79 @@ func (s *Summary) duplicates() string {
 	if len(duplicators) == 0 {
 		return ""
 	}
-	text := fmt.Sprintf("%s sent writes again that had already taken effect, which made %s duplicates%s", names(duplicators), metricRange(metric.Duplicates, duplicators), s.perSeed())
+	text := fmt.Sprintf("%s had writes take effect again, which came to %s duplicates%s", names(duplicators), quote(metric.Duplicates, duplicators...), s.perSeed())
 	if clean := where(s.ranked(), func(s *StrategySummary) bool { return s.has(metric.Duplicates) && s.number(metric.Duplicates) == 0 }); len(clean) > 0 {
-		text += fmt.Sprintf("; %s made none, and answered %s", clean[0].Name, clean[0].text(metric.Success))
+		text += fmt.Sprintf("; %s made none, and answered %s", clean[0].Name, quote(metric.Success, clean[0]))
 	}
 	return text + "."
 }
 
 // unequalCalls warns that shares are of different totals, as in a closed loop.
 func (s *Summary) unequalCalls() string {
-	ranked := s.ranked()
 	calls := func(s *StrategySummary) float64 { return s.Calls.Number }
-	busiest, leastBusy := most(ranked, calls), least(ranked, calls)
+	busiest, leastBusy := most(s.ranked(), calls), least(s.ranked(), calls)
 	if busiest == nil || calls(busiest) < 1.25*calls(leastBusy) {
 		return ""
 	}
-	each := func(strategy *StrategySummary) string { return render.Number(calls(strategy) / float64(s.Seeds)) }
-	return fmt.Sprintf("Compare the shares with care: each caller starts a call when its last one ends, so %s was offered %s calls%s and %s only %s.",
-		busiest.Name, each(busiest), s.perSeed(), leastBusy.Name, each(leastBusy))
+	return fmt.Sprintf("Compare the shares with care: %s took %s calls in all, and %s only %s.",
+		busiest.Name, metric.Count.Cell(busiest.Calls).Text, leastBusy.Name, metric.Count.Cell(leastBusy.Calls).Text)
 }
 
 func (s *Summary) bystanders() string {
-	seen := where(s.Strategies, func(s *StrategySummary) bool { return s.has(metric.BystanderSuccess) })
-	best, worst := most(seen, by(metric.BystanderSuccess)), least(seen, by(metric.BystanderSuccess))
-	if len(seen) < 2 || !s.beats(metric.BystanderSuccess, best, worst) {
+	m := metric.BystanderSuccess
+	seen := where(s.Strategies, func(s *StrategySummary) bool { return s.has(m) })
+	best, worst := most(seen, by(m)), least(seen, by(m))
+	if len(seen) < 2 || !s.beats(m, best, worst) {
 		return ""
 	}
-	return fmt.Sprintf("Other tenants paid for %s: their success was %s beside it, and %s beside %s.",
-		worst.Name, worst.text(metric.BystanderSuccess), best.text(metric.BystanderSuccess), best.Name)
+	return fmt.Sprintf("Other tenants' success was %s beside %s, and %s beside %s.", quote(m, worst), worst.Name, quote(m, best), best.Name)
 }
 
+// herd tells of the highest herd that the run explains, or else of the highest.
 func (s *Summary) herd() string {
-	worst := most(s.withFinding(results.Waves), by(metric.RetryPeak))
-	if worst == nil {
+	herds := s.withFinding(results.Waves)
+	explained := most(where(herds, func(herd *StrategySummary) bool { return s.jitteredTwin(herd) != nil }), by(metric.RetryPeak))
+	highest := most(herds, by(metric.RetryPeak))
+	switch {
+	case highest == nil:
 		return ""
+	case explained == nil:
+		return fmt.Sprintf("%s made a herd: %s%s.", highest.Name, s.describeWaves(highest), highest.heightOfWaves())
 	}
-	size := worst.number(metric.RetryPeak)
-	if wave := worst.record.Found(results.Waves).Size * metric.PeakRate(1); wave < size/2 {
-		size = wave // its densest retries were the tail of a burst, and no wave
+	twin := s.jitteredTwin(explained)
+	text := fmt.Sprintf("%s made a herd: %s%s, while %s spread them out", explained.Name, s.describeWaves(explained), explained.heightOfWaves(), twin.Name)
+	if explained.heightOfWaves() != "" {
+		text += " and peaked at " + bare(metric.RetryPeak, twin)
 	}
-	text := fmt.Sprintf("%s made a herd: %s, at up to %s retries a second", worst.Name, worst.causeOfWaves(), render.Number(size))
-	spreadOut := where(s.ranked(), func(other *StrategySummary) bool {
-		return other.retried() && !evidence.Frequent(other.record, results.Waves) && other.share(results.Rejected) < 0.05 &&
-			!s.beats(metric.Success, worst, other) && other.number(metric.RetryPeak)*2 <= size
-	})
-	if len(spreadOut) > 0 {
-		text += fmt.Sprintf(", while %s spread them out and peaked at %s", spreadOut[0].Name, render.Number(spreadOut[0].number(metric.RetryPeak)))
-	} else if worst.number(metric.Success) == 1 {
-		text += ", though every call was still answered in time"
+	if highest != explained {
+		text += fmt.Sprintf("; %s made one too%s", highest.Name, highest.heightOfWaves())
 	}
 	return text + "."
 }
 
-// causeOfWaves names a cause only if the client's own decisions show it.
-func (s *StrategySummary) causeOfWaves() string {
-	if waits, random := s.sampledWaits(); !waits || random {
-		return "many calls came back at the same moment"
+// heightOfWaves quotes the retry peak, unless the densest retries were no wave but the tail of a burst.
+func (s *StrategySummary) heightOfWaves() string {
+	if s.record.Found(results.Waves).Size*metric.PeakRate(1) < s.number(metric.RetryPeak)/2 {
+		return ""
 	}
-	example := s.record.Found(results.Waves).Example
-	if example != nil && cameWhenTold(*example) || slices.ContainsFunc(s.record.Samples, cameWhenTold) {
+	return ", at up to " + bare(metric.RetryPeak, s) + " retries a second"
+}
+
+// jitteredTwin returns a strategy that is the herd's with jitter added and that made no waves, or nil.
+func (s *Summary) jitteredTwin(herd *StrategySummary) *StrategySummary {
+	if !finding.LacksJitter(herd.record) {
+		return nil
+	}
+	return s.control(herd, "retry.jitter", func(twin *StrategySummary) bool {
+		return twin.number(metric.RetryPeak) > 0 && twin.record.Found(results.Waves) == nil
+	})
+}
+
+func (s *Summary) describeWaves(herd *StrategySummary) string {
+	switch {
+	case s.jitteredTwin(herd) == nil:
+		return "its retries came back together, in waves"
+	case cameWhenTold(herd.record.Found(results.Waves).Example):
 		return "with no jitter, calls came back together at the moment that Retry-After had named"
 	}
 	return "with no jitter, calls that failed together waited equally long and came back together"
@@ -111,8 +129,8 @@ func (s *StrategySummary) causeOfWaves() string {
 
 // cameWhenTold reports whether a call retried at the time that a Retry-After had
 // named. A hint of one second is the same for every call, like a fixed wait.
-func cameWhenTold(call results.Trace) bool {
-	for i := 1; i < len(call.Attempts); i++ {
+func cameWhenTold(call *results.Trace) bool {
+	for i := 1; call != nil && i < len(call.Attempts); i++ {
 		told := &call.Attempts[i-1]
 		if late := call.Attempts[i].Sent - told.Ended - told.RetryAfter; told.RetryAfter > time.Second && late >= 0 && late <= results.PeakWindow {
 			return true
@@ -121,185 +139,156 @@ func cameWhenTold(call results.Trace) bool {
 	return false
 }
 
-func (s *Summary) stacking() string {
-	stacked := most(s.withFinding(results.StackedRetries), by(metric.Amplification))
-	if stacked == nil || !stacked.has(metric.Amplification) {
-		return ""
+// retryFaults names the strategy of most load among those that retried wrongly.
+func (s *Summary) retryFaults() string {
+	faults := []struct {
+		kind results.FindingKind
+		text string
+	}{
+		{results.StackedRetries, "in one loop inside another"},
+		{results.InstantRetries, "with no wait"},
+		{results.OverdueRetries, "after the deadline had passed"},
 	}
-	return fmt.Sprintf("%s ran one retry loop inside another, which multiplied its load to %s.", stacked.Name, perCall(stacked))
-}
-
-// retryTiming names a real client that retries too soon or too late.
-func (s *Summary) retryTiming() string {
-	worst := most(slices.Concat(s.withFinding(results.InstantRetries), s.withFinding(results.OverdueRetries)), by(metric.Amplification))
+	var faulty []*StrategySummary
+	for _, fault := range faults {
+		faulty = append(faulty, s.withFinding(fault.kind)...)
+	}
+	worst := most(faulty, by(metric.Amplification))
 	if worst == nil {
 		return ""
 	}
-	var faults []string
-	if evidence.Frequent(worst.record, results.InstantRetries) {
-		faults = append(faults, "with no wait")
+	var found []string
+	for _, fault := range faults {
+		if evidence.Frequent(worst.record, fault.kind) {
+			found = append(found, fault.text)
+		}
 	}
-	if evidence.Frequent(worst.record, results.OverdueRetries) {
-		faults = append(faults, "after the deadline had passed")
-	}
-	text := fmt.Sprintf("%s retried %s", worst.Name, render.Join(faults))
-	if worst.has(metric.Amplification) && len(s.Strategies) > 1 {
-		text += ", and sent " + perCall(worst)
-	}
-	return text + "."
+	return fmt.Sprintf("%s retried %s.", worst.Name, render.Join(found))
 }
 
-// control returns a strategy that sent each call once, or nil.
-func (s *Summary) control() *StrategySummary {
-	for _, strategy := range s.Strategies {
-		if strategy.has(metric.Success) && strategy.Attempts == strategy.Calls && strategy.Totals["retries"] == metric.Number(0.0) {
-			return strategy
+// wasteful returns a contrast in which the subject sent much more than its control and
+// answered hardly more, or nil. Answering as many with a shorter tail is no waste.
+func (s *Summary) wasteful(subject *StrategySummary) *contrast {
+	for _, c := range s.contrasts(subject) {
+		mine, theirs := subject.number(metric.Success), c.control.number(metric.Success)
+		load := subject.number(metric.Amplification)
+		heavier := load >= 1.2*max(c.control.number(metric.Amplification), 1) && s.beats(metric.Amplification, c.control, subject)
+		faster := s.beats(metric.P99, subject, c.control) && !s.beats(metric.Success, c.control, subject)
+		if heavier && !faster && c.control.has(metric.Success) && mine-theirs < metric.Success.Threshold(mine, theirs) {
+			return &c
 		}
 	}
 	return nil
 }
 
-// futile reports whether a strategy added much load and answered no more than the control.
-func (s *Summary) futile(strategy *StrategySummary) bool {
-	control := s.control()
-	return control != nil && strategy.number(metric.Amplification) >= 1.2 && !strategy.onlyRechecked() && !s.beats(metric.Success, strategy, control)
-}
-
-func (s *Summary) futileRetries() string {
-	futile := where(s.Strategies, func(other *StrategySummary) bool {
-		return s.futile(other) && !evidence.Frequent(other.record, results.Collapse)
+// wastedLoad tells of the heaviest wasteful strategy, and of others that are so in the same way.
+func (s *Summary) wastedLoad() string {
+	wasters := where(s.ranked(), func(one *StrategySummary) bool {
+		return s.wasteful(one) != nil && !evidence.Frequent(one.record, results.Collapse)
 	})
-	if len(futile) == 0 {
+	if len(wasters) == 0 {
 		return ""
 	}
-	control := s.control()
-	if slices.ContainsFunc(s.Strategies, func(other *StrategySummary) bool { return other.retried() && s.beats(metric.Success, other, control) }) {
-		result := "gained next to nothing over"
-		if s.beats(metric.Success, control, most(futile, by(metric.Success))) {
-			result = "did worse than"
+	c := s.wasteful(most(wasters, by(metric.Amplification)))
+	alike := where(wasters, func(other *StrategySummary) bool {
+		return *s.wasteful(other) == contrast{other, c.control, c.difference}
+	})
+	effect := "bought little or no success"
+	if s.beats(metric.Success, c.control, most(alike, by(metric.Success))) {
+		effect = "lowered success"
+	}
+	return s.describeEffect(*c, effect, alike...)
+}
+
+// usefulChange tells of the one difference that did most for the success of a leader.
+func (s *Summary) usefulChange() string {
+	var best contrast
+	var gain float64
+	for _, leader := range s.leaders(s.ranked()) {
+		for _, c := range s.contrasts(leader) {
+			if gap := leader.number(metric.Success) - c.control.number(metric.Success); gap > gain && s.beats(metric.Success, leader, c.control) {
+				best, gain = c, gap
+			}
 		}
-		return fmt.Sprintf("%s sent %s and %s %s, which never retries (%s against %s).",
-			names(futile), perCall(futile...), result, control.Name, metricRange(metric.Success, futile), control.text(metric.Success))
 	}
-	if hedgers := where(futile, (*StrategySummary).hedged); len(hedgers) == len(futile) {
-		return fmt.Sprintf("Hedging bought no success: %s sent %s and answered %s.", names(futile), perCall(futile...), metricRange(metric.Success, futile))
-	}
-	text := fmt.Sprintf("Retrying bought nothing: %s sent %s and answered %s", names(futile), perCall(futile...), metricRange(metric.Success, futile))
-	if control.number(metric.ThrottledShare) >= (1-control.number(metric.Success))*0.8 && len(s.run.Scenario.Capacities) > 0 {
-		text += ", because the provider's limit was already used up, and only sending less can help with that"
-	}
-	return text + "."
-}
-
-func (s *Summary) sharing() string {
-	sharer := most(s.Strategies, (*StrategySummary).shared)
-	if sharer == nil || sharer.shared() < 0.05 {
+	if gain == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s gave %s of calls the answer to an earlier one, so they put no load on the provider.", sharer.Name, render.Percent(sharer.shared()))
+	return s.describeEffect(best, "raised success", best.subject)
 }
 
-func (s *Summary) hedging() string {
-	hedgers := where(s.ranked(), (*StrategySummary).hedged)
-	control := s.control()
-	if len(hedgers) == 0 || control == nil || !s.beats(metric.Success, hedgers[0], control) {
-		return ""
+func (s *Summary) describeEffect(c contrast, effect string, subjects ...*StrategySummary) string {
+	pronoun := "it"
+	if len(subjects) > 1 {
+		pronoun = "they"
 	}
-	return fmt.Sprintf("Hedging paid: by racing a second attempt against a slow one, %s", describeGain(hedgers[0], control))
+	return fmt.Sprintf("For %s, %s %s%s: %s answered %s with %s, against %s with %s for %s, which differs in nothing else.",
+		names(subjects), c.cause(), effect, s.oneSeed(), pronoun, quote(metric.Success, subjects...), perCall(subjects...),
+		quote(metric.Success, c.control), bare(metric.Amplification, c.control), c.control.Name)
 }
 
-// describeGain ends a sentence with what a strategy got for its extra load.
-func describeGain(s, control *StrategySummary) string {
-	cost := render.Percent(max(s.number(metric.Amplification)-1, 0)) + " more attempts"
-	if s.Calls != control.Calls {
-		cost = perCall(s)
-	} else if s.number(metric.Amplification) >= 2 {
-		cost = render.Number(s.number(metric.Amplification)) + " times the attempts"
-	}
-	return fmt.Sprintf("%s gained %s of success over %s, for %s.", s.Name, metric.Share.FormatGap(s.number(metric.Success)-control.number(metric.Success)), control.Name, cost)
+// notableLosses lists the outcomes that are worth a sentence, from the given share of calls up.
+var notableLosses = []struct {
+	outcome results.Outcome
+	from    float64
+	text    string
+}{
+	{results.Rejected, 0.1, "%s refused %s of calls itself."},
+	{results.Degraded, 0.01, "%s gave a fallback to %s of calls, which does not count as success."},
+	{results.Late, 0.01, "%s answered %s of calls only after the deadline."},
 }
 
-func (s *Summary) costlyWaits() string {
+// losses says what became of the calls that did not succeed.
+func (s *Summary) losses() string {
 	ranked := s.ranked()
-	if len(ranked) == 0 || !ranked[0].retried() || ranked[0].Totals["backoff_time"] != metric.Number(0.0) || s.futile(ranked[0]) {
-		return ""
+	if len(ranked) == 1 {
+		return ranked[0].describeLosses()
 	}
-	best := ranked[0]
-	waiters := where(ranked, func(other *StrategySummary) bool {
-		gap := best.number(metric.Success) - other.number(metric.Success)
-		return other.Totals["backoff_time"].Number > 0 && s.beats(metric.Success, best, other) && other.share(results.Late) >= gap*0.6
-	})
-	if len(waiters) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("Waiting only cost time here: an instant retry usually worked, while the waits of %s pushed %s of calls past the %s deadline.",
-		names(waiters), figureRange(waiters, render.Percent, func(s *StrategySummary) float64 { return s.share(results.Late) }),
-		render.Duration(s.run.Scenario.Deadline))
-}
-
-func (s *Summary) shedding() string {
-	shedder := most(s.Strategies, func(s *StrategySummary) float64 { return s.share(results.Rejected) })
-	if shedder == nil || shedder.share(results.Rejected) < 0.1 || !shedder.has(metric.Amplification) {
-		return ""
-	}
-	return fmt.Sprintf("%s held its load to %s by refusing %s of calls itself.", shedder.Name, perCall(shedder), render.Percent(shedder.share(results.Rejected)))
-}
-
-func (s *Summary) slowTail() string {
-	ranked := s.ranked()
-	if len(ranked) < 2 {
-		return ""
-	}
-	leaders := s.leaders(ranked)
-	fastest, slowest := least(leaders, by(metric.P99)), most(leaders, by(metric.P99))
-	if !s.beats(metric.P99, fastest, slowest) || slowest.number(metric.P99) < 1.5*fastest.number(metric.P99) {
-		return ""
-	}
-	return fmt.Sprintf("For the same success, %s had the shortest tail: a p99 of %s, against %s for %s.", fastest.Name, fastest.text(metric.P99), slowest.text(metric.P99), slowest.Name)
-}
-
-// retryPeaks compares retry peaks where no herd was found.
-func (s *Summary) retryPeaks() string {
-	retriers := where(s.Strategies, func(s *StrategySummary) bool { return s.number(metric.RetryPeak) > 0 && s.share(results.Rejected) == 0 })
-	highest, lowest := most(retriers, by(metric.RetryPeak)), least(retriers, by(metric.RetryPeak))
-	if highest == nil || len(s.withFinding(results.Waves)) > 0 || !s.beats(metric.RetryPeak, lowest, highest) || highest.number(metric.RetryPeak) < 4*lowest.number(metric.RetryPeak) {
-		return ""
-	}
-	return fmt.Sprintf("Retries were densest under %s, at %s, against %s under %s.", highest.Name, highest.text(metric.RetryPeak), lowest.text(metric.RetryPeak), lowest.Name)
-}
-
-func (s *Summary) fallbacks() string {
-	top := most(s.Strategies, by(metric.DegradedShare))
-	if top == nil || top.number(metric.DegradedShare) < 0.01 {
-		return ""
-	}
-	return fmt.Sprintf("%s gave a fallback to another %s of calls, which does not count as success.", top.Name, top.text(metric.DegradedShare))
-}
-
-func (s *Summary) usefulRetries() string {
-	control := s.control()
-	if control == nil {
-		return ""
-	}
-	if best := s.leaders(s.ranked())[0]; best.retried() && s.beats(metric.Success, best, control) {
-		return "By retrying, " + describeGain(best, control)
+	for _, loss := range notableLosses {
+		share := func(s *StrategySummary) float64 { return chart.ShareOf(s.record, loss.outcome) }
+		if worst := most(ranked, share); worst != nil && share(worst) >= loss.from {
+			return fmt.Sprintf(loss.text, worst.Name, render.Percent(share(worst)))
+		}
 	}
 	return ""
 }
 
-// losses says what became of a lone strategy's other calls.
-func (s *Summary) losses() string {
-	if len(s.Strategies) != 1 || !s.Strategies[0].has(metric.Success) {
-		return ""
-	}
+func (s *StrategySummary) describeLosses() string {
 	var parts []string
+	verb := " ended as "
 	for outcome := results.OK + 1; outcome < results.NumOutcomes; outcome++ {
-		if share := s.Strategies[0].share(outcome); share > 0 {
-			parts = append(parts, render.Percent(share)+" ended as "+outcome.String())
+		if share := chart.ShareOf(s.record, outcome); share > 0 {
+			parts = append(parts, render.Percent(share)+verb+outcome.String())
+			verb = " as "
 		}
 	}
 	if len(parts) == 0 {
 		return ""
 	}
 	return "Of all calls, " + render.Join(parts) + "."
+}
+
+func (s *Summary) slowTail() string {
+	leaders := s.leaders(s.ranked())
+	fastest, slowest := least(leaders, by(metric.P99)), most(leaders, by(metric.P99))
+	if len(leaders) < 2 || !s.beats(metric.P99, fastest, slowest) || slowest.number(metric.P99) < 1.5*fastest.number(metric.P99) {
+		return ""
+	}
+	return fmt.Sprintf("Of those that did best, %s had the shortest tail: a p99 of %s, against %s for %s.",
+		fastest.Name, quote(metric.P99, fastest), quote(metric.P99, slowest), slowest.Name)
+}
+
+// quote writes a metric of some strategies as their table does: one value, or the lowest
+// and the highest. Sentences take their metrics from here alone.
+func quote(m *Metric, all ...*StrategySummary) string {
+	return strings.Join(slices.Compact([]string{least(all, by(m)).text(m), most(all, by(m)).text(m)}), " to ")
+}
+
+var withoutUnits = strings.NewReplacer("×", "", "/s", "")
+
+// bare is quote for a sentence that gives the unit in words.
+func bare(m *Metric, all ...*StrategySummary) string { return withoutUnits.Replace(quote(m, all...)) }
+
+func perCall(all ...*StrategySummary) string {
+	return bare(metric.Amplification, all...) + " attempts per call"
 }

@@ -3,8 +3,8 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
-	"strings"
 
 	"github.com/herdlab/herdlab/internal/evidence"
 	"github.com/herdlab/herdlab/internal/metric"
@@ -12,9 +12,8 @@ import (
 	"github.com/herdlab/herdlab/results"
 )
 
-// verdict says who did best, and then the two most important things that explain
-// the result. Each sentence has a condition on the numbers, and none looks at a
-// strategy's name.
+// verdict says who did best, and then the two most important things besides. Each
+// sentence has a condition on the numbers, and none looks at a strategy's name.
 func (s *Summary) verdict() []string {
 	if len(s.Invalid) > 0 {
 		return []string{"There is no verdict, because the harness did not deliver the scenario."}
@@ -37,8 +36,8 @@ func (s *Summary) verdict() []string {
 		return append(sentences, "The run was interrupted, so this may not hold for the whole scenario.")
 	}
 	for _, insight := range []func() string{
-		s.collapse, s.recoveries, s.duplicates, s.unequalCalls, s.bystanders, s.herd, s.stacking, s.retryTiming, s.futileRetries,
-		s.sharing, s.hedging, s.costlyWaits, s.shedding, s.slowTail, s.fallbacks, s.usefulRetries, s.retryPeaks, s.losses,
+		s.collapse, s.recoveries, s.duplicates, s.unequalCalls, s.bystanders, s.herd, s.retryFaults,
+		s.wastedLoad, s.usefulChange, s.losses, s.slowTail,
 	} {
 		if sentence := insight(); sentence != "" && len(sentences) < 3 {
 			sentences = append(sentences, sentence)
@@ -52,18 +51,22 @@ func (s *Summary) withoutCalls() string {
 	if busiest == nil || busiest.Attempts.Number == 0 {
 		return "No calls were made, so there is nothing to judge."
 	}
-	return fmt.Sprintf("The provider saw %s, at up to %s; it answered %s with 429, and %s failed in other ways. Success is unknown, because a provider cannot see how calls end.",
-		render.Plural(int64(busiest.Attempts.Number), "attempt"), busiest.text(metric.Peak), busiest.text(metric.ThrottledShare),
-		render.Percent(busiest.Totals["other_failures"].Number/busiest.Attempts.Number))
+	return fmt.Sprintf("The provider saw %s, at up to %s; it answered %s of them with 429, and other failures numbered %s. Success is unknown, because a provider cannot see how calls end.",
+		render.Plural(int64(busiest.Attempts.Number), "attempt"), quote(metric.Peak, busiest), quote(metric.ThrottledShare, busiest),
+		metric.Count.Cell(busiest.Totals["other_failures"]).Text)
 }
 
 // beats reports whether a is better than b by enough to matter, and clearly so
-// if there are seeds to tell by.
+// if there are seeds to tell by. With one seed, success must differ by two standard errors.
 func (s *Summary) beats(m *Metric, a, b *StrategySummary) bool {
 	if !a.has(m) || !b.has(m) || m.Gain(a.number(m)-b.number(m)) < m.Threshold(a.number(m), b.number(m)) {
 		return false
 	}
 	d := m.Difference(&s.run.Scenario, a.record, b.record)
+	if d.Interval == nil && m == metric.Success {
+		variance := func(s *StrategySummary) float64 { return s.number(m) * (1 - s.number(m)) / s.Calls.Number }
+		return a.number(m)-b.number(m) > 2*math.Sqrt(variance(a)+variance(b))
+	}
 	return d.Clear || d.Interval == nil
 }
 
@@ -83,7 +86,7 @@ func (s *Summary) leaders(ranked []*StrategySummary) []*StrategySummary {
 func (s *Summary) ranking(ranked []*StrategySummary) string {
 	leaders := s.leaders(ranked)
 	best := leaders[0]
-	result := best.text(metric.Success) + " of calls in time"
+	result := quote(metric.Success, best) + " of calls in time"
 	if best.has(metric.Amplification) {
 		result += ", with " + perCall(best)
 	}
@@ -94,27 +97,23 @@ func (s *Summary) ranking(ranked []*StrategySummary) string {
 	case ranked[0].number(metric.Success) == 0:
 		return "No strategy answered any call in time."
 	case len(leaders) == 1:
-		seeds := ""
-		if len(best.record.Trials) == 1 {
-			seeds = " on this one seed"
-		}
 		if s.beats(metric.Success, best, ranked[1]) && best == ranked[0] {
 			if next := ranked[1]; wonByLoad(best, next) {
-				return fmt.Sprintf("%s answered the most%s, but at a price: %s, where %s answered %s with %.2f.",
-					best.Name, seeds, result, next.Name, next.text(metric.Success), next.number(metric.Amplification))
+				return fmt.Sprintf("%s answered the most%s, but at a price: %s, where %s answered %s with %s.",
+					best.Name, s.oneSeed(), result, next.Name, quote(metric.Success, next), bare(metric.Amplification, next))
 			}
-			result += fmt.Sprintf("; next came %s, at %s", ranked[1].Name, ranked[1].text(metric.Success))
+			result += fmt.Sprintf("; next came %s, at %s", ranked[1].Name, quote(metric.Success, ranked[1]))
 		}
-		return fmt.Sprintf("%s did best%s: it answered %s.", best.Name, seeds, result)
+		return fmt.Sprintf("%s did best%s: it answered %s.", best.Name, s.oneSeed(), result)
 	case len(heavier) == len(leaders)-1:
-		return fmt.Sprintf("%s answered %s; %s answered about as many, but with %s.", best.Name, result, names(heavier), perCall(heavier...))
+		return fmt.Sprintf("%s answered %s; %s answered %s, but with %s.", best.Name, result, names(heavier), quote(metric.Success, heavier...), perCall(heavier...))
 	case len(heavier) > 0:
-		return fmt.Sprintf("There is %s in success between %s (%s), and %s sent least: %s, against up to %.2f.",
-			s.describeGap(leaders), names(leaders), metricRange(metric.Success, leaders), best.Name, perCall(best), leaders[len(leaders)-1].number(metric.Amplification))
+		return fmt.Sprintf("There is %s in success between %s (%s), and %s sent least: %s, against up to %s.",
+			s.describeGap(leaders), names(leaders), quote(metric.Success, leaders...), best.Name, perCall(best), bare(metric.Amplification, leaders[len(leaders)-1]))
 	case len(leaders) == len(ranked):
-		return fmt.Sprintf("There is %s in success: %s answered %s of calls in time.", s.describeGap(leaders), names(ranked), metricRange(metric.Success, leaders))
+		return fmt.Sprintf("There is %s in success: %s answered %s of calls in time.", s.describeGap(leaders), names(ranked), quote(metric.Success, leaders...))
 	}
-	return fmt.Sprintf("%s did best, with %s between them: they answered %s of calls in time.", names(leaders), s.describeGap(leaders), metricRange(metric.Success, leaders))
+	return fmt.Sprintf("%s did best, with %s between them: they answered %s of calls in time.", names(leaders), s.describeGap(leaders), quote(metric.Success, leaders...))
 }
 
 // wonByLoad reports whether best sent twice the attempts of next, for at most a tenth more answers.
@@ -145,43 +144,11 @@ func (s *Summary) perSeed() string {
 	return ""
 }
 
-func (s *StrategySummary) share(outcome results.Outcome) float64 {
-	return metric.Quotient(s.Outcomes[outcome].Number, s.Calls.Number).Number
-}
-
-// sampledWaits reports whether the calls kept as samples waited, and whether any wait had jitter.
-func (s *StrategySummary) sampledWaits() (waits, random bool) {
-	for _, call := range s.record.Samples {
-		for _, d := range call.Decisions {
-			if d.Kind == results.Waited {
-				waits = true
-				random = random || d.Jitter != 0
-			}
-		}
+func (s *Summary) oneSeed() string {
+	if s.Seeds == 1 {
+		return " on this one seed"
 	}
-	return waits, random
-}
-
-// retried reports whether retries were more than 1% of the strategy's load.
-func (s *StrategySummary) retried() bool {
-	return s.Totals["retries"].Number > 0.01*s.Attempts.Number && !s.hedged() && !s.onlyRechecked()
-}
-
-// onlyRechecked reports whether the further attempts were background re-checks
-// and, as far as the samples show, nothing else.
-func (s *StrategySummary) onlyRechecked() bool {
-	waits, _ := s.sampledWaits()
-	return s.Totals["rechecks"].Number > 0 && s.Totals["backoff_time"].Number == 0 && !waits && !s.hedged()
-}
-
-// hedged reports whether most of the further attempts were hedges.
-func (s *StrategySummary) hedged() bool {
-	return s.Totals["hedges"].Number > s.Totals["retries"].Number/2
-}
-
-// shared returns the share of calls that a cache or dedupe answered.
-func (s *StrategySummary) shared() float64 {
-	return metric.Quotient(s.Totals["cache_hits"].Number+s.Totals["dedupe_hits"].Number, s.Calls.Number).Number
+	return ""
 }
 
 func by(m *Metric) func(*StrategySummary) float64 {
@@ -198,19 +165,6 @@ func most(all []*StrategySummary, figure func(*StrategySummary) float64) *Strate
 
 func least(all []*StrategySummary, figure func(*StrategySummary) float64) *StrategySummary {
 	return most(all, func(s *StrategySummary) float64 { return -figure(s) })
-}
-
-// figureRange writes a figure of some strategies: one value, or the lowest and the highest.
-func figureRange(all []*StrategySummary, format func(float64) string, figure func(*StrategySummary) float64) string {
-	return strings.Join(slices.Compact([]string{format(figure(least(all, figure))), format(figure(most(all, figure)))}), " to ")
-}
-
-func metricRange(m *Metric, all []*StrategySummary) string {
-	return figureRange(all, m.Unit.Format, by(m))
-}
-
-func perCall(all ...*StrategySummary) string {
-	return figureRange(all, func(x float64) string { return fmt.Sprintf("%.2f", x) }, by(metric.Amplification)) + " attempts per call"
 }
 
 func names(all []*StrategySummary) string {

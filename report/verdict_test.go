@@ -11,12 +11,12 @@ import (
 
 func TestVerdictsTellEachStory(t *testing.T) {
 	for scenario, want := range map[string][]string{
-		"thundering-herd": {"backoff+jitter did best", "backoff made a herd: with no jitter", "naive sent 2.5"},
-		"metastable":      {"breaker did best", "naive, backoff and backoff+jitter did not recover", "Sending less is what helped"},
-		"signup-spike":    {"none answered", "Retrying bought nothing", "breaker held its load"},
-		"flaky":           {"naive did best", "Waiting only cost time", "By retrying, naive gained"},
-		"lost-responses":  {"keyed did best", "naive sent writes again"},
-		"slow-tail":       {"hedged did best", "Hedging paid"},
+		"thundering-herd": {"backoff+jitter did best", "backoff made a herd: with no jitter", "For naive, retrying bought little or no success"},
+		"metastable":      {"breaker did best", "naive, backoff and backoff+jitter did not recover", "Retrying kept the overload going"},
+		"signup-spike":    {"none answered", "For naive, backoff and backoff+jitter, retrying bought little or no success", "breaker refused"},
+		"flaky":           {"naive did best", "For naive, retrying raised success", "backoff answered 3.7% of calls only after"},
+		"lost-responses":  {"keyed did best", "naive had writes take effect again"},
+		"slow-tail":       {"hedged did best", "For hedged, hedging raised success"},
 	} {
 		t.Run(scenario, func(t *testing.T) {
 			t.Parallel()
@@ -55,12 +55,12 @@ func TestVerdictsDoNotMislead(t *testing.T) {
 	}{
 		{simulate("flaky", 3, "provider.faults=[{kind: outage, from: 5s, to: 16200ms}]", "strategies=[naive, breaker]"), "naive answered the most, but at a price", "did best"},
 		{simulate("window-reset", 3), "at the moment that Retry-After had named", "waited equally long"},
-		{simulate("contention", 1), "at up to 870 retries a second", "coped"},
+		{simulate("contention", 1), "while full-jitter spread them out.", "retries a second"},
 		{simulate("thundering-herd", 1, "duration=4m", "traffic.0.rate=140/s", "provider.limits.0.rate=500/s", "strategies=[backoff]"), "made a herd", "though"},
 		{simulate("flaky", 2, "traffic=[{clients: 5}]", outage), "Compare the shares with care", "more attempts"},
 		{simulate("flaky", 10, "provider.faults.0.share=0.15%", "strategies=[none, naive]"), "little difference", "no clear difference"},
 		{simulate("flaky", 2, "traffic.0.rate=20/s", "provider.faults.0.share=50%", "strategies=[none, {name: later, layers: [{fallback: {recheck: 1s}}]}]"),
-			"Its further attempts are re-checks", "Retrying bought nothing"},
+			"later gave a fallback to", "retrying"},
 	} {
 		if page := written(test.run, "html"); !strings.Contains(page, test.want) || strings.Contains(strings.Join(report.Summarise(test.run).Verdict, " "), test.not) {
 			t.Errorf("want %q and not %q: %q", test.want, test.not, report.Summarise(test.run).Verdict)

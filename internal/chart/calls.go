@@ -41,12 +41,22 @@ func outcomesOf(s *results.Strategy, end time.Duration) *outcomeShares {
 	}
 	var parts []string
 	for outcome := results.OK + 1; outcome < results.NumOutcomes; outcome++ {
-		if n := total.Outcomes[outcome]; n > 0 {
-			parts = append(parts, render.Percent(metric.Quotient(n, total.Calls).Number)+" "+outcome.String())
+		if share := ShareOf(s, outcome); share > 0 {
+			parts = append(parts, render.Percent(share)+" "+outcome.String())
 		}
 	}
 	o.Total = cmp.Or(strings.Join(parts, ", "), "all ok")
 	return o
+}
+
+// ShareOf returns the share of calls that had an outcome. It is a mean over the seeds,
+// as the metrics success and degraded_share are.
+func ShareOf(s *results.Strategy, outcome results.Outcome) float64 {
+	var shares []metric.Value
+	for i := range s.Trials {
+		shares = append(shares, metric.Quotient(s.Trials[i].Outcomes[outcome], s.Trials[i].Calls))
+	}
+	return metric.Mean(shares).Number
 }
 
 // answerTimes spreads times evenly on a log scale, over the answers and the deadline.

@@ -51,10 +51,12 @@ type point struct {
 
 // Panel holds the charts of one strategy.
 type Panel struct {
-	Name     string         `json:"name"`
-	About    string         `json:"about"`
-	Headline string         `json:"headline"`
-	Figures  string         `json:"figures"`
+	Name     string `json:"name"`
+	About    string `json:"about"`
+	Headline string `json:"headline"`
+	Figures  string `json:"figures"`
+	// Peak labels a bar that is cut off.
+	Peak     string         `json:"peak"`
 	Caption  string         `json:"caption"`
 	Tone     render.Tone    `json:"tone"`
 	Load     *Load          `json:"load,omitempty"`
@@ -136,6 +138,9 @@ func NewPanel(name string, load *Load, value func(*metric.Metric) metric.Value) 
 	p := Panel{Name: render.Plain(name), Load: load}
 	if v := value(metric.Success); v.Known() {
 		p.Headline = metric.Success.Format(v)
+	}
+	if v := value(metric.Peak); v.Known() {
+		p.Peak = metric.Peak.Name + " " + metric.Peak.Format(v)
 	}
 	peak := metric.RetryPeak
 	if !value(peak).Known() {

@@ -3,6 +3,7 @@
 package finding
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -14,11 +15,13 @@ import (
 type Kind struct {
 	Name  results.FindingKind
 	Title string
-	// Fix is the usual remedy.
+	// Fix is the usual remedy, in words that hold whatever the client has already.
 	Fix string
 	// Describe says what was seen, with its figures.
 	Describe func(Facts) string
 
+	// ownFix, if set, gives a remedy that suits what is known of the client, or "" for Fix.
+	ownFix func(Facts) string
 	// atLeast, if set, gives a count from the strategy's totals. The higher of it and
 	// the detector's is reported.
 	atLeast func(results.Counts) int64
@@ -28,6 +31,7 @@ type Kind struct {
 type Facts struct {
 	results.Evidence
 	scenario *results.Scenario
+	strategy *results.Strategy
 	calls    int64
 	seeds    int
 }
@@ -35,7 +39,7 @@ type Facts struct {
 // Facts gathers what a strategy's record holds of this kind. Their Count is zero if it was not found.
 func (k Kind) Facts(scenario *results.Scenario, s *results.Strategy) Facts {
 	total := s.Total()
-	f := Facts{scenario: scenario, calls: total.Calls, seeds: len(s.Trials)}
+	f := Facts{scenario: scenario, strategy: s, calls: total.Calls, seeds: len(s.Trials)}
 	if found := s.Found(k.Name); found != nil {
 		f.Evidence = *found
 	}
@@ -43,6 +47,14 @@ func (k Kind) Facts(scenario *results.Scenario, s *results.Strategy) Facts {
 		f.Count = max(f.Count, k.atLeast(total))
 	}
 	return f
+}
+
+// FixFor returns the remedy for one strategy.
+func (k Kind) FixFor(f Facts) string {
+	if k.ownFix == nil {
+		return k.Fix
+	}
+	return cmp.Or(k.ownFix(f), k.Fix)
 }
 
 // UsualFix returns the usual fix for a kind of finding.
@@ -69,13 +81,24 @@ func (f Facts) overSeeds(noun string) string {
 	return fmt.Sprintf("%s in %d seeds", render.Plural(f.Count, noun), f.seeds)
 }
 
-// lastingLoss says how low success still was long after the disturbance.
+// ofSeed names the seed that the example's figures are from, if there are several.
+func (f Facts) ofSeed() string {
+	switch {
+	case f.seeds == 1:
+		return ""
+	case f.Example == nil:
+		return " on one seed"
+	}
+	return fmt.Sprint(" on seed ", f.Example.Seed)
+}
+
+// lastingLoss says how few calls succeeded long after the disturbance.
 func (f Facts) lastingLoss() string {
 	_, to, _ := f.scenario.Disturbance()
-	text := fmt.Sprintf("Success was %.0f%% before the trouble, and still %.0f%% from %s after it ended",
-		100*f.Normal, 100*f.Size, render.ToMillisecond((f.At - to).Round(100*time.Millisecond)))
+	text := fmt.Sprintf("From %s after the trouble ended, %.0f%% of calls%s were answered in time, where %.0f%% is normal.",
+		render.ToMillisecond((f.At - to).Round(100*time.Millisecond)), 100*f.Size, f.ofSeed(), 100*f.Normal)
 	if f.seeds > 1 {
-		text += fmt.Sprintf(" (%d of %d seeds)", f.Count, f.seeds)
+		text = fmt.Sprintf("Found in %d of %d seeds. %s", f.Count, f.seeds, text)
 	}
-	return text + "."
+	return text
 }

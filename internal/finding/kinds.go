@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/recorder"
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/internal/settings"
@@ -15,15 +16,21 @@ var Kinds = []Kind{
 	{
 		Name:     results.Collapse,
 		Title:    "A collapse that outlasts its cause",
-		Fix:      "Send less while the provider is behind: add a retry budget or a breaker, and bound the provider's queue. Backoff and jitter only delay the extra load.",
+		Fix:      "Send less while the provider is behind, and keep the provider's queue short.",
+		ownFix:   Facts.fixCollapse,
 		Describe: Facts.lastingLoss,
 	},
 	{
-		Name:  results.DuplicateWrites,
-		Title: "Duplicate writes",
-		Fix:   "Give each write one idempotency key that the provider honours, and send it with every attempt. Without a key, do not resend a write that may have taken effect.",
+		Name:   results.DuplicateWrites,
+		Title:  "Duplicate writes",
+		Fix:    "Resend a write that may have taken effect only with its first idempotency key, and only to a provider that honours it.",
+		ownFix: Facts.fixDuplicates,
 		Describe: func(f Facts) string {
-			return fmt.Sprintf("A write that had already taken effect did so again, %s.", f.overSeeds("time"))
+			text := "A write that had already taken effect did so again, " + f.overSeeds("time")
+			if each := metric.Duplicates.Of(f.scenario, f.strategy); f.seeds > 1 && each.Known() {
+				text += ", or " + metric.Duplicates.Format(each) + " per seed"
+			}
+			return text + "."
 		},
 		// The provider also counts the commits that came after their call had ended.
 		atLeast: func(total results.Counts) int64 { return total.Duplicates },
@@ -33,29 +40,29 @@ var Kinds = []Kind{
 		Title: "Changed idempotency keys",
 		Fix:   "Make the key once for each call, outside the retry loop.",
 		Describe: func(f Facts) string {
-			return f.ofCalls() + " changed the idempotency key between attempts, so the provider took the retry for a new write."
+			return f.ofCalls() + " changed the idempotency key between attempts, so a provider cannot tell the retry from a new write."
 		},
 	},
 	{
 		Name:  results.StuckBreaker,
 		Title: "A breaker that never closes",
-		Fix:   "Keep the open time short, give each probe a timeout, and free the probe's place when it is cancelled.",
+		Fix:   "Check that the open time is short, that a probe cannot hang, and that a cancelled probe frees its place.",
 		Describe: func(f Facts) string {
-			return f.lastingLoss() + " The client was turning calls away and sending almost nothing."
+			return f.lastingLoss() + " The client was sending almost nothing."
 		},
 	},
 	{
-		Name:  results.Waves,
-		Title: "Synchronised waves",
-		Fix:   "Add jitter to every wait, on top of Retry-After too, and make it wide enough for the provider to absorb the retries.",
+		Name:   results.Waves,
+		Title:  "Synchronised waves",
+		Fix:    "Spread the retries out: check that the waits really differ from call to call, after Retry-After too, and by enough for the provider to absorb the retries.",
+		ownFix: Facts.fixWaves,
 		Describe: func(f Facts) string {
-			perSecond := float64(time.Second / results.PeakWindow)
 			at := render.ToMillisecond(f.At)
 			if f.At >= 10*time.Minute {
 				at = settings.FormatDuration(f.At)
 			}
-			return fmt.Sprintf("Retries came back together, in %s. The one at %s reached %s, against a mean of %s for new calls.",
-				f.overSeeds("wave"), at, render.Rate(f.Size*perSecond), render.Rate(f.Normal*perSecond))
+			return fmt.Sprintf("Retries came back together, in %s. The one at %s%s held %s retries in %s, against a mean of %s for new calls.",
+				f.overSeeds("wave"), at, f.ofSeed(), render.Number(f.Size), render.Duration(results.PeakWindow), render.Number(f.Normal))
 		},
 	},
 	{
@@ -71,14 +78,14 @@ var Kinds = []Kind{
 		Title: "A breaker that admits everyone when half-open",
 		Fix:   "Let only a few probes through after the open time, and refuse other calls until they have succeeded.",
 		Describe: func(f Facts) string {
-			return fmt.Sprintf("After refusing calls, the client let everything through at once, %s. At %s it sent %.0f attempts before the first had an answer.",
-				f.overSeeds("time"), render.ToMillisecond(f.At), f.Size)
+			return fmt.Sprintf("After refusing calls, the client let everything through at once, %s. At %s%s it sent %.0f attempts before the first had an answer.",
+				f.overSeeds("time"), render.ToMillisecond(f.At), f.ofSeed(), f.Size)
 		},
 	},
 	{
 		Name:  results.InstantRetries,
 		Title: "Retries with no wait",
-		Fix:   "Back off before each retry, with jitter. A provider that has just failed is seldom well a moment later.",
+		Fix:   "Make sure that every retry waits, and that no wait can overflow or round to zero. A provider that has just failed is seldom well a moment later.",
 		Describe: func(f Facts) string {
 			return fmt.Sprintf("%s retried at once, within %s of an error response.", f.ofCalls(), render.Duration(recorder.AtOnce))
 		},
@@ -86,15 +93,15 @@ var Kinds = []Kind{
 	{
 		Name:  results.OverdueRetries,
 		Title: "Retries after the deadline",
-		Fix:   "Put one timeout round all of a call's attempts and waits, no longer than its deadline.",
+		Fix:   "Stop at the deadline: all of a call's attempts and waits together must end by then.",
 		Describe: func(f Facts) string {
-			return fmt.Sprintf("%s went on retrying after the deadline of %s, when no answer could help.", f.ofCalls(), render.Duration(f.scenario.Deadline))
+			return fmt.Sprintf("%s went on retrying after the deadline of %s.", f.ofCalls(), render.Duration(f.scenario.Deadline))
 		},
 	},
 	{
 		Name:  results.EarlyRetries,
 		Title: "Early retries",
-		Fix:   "Wait at least as long as Retry-After asks. Add jitter on top of it, never around it, and let no cap shorten it.",
+		Fix:   "No retry may come sooner than Retry-After asks, whatever its form or the status. Let neither jitter nor a cap shorten that wait.",
 		Describe: func(f Facts) string {
 			return f.ofCalls() + " retried before the time that Retry-After had asked for."
 		},
@@ -104,7 +111,7 @@ var Kinds = []Kind{
 		Title: "Retried permanent errors",
 		Fix:   "Retry only 408, 429, 5xx, timeouts and broken connections. Give any other 4xx to the caller at once.",
 		Describe: func(f Facts) string {
-			return f.ofCalls() + " retried a 400, 401, 403, 404 or 422, which the same request will get again."
+			return f.ofCalls() + " retried a 400, 401, 403, 404 or 422, which says that the request itself is at fault."
 		},
 	},
 }

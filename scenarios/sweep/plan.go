@@ -17,8 +17,9 @@ import (
 
 // plan is what a sweep set out to do. It is the same in every part of a divided sweep.
 type plan struct {
-	// Scenario is as it was before the axes changed it.
+	// Scenario and its Notes are as they were before the axes changed it.
 	Scenario   results.Scenario `json:"scenario"`
+	Notes      []string         `json:"notes,omitempty"`
 	Axes       []Axis           `json:"axes"`
 	Strategies []string         `json:"strategies"`
 	Seeds      []uint64         `json:"seeds"`
@@ -33,7 +34,7 @@ func newPlan(s *scenarios.Scenario, options Options) (*plan, error) {
 		return nil, err
 	}
 	run := s.NewRun(results.Sim, nil)
-	p := &plan{Scenario: run.Scenario, Axes: options.Axes, Strategies: s.Names(), Seeds: options.Seeds, Metric: cmp.Or(options.Metric, metric.Success).Name}
+	p := &plan{Scenario: run.Scenario, Notes: run.Notes, Axes: options.Axes, Strategies: s.Names(), Seeds: options.Seeds, Metric: cmp.Or(options.Metric, metric.Success).Name}
 	if len(p.Seeds) == 0 {
 		p.Seeds = scenarios.Seeds(1, DefaultSeeds)
 	}

@@ -21,6 +21,7 @@ type Summary struct {
 	Valid    bool     `json:"valid"`
 	Partial  bool     `json:"partial"`
 	Invalid  []string `json:"invalid,omitempty"`
+	Notes    []string `json:"notes,omitempty"`
 	Axes     []Axis   `json:"axes"`
 	Metric   string   `json:"metric"`
 	// Verdict says in sentences where the tipping points are.
@@ -61,6 +62,9 @@ func Summarise(r *Record) *Summary {
 	s := &Summary{
 		Kind: string(store.Sweep), Format: store.Format, Scenario: r.Scenario.Name, Seeds: len(r.Seeds),
 		Partial: r.Partial(), Axes: r.Axes, Metric: r.Metric, record: r,
+	}
+	for _, note := range r.Notes {
+		s.Notes = append(s.Notes, "Before the sweep varied it: "+note)
 	}
 	// Validate has checked the metric, the expectations and the histograms.
 	s.metric, _ = metric.Find(r.Metric)
@@ -106,7 +110,7 @@ func (s *Summary) figures(at []string, scenario *results.Scenario, strategy *res
 	}
 	for _, result := range judged {
 		if result.Strategy == strategy.Name {
-			f.Meets = new(result.Status != expect.Failed && (f.Meets == nil || *f.Meets))
+			f.Meets = new(result.Status == expect.Passed && (f.Meets == nil || *f.Meets))
 		}
 	}
 	return f
@@ -129,10 +133,18 @@ func (f *Figures) criterion() string {
 }
 
 // passes reports whether the strategy meets its expectations here or, with none,
-// recovers on more than half of the seeds.
+// recovers on every seed.
 func (f *Figures) passes() bool {
 	if f.Meets != nil {
 		return *f.Meets
 	}
-	return f.Recovered == nil || *f.Recovered > f.Seeds/2
+	return f.unrecovered() == 0
+}
+
+// unrecovered counts the seeds that never recovered.
+func (f *Figures) unrecovered() int {
+	if f.Recovered == nil {
+		return 0
+	}
+	return f.Seeds - *f.Recovered
 }

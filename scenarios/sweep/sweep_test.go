@@ -3,6 +3,8 @@ package sweep
 import (
 	"bytes"
 	"context"
+	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -136,18 +138,18 @@ func TestInterruptionKeepsWhatWasFinished(t *testing.T) {
 }
 
 func TestTippingSentences(t *testing.T) {
-	// Each point has a success, and perhaps a mark: recovered (r) or not (R), meets (m) or not (M).
+	// Each point has a success, and perhaps a mark: recovered on all four seeds (r) or on three (R), meets (m) or not (M).
 	for _, c := range []struct {
 		at      string
 		success []float64
 		marks   string
 		want    string
 	}{
-		{"1..4", []float64{1, 1, 0.1, 0.1}, "rrRR", "stops recovering between 2 and 3"},
-		{"1..4", []float64{0.1, 1, 1, 1}, "Rrrr", "starts recovering between 1 and 2"},
+		{"1..4", []float64{1, 1, 0.1, 0.1}, "rrRR", "stops recovering between 2 and 3, with no recovery in 1 of 4 seeds at 3"},
+		{"1..4", []float64{0.1, 1, 1, 1}, "Rrrr", "starts recovering between 1 and 2, with no recovery in 1 of 4 seeds at 1"},
 		{"1..4", []float64{0.1, 1, 1, 0.1}, "MmmM", "starts meeting the expectations between 1 and 2, and misses the expectations again from 4"},
-		{"1..4", []float64{1, 1, 1, 1}, "rRrR", "stops recovering between 1 and 2, but with no clean edge: it changes 3 times, last at 4"},
-		{"1..4", []float64{1, 0.9, 0.5, 0.3}, "rrRr", "stops recovering between 2 and 3"},
+		{"1..4", []float64{1, 1, 1, 1}, "rRrR", "stops recovering between 1 and 2, with no recovery in 1 of 4 seeds at 2, but with no clean edge: it changes 3 times, last at 4"},
+		{"1..4", []float64{1, 0.9, 0.5, 0.3}, "rrRr", "stops recovering between 2 and 3, with no recovery in 1 of 4 seeds at 3"},
 		{"1..4", []float64{1, 0.9, 0.2, 0.1}, "RRRR", "fails to recover throughout"},
 		{"1..4", []float64{1, 0.9, 0.2, 0.1}, "mmmm", "meets the expectations throughout"},
 		{"1..4", []float64{1, 0.9, 0.2, 0.1}, "rrrr", "recovers throughout, but has a sharp fall in success between 2 and 3, from 90.0% to 20.0%"},
@@ -161,11 +163,25 @@ func TestTippingSentences(t *testing.T) {
 		for i, mark := range c.marks {
 			row = append(row, Figures{
 				At: s.Axes[0].Values[i : i+1], Seeds: 4, Metrics: map[string]metric.Value{"success": {Number: c.success[i], State: metric.Known}},
-				Recovered: map[rune]*int{'r': new(3), 'R': new(2)}[mark], Meets: map[rune]*bool{'m': new(true), 'M': new(false)}[mark],
+				Recovered: map[rune]*int{'r': new(4), 'R': new(3)}[mark], Meets: map[rune]*bool{'m': new(true), 'M': new(false)}[mark],
 			})
 		}
 		if got := s.findTipping(row).Sentence; got != c.want {
 			t.Errorf("%v %q:\n got %s\nwant %s", c.success, c.marks, got, c.want)
+		}
+	}
+}
+
+func TestEveryFormatSaysHowATrafficFileWasRead(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "export.csv")
+	if err := os.WriteFile(file, []byte("time,requests/s\n2027-01-02 09:00:00,40\n2027-01-02 09:00:01,20\n"), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	s := small("traffic=[{replay: '" + file + "'}]")
+	summary := Summarise(must(decode(encoded(must(Run(t.Context(), s, Options{Axes: axes("client.attempts=1,3"), Seeds: []uint64{1}}))))))
+	for _, format := range render.Formats() {
+		if !strings.Contains(strings.Join(strings.Fields(written(summary, render.Format(format))), " "), "as calls per second") {
+			t.Errorf("the %s does not say", format)
 		}
 	}
 }

@@ -25,7 +25,7 @@ type Tipping struct {
 	// At is the value of the second axis, if there is one.
 	At string `json:"at,omitempty"`
 	// By is what was judged: "expectations" (whether they hold), "recovery" (whether it
-	// recovers on most seeds) or "cliff" (one step makes most of a large change in the
+	// recovers on every seed) or "cliff" (one step makes most of a large change in the
 	// metric). It is empty if none of these applies.
 	By string `json:"by,omitempty"`
 	// Between holds the neighbouring values on either side of the first change. It
@@ -104,6 +104,11 @@ func (s *Summary) findEdge(t *Tipping, row []Figures) {
 	t.Between = []string{before.At[0], after.At[0]}
 	t.brief = fmt.Sprintf("%s between %s and %s", change, before.At[0], after.At[0])
 	t.Sentence = t.brief + s.shareOfCapacity(before, after)
+	// By recovery this is the point past the edge. By expectations it may be one that meets them.
+	if i := slices.IndexFunc([]*Figures{before, after}, func(f *Figures) bool { return f.unrecovered() > 0 }); i >= 0 && before.Seeds > 1 {
+		f := &row[edges[0]-1+i]
+		t.Sentence += fmt.Sprintf(", with no recovery in %d of %d seeds at %s", f.unrecovered(), f.Seeds, f.At[0])
+	}
 	switch last := row[edges[t.Changes-1]].At[0]; {
 	case t.Changes == 2:
 		again := fmt.Sprintf(", and %s again from %s", state, last)

@@ -52,7 +52,7 @@ func (s *Summary) document(options report.Options) *render.Document {
 		d.Add(render.Notice{Title: "Part of a sweep", Lines: []string{shard.Note()}})
 	}
 	verdict := render.Notice{Title: "Tipping points as " + s.Axes[0].Path + " changes", Lines: s.Verdict}
-	d.Add(render.Except(render.Terminal, verdict))
+	d.Add(render.Except(render.Terminal, verdict), render.List(s.Notes))
 	if len(s.Axes) == 1 {
 		d.Script = pageScript
 		d.Add(render.Only(render.HTML, s.lineCharts()...), render.Only(render.HTML, render.Heading("Figures")))
@@ -93,7 +93,7 @@ func (s *Summary) footnote() string {
 		notes = append(notes, failMark+" "+meaning+".")
 	}
 	if strings.Contains(meaning, wording[byRecovery].fails) {
-		notes = append(notes, "To recover, success must be back before the scenario ends, on more than half of the seeds.")
+		notes = append(notes, "To recover, success must be back before the scenario ends, on every seed.")
 	}
 	if len(s.record.Expect) > 0 {
 		notes = append(notes, "Expected: "+strings.Join(s.record.Expect, "; ")+".")
@@ -111,6 +111,9 @@ func (s *Summary) tableCell(f *Figures) render.Cell {
 		return render.Cell{Text: "not run", Tone: render.Muted}
 	}
 	cell := s.metric.Cell(f.Metrics[s.Metric])
+	if never := f.unrecovered(); s.metric == metric.Recovery && 0 < never && never < f.Seeds {
+		cell.Text = fmt.Sprintf("never in %d/%d", never, f.Seeds)
+	}
 	if !f.passes() {
 		cell.Text, cell.Tone = failMark+" "+cell.Text, render.Bad
 	}
@@ -208,7 +211,7 @@ func (s *Summary) spreadsheet() *render.Table {
 	for _, m := range metric.All {
 		titles = append(titles, m.Name)
 	}
-	sheet := render.NewTable(titles...)
+	sheet := render.NewTable(append(titles, "notes")...)
 	for _, series := range s.Strategies {
 		for _, f := range series.Points {
 			row := []any{series.Name}
@@ -224,7 +227,7 @@ func (s *Summary) spreadsheet() *render.Table {
 			for _, m := range metric.All {
 				row = append(row, numberOrNil(f.Metrics[m.Name]))
 			}
-			study.AddRow(sheet, row...)
+			study.AddRow(sheet, append(row, strings.Join(s.Notes, " "))...)
 		}
 	}
 	return sheet
@@ -248,6 +251,6 @@ func numberOrNil(v metric.Value) any {
 // for, and no failure.
 func (s *Summary) suites() []render.Suite {
 	return []render.Suite{{Name: "sweep of " + s.Scenario, Cases: []render.Case{{
-		Name: "the sweep is complete", Failure: strings.Join(s.InvalidReasons(), "; "), Output: strings.Join(s.Verdict, "\n"),
+		Name: "the sweep is complete", Failure: strings.Join(s.InvalidReasons(), "; "), Output: strings.Join(slices.Concat(s.Verdict, s.Notes), "\n"),
 	}}}}
 }

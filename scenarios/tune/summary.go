@@ -134,7 +134,7 @@ func (s *Summary) verdict() []string {
 		lines = append(lines, "These figures are for one client instance. Each instance has its own breaker and budget, so if you run several, set client.instances and search again.")
 	}
 	if s.Outcome == Unconfirmed {
-		lines = append(lines, "It is too close to the bound to rely on. Search again with more seeds, or ask for less.")
+		lines = append(lines, "Search again with more seeds, or ask for less.")
 	}
 	if s.OutOfTime {
 		lines = append(lines, fmt.Sprintf("Time ran out after %d candidates; --candidates %[1]d in place of --time repeats this search.", s.Tried))
@@ -153,7 +153,7 @@ func (s *Summary) describeChoice(run *results.Run, summary *report.Summary) stri
 	sentences := fmt.Sprintf("In %s %s has %s success at %s amplification", run.Scenario.Name, subject, text(metric.Success), text(metric.Amplification))
 	switch recovery := mine.Metrics[metric.Recovery.Name]; {
 	case recovery.State == metric.Never:
-		sentences += ", and does not recover on every seed"
+		sentences += ", and fails to recover on one seed or more"
 	case recovery.Number > 0:
 		sentences += ", and recovers in " + text(metric.Recovery)
 	}
@@ -179,7 +179,7 @@ func (s *Summary) describeHigherSuccess(scenario int) string {
 	}).Figures[scenario]
 	var text string
 	if most.Success > s.choice.Figures[scenario].Success+clearly {
-		text = fmt.Sprintf(" Other candidates reached %s there, at %s.", render.Percent(most.Success), render.Ratio(most.Amplification))
+		text = fmt.Sprintf(" On the search's seeds, another candidate reached %s there, at %s.", render.Percent(most.Success), render.Ratio(most.Amplification))
 	}
 	var better []string
 	for _, other := range s.Scenarios[scenario].Strategies {
@@ -188,7 +188,7 @@ func (s *Summary) describeHigherSuccess(scenario int) string {
 		}
 	}
 	if len(better) > 0 {
-		text += " No candidate came near the success of " + render.Join(better) + ": this scenario may need a layer or a setting that the search does not try."
+		text += " No candidate came near the success of " + render.Join(better) + "."
 	}
 	return text
 }

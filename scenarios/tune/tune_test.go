@@ -3,6 +3,8 @@ package tune
 import (
 	"bytes"
 	"context"
+	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -232,5 +234,18 @@ func FuzzDecode(f *testing.F) {
 func BenchmarkHerd(b *testing.B) {
 	for b.Loop() {
 		must(Run(b.Context(), []*scenarios.Scenario{builtin(scenarios.Default)}, Options{}))
+	}
+}
+
+func TestEveryFormatSaysHowATrafficFileWasRead(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "export.csv")
+	if err := os.WriteFile(file, []byte("time,requests/s\n2027-01-02 09:00:00,40\n2027-01-02 09:00:01,20\n"), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	summary := Summarise(must(Run(t.Context(), tiny("traffic=[{replay: '"+file+"'}]"), Options{Candidates: 16, Seeds: scenarios.Seeds(1, 2)})))
+	for _, format := range render.Formats() {
+		if !strings.Contains(strings.Join(strings.Fields(written(summary, render.Format(format))), " "), "as calls per second") {
+			t.Errorf("the %s does not say", format)
+		}
 	}
 }

@@ -63,7 +63,7 @@ func (s *Summary) document() *render.Document {
 // scenarioBlocks sets the choice beside the named strategies, and against its expectations.
 func (s *Summary) scenarioBlocks(run *results.Run, scenario *report.Summary) []render.Block {
 	if len(scenario.Strategies) == 0 {
-		return nil
+		return []render.Block{render.List(scenario.Notes)}
 	}
 	table := metric.Table(run, s.withObjective(metric.Success, metric.Amplification, metric.RetryPeak, metric.P50, metric.P95, metric.Recovery))
 	for _, row := range table.Rows {
@@ -77,7 +77,7 @@ func (s *Summary) scenarioBlocks(run *results.Run, scenario *report.Summary) []r
 	for _, r := range scenario.Expectations {
 		checks = append(checks, fmt.Sprintf("%s: %s (%s)", r.Status, r.Expectation, r.Detail))
 	}
-	return []render.Block{render.Heading(scenario.Scenario + ", on unseen " + seedRange(s.UnseenSeeds)), table, checks}
+	return []render.Block{render.Heading(scenario.Scenario + ", on unseen " + seedRange(s.UnseenSeeds)), render.List(scenario.Notes), table, checks}
 }
 
 // tradeOff shows a few steps along the frontier, from the most success down to
@@ -114,7 +114,7 @@ func (s *Summary) tradeOff() []render.Block {
 func (s *Summary) spreadsheet() *render.Table {
 	sheet := render.NewTable("scenario", "strategy", "measured_on", "seeds", "success", "amplification", "meets", "chosen",
 		"attempts", "base", "cap", "jitter", "timeout", "total_timeout",
-		"budget_ratio", "budget_burst", "breaker_failures", "breaker_open", "breaker_count_429", "breaker_retried")
+		"budget_ratio", "budget_burst", "breaker_failures", "breaker_open", "breaker_count_429", "breaker_retried", "notes")
 	for i, scenario := range s.Scenarios {
 		for _, strategy := range scenario.Strategies {
 			chosen := strategy.Name == s.record.Name
@@ -124,6 +124,7 @@ func (s *Summary) spreadsheet() *render.Table {
 			}
 			study.AddRow(sheet, scenario.Scenario, strategy.Name, "unseen", scenario.Seeds,
 				numberOf(strategy, metric.Success), numberOf(strategy, metric.Amplification), meets, chosen)
+			sheet.Rows[len(sheet.Rows)-1][len(sheet.Columns)-1].Text = strings.Join(scenario.Notes, " ")
 		}
 		for n, c := range s.record.Candidates {
 			f, p := c.Figures[i], c.Policy
@@ -145,7 +146,11 @@ func (s *Summary) spreadsheet() *render.Table {
 
 // suites has a case for the search, and one for each expectation in each scenario.
 func (s *Summary) suites() []render.Suite {
-	search := render.Case{Name: "a policy was found and confirmed", Output: strings.Join(append(slices.Clone(s.Verdict), s.Strategy), "\n")}
+	lines := slices.Clone(s.Verdict)
+	for _, scenario := range s.Scenarios {
+		lines = append(lines, scenario.Notes...)
+	}
+	search := render.Case{Name: "a policy was found and confirmed", Output: strings.Join(append(lines, s.Strategy), "\n")}
 	if s.Outcome != Met {
 		search.Failure = s.Headline()
 	}

@@ -62,6 +62,7 @@ interface Panel {
   about: string;
   headline: string;
   figures: string;
+  peak: string;
   caption: string;
   tone: string;
   load?: Load;

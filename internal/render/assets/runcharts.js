@@ -99,14 +99,15 @@
   }
 
   /**
-   * Draws the limits, names the waves, and says how high a bar goes that is cut off.
+   * Draws the limits, names the waves, and gives the peak beside a bar that is cut off.
    * @param {Plot} plot
    * @param {RunCharts} data
    * @param {Load} load
    * @param {number[]} barHeights
+   * @param {string} peak
    * @param {boolean} named Whether to name the lines.
    */
-  function annotateLoad(plot, data, load, barHeights, named) {
+  function annotateLoad(plot, data, load, barHeights, peak, named) {
     const { bbox } = plot;
     const px = herdlab.pixel();
     const right = bbox.left + bbox.width;
@@ -115,7 +116,7 @@
     const tallest = highest(barHeights);
     const tallestAt = (barHeights.indexOf(tallest) + 1) * load.step;
     if (tallest > ceiling && visible(tallestAt)) {
-      label(plot, `↑ goes up to about ${format.rate(+tallest.toPrecision(2))}`, xOf(plot, tallestAt) + 4 * px, bbox.top + 7 * px, { colour: "text", bold: true });
+      label(plot, `↑ ${peak}`, xOf(plot, tallestAt) + 4 * px, bbox.top + 7 * px, { colour: "text", bold: true });
     }
     for (const mark of load.marks ?? []) {
       if (!visible(mark.at)) continue;
@@ -203,15 +204,15 @@
         values: [barHeights, load.retry_peak ?? all, all, load.first],
         hooks: {
           drawAxes: [(plot) => drawWindows(plot, data, panel === rows[0].panel)],
-          draw: [(plot) => annotateLoad(plot, data, load, barHeights, panel === rows[0].panel)],
+          draw: [(plot) => annotateLoad(plot, data, load, barHeights, panel.peak, panel === rows[0].panel)],
         },
         caption: panel.caption,
         about: panel.about,
         read: (i) => [
-          `${format.rate(load.first[i])} ${load.retries ? "first attempts" : "attempts"}`,
+          `a mean of ${format.rate(load.first[i])} ${load.retries ? "first attempts" : "attempts"}`,
           load.retries && `${format.rate(load.retries[i])} retries`,
-          load.peak && `peak ${format.rate(load.peak[i])}`,
-          load.retry_peak && `retry_peak ${format.rate(load.retry_peak[i])}`,
+          load.peak && `busiest 100 ms ${format.rate(load.peak[i])}`,
+          load.retry_peak && `of retries ${format.rate(load.retry_peak[i])}`,
         ].filter(Boolean).join(", "),
       });
       if (panel.headline) add(add(side, "p", "headline", panel.headline), "small", "", " success");
