@@ -12,12 +12,13 @@ import (
 type conditions struct {
 	statuses   [600]bool
 	failures   [Aborted + 1]bool
+	cut        bool // a success whose body was cut short, which is one kind of Broken
 	hinted     bool // a 413, 429 or 503 that carries Retry-After
 	inProgress bool // a 409 to a keyed write whose earlier attempt may still run
 }
 
 var conditionWords = []string{
-	"transient", "any", "4xx", "5xx", "timeout", "connect", "broken", "permanent", "rejected", "retry-after", "in-progress",
+	"transient", "any", "4xx", "5xx", "timeout", "connect", "broken", "cut", "permanent", "rejected", "retry-after", "in-progress",
 }
 
 // readConditions returns the replies that are in on and not in except. An empty
@@ -68,6 +69,9 @@ func (c *conditions) set(word string, wanted bool) (known bool) {
 		c.failures[ConnectFailed] = wanted
 	case "broken":
 		c.failures[Broken] = wanted
+		c.cut = wanted
+	case "cut":
+		c.cut = wanted
 	case "permanent":
 		c.failures[Permanent] = wanted
 	case "rejected":
@@ -90,6 +94,9 @@ func (c *conditions) set(word string, wanted bool) (known bool) {
 }
 
 func (c *conditions) match(r *Reply) bool {
+	if r.Failure == Broken && r.Cut {
+		return c.cut
+	}
 	if r.Failure != 0 {
 		return int(r.Failure) < len(c.failures) && c.failures[r.Failure]
 	}

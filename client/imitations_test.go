@@ -98,3 +98,59 @@ func TestBudgetsRunOut(t *testing.T) {
 		}
 	}
 }
+
+func TestWhichImitationsRetryACutBody(t *testing.T) {
+	for _, n := range imitations {
+		r := newRig(t, n.name, cutSuccess, status(200))
+		r.submit(0, Call{})
+		r.run()
+		if retried, want := len(r.sent) > 1, n.name == "urllib3" || n.name == "openai"; retried != want {
+			t.Errorf("%s: retried is %t", n.name, retried)
+		}
+	}
+}
+
+func TestImitationsLimitTheirConnections(t *testing.T) {
+	const calls = 3000
+	for _, c := range []struct {
+		name         string
+		atOnce, ever int
+		connect      time.Duration
+	}{
+		{"aws-sdk", 2048, calls, 30 * time.Second},
+		{"grpc", calls, calls, 20 * time.Second},
+		{"envoy", 1024, 2048, 5 * time.Second},
+		{"dotnet", 1000, 1000, 0},
+		{"go-retryablehttp", calls, calls, 30 * time.Second},
+		{"openai", 1000, calls, 5 * time.Second},
+	} {
+		r := newRig(t, c.name, slow(time.Second))
+		for range calls {
+			r.submit(0, Call{})
+		}
+		r.run()
+		atOnce, _ := slices.BinarySearch(r.sent, 1)
+		if atOnce != c.atOnce || len(r.sent) != c.ever || r.attempts[0].Connect != c.connect {
+			t.Errorf("%d attempts at once and %d in all, connecting within %v; want %+v", atOnce, len(r.sent), r.attempts[0].Connect, c)
+		}
+	}
+}
+
+func TestDotnetSleepsIntoItsTotalTimeout(t *testing.T) {
+	r := newRig(t, "dotnet", hinted(429, "100"))
+	r.submit(0, Call{})
+	r.run()
+	r.expect(t, "0s", "timed out at 30s")
+}
+
+func TestDotnetsBreakerDoesNotSeeACutBody(t *testing.T) {
+	r := newRig(t, "dotnet", cutSuccess)
+	for range 200 {
+		r.submit(0, Call{})
+	}
+	r.submit(time.Second, Call{})
+	r.run()
+	if len(r.sent) != 201 {
+		t.Errorf("%d of 201 calls went", len(r.sent))
+	}
+}

@@ -13,6 +13,7 @@ type LayerConfig struct {
 	Retry       *Retry       `yaml:"retry" doc:"Try again after a failure."`
 	Timeout     *Timeout     `yaml:"timeout" doc:"Limit the time that the layers inside may take."`
 	Breaker     *Breaker     `yaml:"breaker" doc:"Refuse calls for a while once the provider seems to be down."`
+	Reconnect   *Reconnect   `yaml:"reconnect" doc:"Refuse calls after a failure to connect, for a wait that grows, as a gRPC channel does."`
 	Throttle    *Throttle    `yaml:"throttle" doc:"Refuse a share of calls that grows as the provider accepts fewer."`
 	RateLimit   *RateLimit   `yaml:"rate_limit" doc:"Pace calls to a rate, or to the provider's rate-limit headers."`
 	Bulkhead    *Bulkhead    `yaml:"bulkhead" doc:"Limit how many calls are in progress at once."`

@@ -1,7 +1,10 @@
 package client
 
 import (
+	"fmt"
+	"math"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -12,6 +15,8 @@ func TestStories(t *testing.T) {
 	type times = []time.Duration
 	ok, down, lost, hang := status(200), status(503), answer{Reply: Reply{Failure: Broken}}, slow(time.Hour)
 	read, write := Call{Share: "a"}, Call{Write: true}
+	put := Call{Write: true, Keyed: true, Idempotent: true}
+	inMillis := headed(429, "Retry-After-Ms", "250")
 	for _, c := range []struct {
 		name, stack   string
 		call          Call
@@ -32,6 +37,20 @@ func TestStories(t *testing.T) {
 		{"unkeyed write", "backoff", write, nil, script{down, lost}, "0s 1s", "connection broke at 1s"},
 		{"keyed write", "[idempotency, retry: {jitter: none}]", write, nil, script{lost, status(409), ok}, "0s 1s 3s", "200 at 3s"},
 		{"key inside the retry", "[retry, idempotency]", write, nil, script{lost}, "0s", "connection broke at 0s"},
+		{"cut body", "backoff", read, nil, script{cutSuccess, ok}, "0s 1s", "200 at 1s"},
+		{"all but a cut body", "[retry: {jitter: none, except: [cut]}]", read, nil, script{lost, cutSuccess}, "0s 1s", "connection broke at 1s"},
+		{"only a cut body", "[retry: {jitter: none, on: [cut]}]", read, nil, script{cutSuccess, lost}, "0s 1s", "connection broke at 1s"},
+		{"cut error by its status", "backoff", read, nil, script{cut(hinted(429, "5")), cut(status(401))}, "0s 5s", "401 at 5s"},
+		{"cut error as broken", "[retry: {jitter: none, cut_errors: broken}]", read, nil, script{cut(hinted(401, "5")), ok}, "0s 1s", "200 at 1s"},
+		{"cut error as final", "[retry: {jitter: none, cut_errors: give-up}]", read, nil, script{cutSuccess, cut(down)}, "0s 1s", "503 at 1s"},
+		{"PUT is idempotent", "[retry: {jitter: none, writes: idempotent}]", put, nil, script{lost, ok}, "0s 1s", "200 at 1s"},
+		{"a keyed POST is not", "[retry: {jitter: none, writes: idempotent}]", Call{Write: true, Keyed: true}, nil, script{refused, lost}, "0s 1s", "connection broke at 1s"},
+		{"unsent holds for PUT", "[retry: {jitter: none, writes: unsent}]", put, nil, script{refused, lost}, "0s 1s", "connection broke at 1s"},
+		{"overrun", "[timeout: 2s, retry: {overrun: true}]", read, nil, script{hinted(503, "30")}, "0s", "timed out at 2s"},
+		{"milliseconds that are read", "[retry: {base: 0s, on: [retry-after]}]", read, nil, script{inMillis, ok}, "0s 250ms", "200 at 250ms"},
+		{"milliseconds that are not", "[retry: {on: [retry-after], retry_after: {forms: [seconds]}}]", read, nil, script{inMillis}, "0s", "429 at 0s"},
+		{"reserve", "[retry: {base: 0s, budget: {ratio: 0, burst: 2, reserve: 1/s}}]", read, times{0, 0, s}, script{down}, "0s 0s 0s 1s 1s", "503 at 0s, 503 at 0s, 503 at 1s"},
+		{"bulkhead's longest wait", "[bulkhead: {limit: 1, queue: 1, max_wait: 1s}]", read, times{0, 0}, script{slow(2 * s)}, "0s", "rejected by bulkhead at 1s, 200 at 2s"},
 		{"body used up", "backoff", Call{OneShot: true}, nil, script{down}, "0s", "503 at 0s"},
 		{"attempt timeout", "backoff", read, nil, script{hang, ok}, "0s 2s", "200 at 2s"},
 		{"linear", "[retry: {backoff: linear, jitter: none}]", read, nil, script{down}, "0s 1s 3s 6s", "503 at 6s"},
@@ -142,5 +161,25 @@ func TestRecheck(t *testing.T) {
 	r.run()
 	if len(r.sent) != 3 || r.sent[1] < 3*time.Second || !r.attempts[2].Background || r.events[len(r.events)-1].Kind != EventRecheckDone {
 		t.Errorf("attempts at %v, events %v", r.sent, r.events)
+	}
+}
+
+// With 10 accepts, nothing is refused until the requests exceed K × 10.
+func TestThrottleStartsToRefuseAtK(t *testing.T) {
+	for _, k := range []int{2, 3} {
+		fewest := math.MaxInt
+		for seed := range uint64(200) {
+			r := newRig(t, fmt.Sprintf("[throttle: {k: %d, min_calls: 0}]", k), append(slices.Repeat([]answer{status(200)}, 10), status(503))...)
+			for i := range uint64(50) {
+				r.submit(time.Duration(i)*ms, Call{Luck: seed*50 + i})
+			}
+			r.run()
+			if first := slices.IndexFunc(r.endings, func(e string) bool { return strings.HasPrefix(e, "rejected") }); first >= 0 {
+				fewest = min(fewest, first)
+			}
+		}
+		if fewest != 10*k+1 {
+			t.Errorf("k of %d: the earliest refusal came after %d requests, want %d", k, fewest, 10*k+1)
+		}
 	}
 }

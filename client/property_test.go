@@ -14,7 +14,7 @@ var someLayers = []string{
 	"retry: {attempts: 3, base: 10ms}", "retry: {attempts: 2, base: 0s, on: [any, rejected]}",
 	"retry: {base: 5ms, budget: {rule: concurrent, burst: 2}}", "timeout: 20ms", "timeout: 100ms",
 	"breaker: {failures: 2, open: 20ms, probes: 2, probe_timeout: 10ms}", "breaker: {share: 30%, min_calls: 3, open: 10ms}",
-	"throttle", "rate_limit: {rate: 100/s, max_wait: 50ms}", "rate_limit: {follow: true}",
+	"throttle", "reconnect: {base: 5ms, cap: 20ms}", "rate_limit: {rate: 100/s, max_wait: 50ms}", "rate_limit: {follow: true}",
 	"bulkhead: {limit: 2, queue: 3, max_wait: 30ms}", "bulkhead: {limit: 1, queue: unlimited}", "hedge: {after: 5ms, attempts: 3}",
 	"cache: {ttl: 10ms, stale: 50ms, entries: 1}", "dedupe", "idempotency", "fallback: {recheck: {after: 10ms, attempts: 2, queue: 3}}",
 }

@@ -23,13 +23,15 @@ type Retry struct {
 	MinWait       time.Duration   `yaml:"min_wait" doc:"The shortest wait, after jitter."`
 	ThrottledBase time.Duration   `yaml:"throttled_base" words:"same=0" doc:"The base to use after a 429."`
 
-	On          []string `yaml:"on" doc:"What to retry: statuses such as 409, or transient (the default), any, 4xx, 5xx, timeout, connect, broken, permanent, rejected, retry-after and in-progress."`
+	On          []string `yaml:"on" doc:"What to retry: statuses such as 409, or transient (the default), any, 4xx, 5xx, timeout, connect, broken, cut (only a success whose body is cut short), permanent, rejected, retry-after and in-progress."`
 	Except      []string `yaml:"except" doc:"What to leave out of on, in the same words."`
-	Writes      string   `yaml:"writes" enum:"safe,always,unsent" doc:"When to retry a write: safe, if it has an idempotency key or cannot have committed; always; or unsent, only if it never left."`
+	Writes      string   `yaml:"writes" enum:"safe,always,unsent,idempotent" doc:"When to retry a write: safe, if it has an idempotency key or cannot have committed; always; unsent, only if it never left; or idempotent, which is unsent but always for PUT and DELETE."`
+	CutErrors   string   `yaml:"cut_errors" enum:"status,broken,give-up" doc:"How to treat an error response whose body is cut short: by its status and headers, as a broken connection, or as final."`
 	ShouldRetry bool     `yaml:"should_retry" doc:"Let an X-Should-Retry or Stripe-Should-Retry header overrule on and except."`
 
 	RetryAfter    RetryAfter    `yaml:"retry_after" doc:"How to treat the provider's Retry-After."`
 	MaxRetryAfter time.Duration `yaml:"max_retry_after" words:"none=9223372036854775807" doc:"Give up, rather than wait, when Retry-After is longer than this."`
+	Overrun       bool          `yaml:"overrun" doc:"Start a wait even if a timeout outside, or the caller's deadline, will end the call first."`
 	Budget        *Budget       `yaml:"budget" doc:"Limit each instance's retries to a share of its calls."`
 
 	origin
@@ -40,7 +42,7 @@ func (c *Retry) SetDefaults() {
 	shared := Default[Shared]()
 	*c = Retry{
 		origin: fromDefaults, Attempts: shared.Attempts, Base: shared.Base, Cap: shared.Cap, Backoff: "exponential", Multiplier: 2,
-		Jitter: "full", Spread: 0.2, Extra: time.Second, Writes: "safe", MaxRetryAfter: time.Minute,
+		Jitter: "full", Spread: 0.2, Extra: time.Second, Writes: "safe", CutErrors: "status", MaxRetryAfter: time.Minute,
 	}
 	c.RetryAfter.SetDefaults()
 }
@@ -135,12 +137,16 @@ func (l *retry) Wake(f *Frame) {
 func (l *retry) Reply(f *Frame, r Reply) {
 	call := f.State.(*retryCall)
 	failed := !r.answered()
-	retryable := failed && l.retryable(f, &r)
+	seen := &r
+	if r.Cut && r.Status >= 400 && l.CutErrors == "broken" {
+		seen = &Reply{Failure: Broken}
+	}
+	retryable := failed && l.retryable(f, seen)
 	if l.budget != nil {
-		l.budget.observe(call, &r, retryable)
+		l.budget.observe(call, seen, retryable)
 	}
 	if failed {
-		p, giveUp := l.decide(f, call, &r, retryable)
+		p, giveUp := l.decide(f, call, seen, retryable)
 		if giveUp == "" {
 			l.wait(f, p)
 			return
@@ -160,8 +166,14 @@ func (l *retry) Cancel(f *Frame) {
 }
 
 func (l *retry) retryable(f *Frame, r *Reply) bool {
+	if r.Cut && r.Status >= 400 && l.CutErrors == "give-up" {
+		return false
+	}
 	if l.ShouldRetry && r.advice != noAdvice {
 		return r.advice == adviseRetry
+	}
+	if r.Hint == HintMillis && !l.RetryAfter.reads(HintMillis) {
+		r = &Reply{Status: r.Status} // to this layer it carries no Retry-After
 	}
 	inProgress := r.Status == 409 && f.call.mayHaveCommitted && f.keyed()
 	return l.on.match(r) || l.on.inProgress && inProgress
@@ -179,7 +191,7 @@ func (l *retry) decide(f *Frame, call *retryCall, r *Reply, retryable bool) (p p
 		return p, "the body cannot be sent again"
 	case l.Writes != "always" && !f.SafeToResend():
 		return p, "the write may have committed, and has no idempotency key"
-	case l.Writes == "unsent" && f.call.Write && !unsent:
+	case l.onlyUnsent(f.call) && !unsent:
 		return p, "the write has been sent"
 	}
 	p, giveUp = l.withHint(f, l.pauseBefore(f, call, r), r)
@@ -189,13 +201,19 @@ func (l *retry) decide(f *Frame, call *retryCall, r *Reply, retryable bool) (p p
 	if p.total() < minPause && f.Now() == call.lastStart && (r.Failure == Rejected || call.tries >= maxInstantTries) {
 		p = pause{backoff: minPause}
 	}
-	if !f.Fits(p.total()) {
+	overruns := l.Overrun && f.Deadline() != Never
+	if !f.Fits(p.total()) && !overruns {
 		return p, "the wait would outlast the time that is left"
 	}
 	if l.budget != nil && !l.budget.spend(f.Now(), call, r) {
 		return p, "the retry budget is spent"
 	}
 	return p, ""
+}
+
+// onlyUnsent reports whether the call may be retried only if it never left.
+func (l *retry) onlyUnsent(c *Call) bool {
+	return c.Write && (l.Writes == "unsent" || l.Writes == "idempotent" && !c.Idempotent)
 }
 
 func (l *retry) wait(f *Frame, p pause) {

@@ -45,6 +45,10 @@ func (r *Reply) hintForm() HintForm {
 	return r.Hint
 }
 
+func (c *RetryAfter) reads(form HintForm) bool {
+	return form != NoHint && form < HintUnreadable && (len(c.Forms) == 0 || slices.Contains(c.Forms, formWords[form]))
+}
+
 // read returns the wait that r asks for, if it asks for one that this layer can
 // read, and whether it holds a Retry-After that the layer cannot read.
 func (c *RetryAfter) read(r *Reply) (hint time.Duration, given, unreadable bool) {
@@ -52,7 +56,7 @@ func (c *RetryAfter) read(r *Reply) (hint time.Duration, given, unreadable bool)
 		return 0, false, false
 	}
 	form := r.hintForm()
-	if form != NoHint && form < HintUnreadable && (len(c.Forms) == 0 || slices.Contains(c.Forms, formWords[form])) {
+	if c.reads(form) {
 		return max(r.RetryAfter, 0), r.RetryAfter > 0 || slices.Contains(c.Forms, "zero"), false
 	}
 	if r.HasQuota && r.Remaining == 0 && r.Reset > 0 && slices.Contains(c.Forms, "reset") {

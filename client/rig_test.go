@@ -129,3 +129,11 @@ func headed(code int, pairs ...string) answer {
 }
 
 func hinted(code int, value string) answer { return headed(code, "Retry-After", value) }
+
+var cutSuccess = answer{Reply: Reply{Failure: Broken, Cut: true}}
+
+// cut is an error response whose body is cut short.
+func cut(a answer) answer {
+	a.Cut = true
+	return a
+}

@@ -116,8 +116,10 @@ func replyTo(r *fakeprovider.Response) client.Reply {
 	switch r.Failure {
 	case fakeprovider.ConnRefused, fakeprovider.ConnTimeout:
 		return client.Reply{Failure: client.ConnectFailed}
-	case fakeprovider.ConnReset, fakeprovider.BodyTruncated:
+	case fakeprovider.ConnReset:
 		return client.Reply{Failure: client.Broken}
+	case fakeprovider.BodyTruncated:
+		return client.Reply{Failure: client.Broken, Cut: true}
 	}
 	reply := client.Reply{Status: r.Status, Unknown: r.Answer == fakeprovider.Unknown}
 	if hint := &r.RetryAfter; hint.Valid {
