@@ -1,7 +1,7 @@
 # demo, build, test and fuzz need only Go, and dist git too. lint and e2e need the tools that
 # .ci/install installs, and bench the peers that .ci/install-peers does.
 
-MODULES := . docs/examples
+MODULES := . docs/examples docs/examples/imitations
 TESTFLAGS ?=
 FUZZTIME ?= 10s
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64

@@ -3,15 +3,12 @@ package oracles
 import (
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
-	"net/http"
 	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/hashicorp/go-retryablehttp"
 	"github.com/sony/gobreaker/v2"
 
 	"github.com/herdlab/herdlab/client"
@@ -89,65 +86,5 @@ func TestBreakerAgreesWithGobreaker(t *testing.T) {
 	}
 	if refused == 0 {
 		t.Error("no history opened the breaker")
-	}
-}
-
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
-// Both get the same responses, and must send their attempts at the same times.
-func TestImitationAgreesWithRetryableHTTP(t *testing.T) {
-	statuses := []int{0, 200, 404, 408, 429, 429, 429, 500, 501, 502, 503, 503, 503} // 0 is a broken connection
-	hints := []string{
-		"", "", "0", "3", "100", "0.5", "-5", "soon", "9999999999",
-		"Sat, 01 Jan 2000 00:00:20 GMT", "Fri, 31 Dec 1999 00:00:00 GMT", "Saturday, 01-Jan-00 00:00:20 GMT",
-	}
-	for seed := range uint64(2000) {
-		synctest.Test(t, func(t *testing.T) {
-			dice, began := rand.New(rand.NewPCG(seed, 0)), time.Now()
-			var script [10]http.Response
-			for i := range script {
-				script[i] = http.Response{
-					StatusCode: statuses[dice.IntN(len(statuses))], Body: http.NoBody,
-					Header: http.Header{"Retry-After": {hints[dice.IntN(len(hints))]}},
-				}
-			}
-
-			var want []time.Duration
-			theirs := retryablehttp.NewClient()
-			theirs.Logger = nil
-			theirs.HTTPClient.Transport = roundTripper(func(*http.Request) (*http.Response, error) {
-				response := &script[len(want)]
-				if want = append(want, time.Since(began)); response.StatusCode == 0 {
-					return nil, io.ErrUnexpectedEOF
-				}
-				return response, nil
-			})
-			_, _ = theirs.Post("http://127.0.0.1/", "text/plain", nil) // giving up is one of the histories
-
-			var got []time.Duration
-			var now time.Duration
-			ours, d := start(t, "go-retryablehttp")
-			ours.Submit(0, &client.Call{Write: true})
-			for ours.Calls() > 0 {
-				a := d.take()
-				if a == nil {
-					now = ours.Next()
-					ours.Advance(now)
-					continue
-				}
-				reply := client.Reply{Failure: client.Broken}
-				if response := &script[len(got)]; response.StatusCode != 0 {
-					reply = client.Reply{Status: response.StatusCode}
-					reply.ReadHeaders(response.Header.Get, began.Add(now))
-				}
-				got = append(got, now)
-				ours.Deliver(now, a, reply)
-			}
-			if !slices.Equal(got, want) {
-				t.Fatalf("seed %d: our attempts at %v, the library's at %v", seed, got, want)
-			}
-		})
 	}
 }
