@@ -74,16 +74,9 @@ func TestConfigSurvivesEncoding(t *testing.T) {
 	}
 }
 
-func TestTierKeysAreSavedAsFingerprints(t *testing.T) {
-	const secret = "s3cret"
-	cfg := load(t, "limits: [{rate: 1/s, per: api-key, tiers: [{keys: ["+secret+", /s3cret+0123456789ab==, 10.0.0.1], rate: 4/s}]}]")
-	saved := string(settings.Encode(&cfg))
-	if strings.Contains(saved, secret) || !strings.Contains(saved, "10.0.0.1") {
-		t.Fatalf("saved as\n%s", saved)
-	}
-	if err := settings.Decode("saved.yaml", []byte(saved), &cfg); err != nil {
-		t.Fatal(err)
-	}
+func TestAnOlderRunsFingerprintMatchesItsKey(t *testing.T) {
+	const secret = "alice"
+	cfg := load(t, "limits: [{rate: 1/s, per: api-key, tiers: [{keys: [fingerprint-508b2abb65a03907], rate: 4/s}]}]")
 	r := newRig(t, "")
 	r.Reconfigure(0, cfg)
 	equal(t, "admitted", r.count(200, r.series(9, 0, 0, fp.Request{APIKey: keyhash.Of(secret)})), 4)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/keyhash"
 	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/results"
 )
@@ -67,6 +68,7 @@ func (s *Scenario) conditions() map[string]string {
 	conditions.SetDefaults()
 	conditions.Duration, conditions.Deadline, conditions.Traffic, conditions.Provider = s.Duration, s.Deadline, s.Traffic, s.Provider
 	values := settings.Flatten(&conditions)
+	keyhash.HideSettings(values)
 	for path := range values {
 		if strings.HasSuffix(path, ".replay.file") {
 			delete(values, path) // its checksum says whether it is the same traffic

@@ -15,6 +15,7 @@ import (
 	"github.com/herdlab/herdlab/fakeprovider"
 	"github.com/herdlab/herdlab/internal/expect"
 	"github.com/herdlab/herdlab/internal/facade"
+	"github.com/herdlab/herdlab/internal/keyhash"
 	"github.com/herdlab/herdlab/internal/settings"
 )
 
@@ -128,8 +129,9 @@ func (s *Scenario) ExpectedCalls() float64 {
 	return calls
 }
 
-// YAML returns the scenario as a file that Parse reads back.
-func (s *Scenario) YAML() []byte { return settings.Encode(s) }
+// YAML returns the scenario as a file that Parse reads back, and that simulates to
+// the same figures. It holds no secrets: keys, users and IP addresses become labels.
+func (s *Scenario) YAML() []byte { return []byte(keyhash.HideYAML(string(settings.Encode(s)))) }
 
 // Names returns the names of the scenario's strategies, in order.
 func (s *Scenario) Names() []string {

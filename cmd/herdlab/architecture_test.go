@@ -44,7 +44,7 @@ var mayImport = map[string]string{
 	"fakeprovider/server": "attemptid connlimit fakeprovider keyhash request",
 
 	// Records, and what is worked out from them.
-	"results":           "schema store",
+	"results":           "keyhash schema store",
 	"internal/recorder": "results schema",
 	"internal/evidence": "results",
 	"internal/metric":   "render results schema settings",
@@ -57,7 +57,7 @@ var mayImport = map[string]string{
 	// The scenario, and what the drivers share.
 	"scenarios":         "client expect facade fakeprovider keyhash luck render results settings timers trafficcsv",
 	"internal/trials":   "results",
-	"internal/tally":    "client fakeprovider recorder results scenarios settings",
+	"internal/tally":    "client fakeprovider keyhash recorder results scenarios settings",
 	"internal/realtime": "attemptid client fakeprovider harness recorder results scenarios server sockets tally transport",
 	"internal/observer": "attemptid client fakeprovider keyhash realtime recorder render request results server tally timers",
 	"internal/service":  "expect facade fakeprovider guard metric observer recorder render results scenarios server settings sockets",
@@ -71,12 +71,12 @@ var mayImport = map[string]string{
 	"scenarios/tune":     "client expect luck metric render report results scenarios settings sim store study",
 
 	// What only the binary uses.
-	"cmd/internal/admin":    "connlimit fakeprovider guard service settings",
+	"cmd/internal/admin":    "connlimit fakeprovider guard service settings sockets",
 	"cmd/internal/audit":    "client fakeprovider finding keyhash metric observer process recorder render results scenarios server settings sim store",
 	"cmd/internal/explain":  "render report results scenarios settings sim",
 	"cmd/internal/export":   "guard timers",
 	"cmd/internal/gateway":  "client fakeprovider live remote requests results scenarios tally",
-	"cmd/internal/kube":     "facade fakeprovider requests scenarios schema settings store",
+	"cmd/internal/kube":     "facade fakeprovider keyhash requests scenarios schema settings store",
 	"cmd/internal/lab":      "chart client fakeprovider guard metric render report results scenarios settings sim",
 	"cmd/internal/marks":    "keyhash realtime scenarios schema",
 	"cmd/internal/monitor":  "expect metric realtime render results settings",

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/herdlab/herdlab/internal/keyhash"
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
@@ -34,6 +35,14 @@ func lost(path string, old, now any) (paths []string) {
 		}
 		for i := range old {
 			paths = append(paths, lost(fmt.Sprint(path, ".", i), old[i], now[i])...)
+		}
+	case string:
+		// A key's hash, or a user, gives way to its label.
+		_, setting, _ := strings.Cut(path, ".world.")
+		label, _ := now.(string)
+		isLabel := keyhash.IsName(setting) && strings.HasPrefix(label, "REDACTED_") || strings.HasSuffix(path, ".source") && label == keyhash.HideYAML(old)
+		if old != now && !isLabel {
+			return []string{path}
 		}
 	default:
 		if !reflect.DeepEqual(old, now) {

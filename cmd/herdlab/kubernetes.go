@@ -20,7 +20,7 @@ type kubeFlags struct {
 	secretsOut string
 }
 
-func (f *kubeFlags) add(cmd *cobra.Command, live bool) {
+func (f *kubeFlags) add(cmd *cobra.Command) {
 	flags := flagsOf(cmd)
 	flags.IntVar(&f.options.Count, "kubernetes", 0, "run nothing, and print the manifests that run it as `N` shards")
 	flags.mark("kubernetes", omitted)
@@ -28,9 +28,7 @@ func (f *kubeFlags) add(cmd *cobra.Command, live bool) {
 	flags.text(&f.options.Name, "job-name", "", omitted, "the `name` of the Job and its other objects (default: from the scenario's)")
 	flags.text(&f.options.CPU, "cpu", "1", omitted, "each pod's `cores`")
 	flags.text(&f.options.Memory, "memory", "1Gi", omitted, "each pod's memory, as a `size`")
-	if live {
-		flags.text(&f.secretsOut, "secrets-out", "", omitted, "write what the pods' Secret must hold into this new `folder`")
-	}
+	flags.text(&f.secretsOut, "secrets-out", "", omitted, "write what the pods' Secret must hold into this new `folder`")
 }
 
 func wantsManifests(cmd *cobra.Command) bool { return cmd.Flags().Changed("kubernetes") }
@@ -113,5 +111,5 @@ func (f *kubeFlags) printNextSteps(cmd *cobra.Command, plan *kube.Plan) {
 		say("Point the app at %s.NAMESPACE:%d as its provider.", plan.ProviderName(), kube.Port)
 	}
 	say("Give the manifests to kubectl create -f, and once the pods have ended:")
-	say("  kubectl logs -l %s --tail=-1 | herdlab merge -", plan.Selector())
+	say("  kubectl logs -l %s --tail=-1 --ignore-errors | herdlab merge -", plan.Selector())
 }

@@ -47,7 +47,7 @@ func TestAnUnmarkedFlagIsNeverWrittenInClear(t *testing.T) {
 		t.Fatal(err)
 	}
 	var flags kubeFlags
-	flags.add(new(cobra.Command), false) // for its defaults
+	flags.add(new(cobra.Command)) // for its defaults
 	var out strings.Builder
 	cmd.SetOut(&out)
 	cmd.SetErr(&out)

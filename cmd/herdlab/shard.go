@@ -53,7 +53,7 @@ func (f *shardFlags) add(cmd *cobra.Command, output *outputFlags, live bool) {
 	if live {
 		f.start.add(cmd)
 	}
-	f.kube.add(cmd, live)
+	f.kube.add(cmd)
 }
 
 // check finds the flags that do not go together, and whether the result could be saved.

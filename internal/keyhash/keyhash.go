@@ -1,12 +1,13 @@
 // Package keyhash turns names and payloads into the numbers by which the fake
-// provider tells them apart. The hash is 64-bit FNV-1a, with no salt.
+// provider tells them apart, and keeps names out of what is saved.
+//
+// The hash is 64-bit FNV-1a, from which a short name can be guessed, so it stays in
+// memory. A saved scenario has labels that do not derive from the names.
 package keyhash
 
-import (
-	"fmt"
-	"strconv"
-)
+import "strconv"
 
+// Older runs and baselines hold a key as this prefix and its hash in hex.
 const (
 	savedPrefix = "fingerprint-"
 	savedLength = len(savedPrefix) + 16
@@ -20,7 +21,7 @@ func Of[T string | []byte](text T) uint64 {
 	return extend(14695981039346656037, text)
 }
 
-// OfName is Of for a name whose start may have been replaced by its Saved form.
+// OfName is Of for a name whose start may have been replaced by its hash, as in an older run.
 // It returns the hash of the original name.
 func OfName[T string | []byte](name T) uint64 {
 	if len(name) >= savedLength && string(name[:len(savedPrefix)]) == savedPrefix {
@@ -30,9 +31,6 @@ func OfName[T string | []byte](name T) uint64 {
 	}
 	return Of(name)
 }
-
-// Saved returns the text that stands for a name in a saved file.
-func Saved(name string) string { return fmt.Sprintf("%s%016x", savedPrefix, OfName(name)) }
 
 // extend returns the hash of a text, given the hash of its start and the rest.
 func extend[T string | []byte](hash uint64, rest T) uint64 {

@@ -15,7 +15,7 @@ func TestOfIsFNV1a(t *testing.T) {
 
 func TestASavedNameHashesAsTheOriginal(t *testing.T) {
 	for _, suffix := range []string{"", "-7"} {
-		if got, want := OfName(Saved("alice")+suffix), Of("alice"+suffix); got != want {
+		if got, want := OfName("fingerprint-508b2abb65a03907"+suffix), Of("alice"+suffix); got != want {
 			t.Errorf("with suffix %q: got %x, want %x", suffix, got, want)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/fakeprovider"
+	"github.com/herdlab/herdlab/internal/keyhash"
 	"github.com/herdlab/herdlab/internal/recorder"
 	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/results"
@@ -170,5 +171,6 @@ func AnswerOf(r *client.Reply) results.Answer {
 func NewStrategy(stack client.Strategy) *results.Strategy {
 	values := settings.Flatten(&stack)
 	delete(values, "name")
+	keyhash.HideSettings(values)
 	return &results.Strategy{Name: stack.Name, About: stack.Describe(), Settings: values}
 }

@@ -4,11 +4,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/keyhash"
 	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/internal/store"
@@ -48,8 +50,16 @@ func (c *Command) Simulation() (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	variesNames := func(f Flag) bool { return f.Name == "vary" && slices.ContainsFunc(f.Values, madeUpNames.MatchString) }
+	if slices.ContainsFunc(c.Flags, variesNames) {
+		p.addNames(&p.shards, c.Scenario)
+	}
 	return p, p.finish(c.Flags)
 }
+
+// madeUpNames matches the settings that decide which names a simulation makes up. A label
+// matches only those of the scenario as it is.
+var madeUpNames = regexp.MustCompile(`(?i)\b(api.?keys|users|ips|name)\b`)
 
 // newPlan packs a scenario, the command's flags and the files that they name.
 func (c *Command) newPlan(s scenarios.Scenario) (*Plan, error) {
@@ -68,7 +78,7 @@ func (c *Command) newPlan(s scenarios.Scenario) (*Plan, error) {
 		}
 		for i, value := range flag.Values {
 			if flag.Name == "strategy" && exists(value) {
-				value = p.addFile("strategy.yaml", c.Chosen.Strategies[i].YAML())
+				value = p.addFile("strategy.yaml", []byte(keyhash.HideYAML(string(c.Chosen.Strategies[i].YAML()))))
 			}
 			p.addValue(flag, value)
 		}

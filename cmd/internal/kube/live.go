@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -15,6 +16,8 @@ import (
 	"github.com/herdlab/herdlab/cmd/internal/requests"
 	"github.com/herdlab/herdlab/fakeprovider"
 	"github.com/herdlab/herdlab/internal/facade"
+	"github.com/herdlab/herdlab/internal/keyhash"
+	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/scenarios"
 )
 
@@ -36,11 +39,7 @@ func (c *Command) WithRealProvider() (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	for i, stream := range c.Scenario.Traffic {
-		if stream.APIKey != "" { // the scenario's file holds only the key's fingerprint
-			p.addSecretSetting(&p.shards, "api-key", fmt.Sprint("traffic.", i, ".api_key"), string(stream.APIKey))
-		}
-	}
+	p.addNames(&p.shards, c.Scenario)
 	return p, p.finish(c.Flags)
 }
 
@@ -71,6 +70,8 @@ func (c *Command) Rehearsal() (*Plan, error) {
 	if err := p.addProvider(c.Scenario, c.Seed); err != nil {
 		return nil, err
 	}
+	p.addNames(&p.shards, c.Scenario)
+	p.addNames(&p.provider, c.Scenario)
 	return p, p.finish(c.Flags)
 }
 
@@ -101,6 +102,19 @@ func TargetFile(list []vegeta.Target) []byte {
 func (p *Plan) addSecretSetting(pod *pod, kind, path string, value any) {
 	text, _ := json.Marshal(value) // text only
 	pod.args = append(pod.args, literal("--set="+path+"=")+p.secretArg(pod, kind, path+", as JSON", string(text)))
+}
+
+// addNames gives a pod the keys, users and IP addresses for which the scenario's file has
+// labels. Labels do for a pod that talks only to herdlab.
+func (p *Plan) addNames(pod *pod, s *scenarios.Scenario) {
+	values := settings.Flatten(s)
+	labels := maps.Clone(values)
+	keyhash.HideSettings(labels)
+	for _, path := range slices.Sorted(maps.Keys(values)) {
+		if keyhash.IsName(path) && labels[path] != values[path] {
+			p.addSecretSetting(pod, "name", path, values[path])
+		}
+	}
 }
 
 // addProvider adds the herdlab serve that shares the shards' scenario and clock. The
