@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"encoding/json"
 	"errors"
 	"net/url"
 	"os"
@@ -18,11 +19,18 @@ const Redacted = "REDACTED"
 var (
 	// A placeholder such as {id} is herdlab's own, and holds no secret.
 	placeholder = regexp.MustCompile(`^\{+\w{1,20}\}+$`)
-	// A path segment is kept if it reads as words, a version or a short number.
-	plainSegment = regexp.MustCompile(`^(?:(?:[A-Z]?[a-z]{1,20}(?:[A-Z][a-z]{2,20})*\d{0,2}|[A-Z]{1,6}\d{0,2}|\d{1,6}|\{+\w{1,20}\}+)(?:[-_.:]|$))*$`)
-	plainName    = regexp.MustCompile(`^[\w.\[\]-]{1,40}$`)
-	urlParts     = regexp.MustCompile(`(?s)^([a-zA-Z][a-zA-Z0-9+.-]*://)?([^?#]*@)?([^/?#]*)([^?#]*)(\?[^#]*)?(#.*)?$`)
-	urlInText    = regexp.MustCompile(`(?i)https?://[^\s"'<>]+`)
+	// plainWords matches words, versions and short numbers, and not what a machine drew at random.
+	plainWords = regexp.MustCompile(`^(?:(?:\p{Lu}?\p{Ll}{1,20}(?:[A-Z][a-z]{2,20})*\d{0,2}|[A-Z]{1,12}\d{0,2}|\d{1,6}|\{+\w{1,20}\}+)(?:[-_.:]|$))*$`)
+	// passphrase matches three words in a row.
+	passphrase = regexp.MustCompile(`\pL\p{Ll}+\d*(?:(?:[-_.:]+\pL|\p{Lu})\p{Ll}+\d*){2}|(?:\p{Lu}{2,}\d*[-_.:]+){2}\p{Lu}{2}`)
+	// secretName matches a name, of a header or in a path, that says that a secret follows.
+	secretName = regexp.MustCompile(`(?i)(?:hook|token|key|secret|password|cookie|authorization|signature|invite|callback)s?$`)
+	// pathPart matches a variable, whose pattern may hold braces and slashes, or a segment.
+	pathPart  = regexp.MustCompile(`(?:\{(?:[^{}]|\{[^{}]*\})*\}|[^/])+`)
+	variable  = regexp.MustCompile(`\{+\w+(?::(?:[^{}]|\{[^{}]*\})*)?\}+`)
+	plainName = regexp.MustCompile(`^[\w.\[\]-]{1,40}$`)
+	urlParts  = regexp.MustCompile(`(?s)^([a-zA-Z][a-zA-Z0-9+.-]*://)?([^?#]*@)?([^/?#]*)([^?#]*)(\?[^#]*)?(#.*)?$`)
+	urlInText = regexp.MustCompile(`(?i)https?://[^\s"'<>]+`)
 )
 
 // URL returns a URL, well formed or not, without its user and password, its
@@ -30,41 +38,52 @@ var (
 func URL(raw string) string {
 	part := urlParts.FindStringSubmatch(raw)
 	scheme, user, host := part[1], part[2], part[3]
-	path, query, fragment := part[4], part[5], part[6]
+	path, pairs, fragment := part[4], part[5], part[6]
 	if u, err := url.Parse(raw); err == nil && u.Host != "" && u.User == nil && user != "" {
 		// The @ is in the path, as in /users/ann@example.com.
 		host, path, _ = strings.Cut(user+host+path, "/")
 		user, path = "", "/"+path
-	} else if err != nil && strings.Contains(query+fragment, "@") {
+	} else if err != nil && strings.Contains(pairs+fragment, "@") {
 		return scheme + Redacted // a password that holds ? or #
 	}
 	if user != "" {
 		user = Redacted + "@"
 	}
-	segments := strings.Split(path, "/")
-	for i, segment := range segments {
-		segments[i] = Segment(segment)
+	if len(pairs) > 1 {
+		pairs = "?" + query(pairs[1:])
 	}
-	if len(query) > 1 {
-		pairs := strings.Split(query[1:], "&")
-		for i, pair := range pairs {
-			pairs[i] = Redacted
-			if name, value, ok := strings.Cut(pair, "="); ok && plainName.MatchString(name) && strings.Trim(value, "=") != "" {
-				pairs[i] = name + "=" + Body(value)
-			}
-		}
-		query = "?" + strings.Join(pairs, "&")
-	}
-	return scheme + user + host + strings.Join(segments, "/") + query
+	return scheme + user + host + Path(path) + pairs
 }
 
-// Segment returns one segment of a path, unless it could be a token.
-func Segment(text string) string {
-	if plainSegment.MatchString(strings.TrimPrefix(text, ".")) {
-		return text
+// query returns pairs such as a=1&b=2 without their values.
+func query(text string) string {
+	pairs := strings.Split(text, "&")
+	for i, pair := range pairs {
+		pairs[i] = Redacted
+		if name, value, ok := strings.Cut(pair, "="); ok && plainName.MatchString(name) && strings.Trim(value, "=") != "" {
+			pairs[i] = name + "=" + onlyPlaceholder(value)
+		}
 	}
-	return Redacted
+	return strings.Join(pairs, "&")
 }
+
+// Path returns a path, or a route's template, without the segments that could be a
+// secret: a token, a passphrase, and whatever follows a word such as "hooks". Its
+// variables stay.
+func Path(path string) string {
+	announced := false
+	return pathPart.ReplaceAllStringFunc(path, func(segment string) string {
+		text := variable.ReplaceAllString(segment, "")
+		if text != "" && (announced || !isPlain(strings.TrimLeft(text, "-_.:"))) {
+			return strings.Join(append(variable.FindAllString(segment, -1), Redacted), "")
+		}
+		announced = announced || secretName.MatchString(text)
+		return segment
+	})
+}
+
+// isPlain reports whether text reads as a word or two.
+func isPlain(text string) bool { return plainWords.MatchString(text) && !passphrase.MatchString(text) }
 
 var harmlessHeaders = []string{"accept", "accept-encoding", "accept-language", "cache-control", "connection", "content-type", "host", "user-agent"}
 
@@ -79,18 +98,42 @@ func Header(line string) string {
 	case slices.Contains(harmlessHeaders, strings.ToLower(name)):
 		return line
 	}
-	return name + ": " + Body(strings.TrimSpace(value))
+	return name + ": " + onlyPlaceholder(strings.TrimSpace(value))
 }
 
-// Body returns what may be written of a body: nothing but a lone placeholder.
+var (
+	jsonScalar = regexp.MustCompile(`"(?:\\.|[^"\\])*"(\s*:)?|-?\d[\d.eE+-]*`)
+	formBody   = regexp.MustCompile(`^\w+=[^&=\s]+(?:&\w+=[^&=\s]*)*$`)
+)
+
+// Body returns what may be written of a request's body: of JSON or a form the names
+// and placeholders, and of anything else nothing but a lone placeholder.
 func Body(text string) string {
+	switch {
+	case formBody.MatchString(text):
+		return query(text)
+	case !json.Valid([]byte(text)) || !strings.Contains(text, ":"):
+		return onlyPlaceholder(text)
+	}
+	return jsonScalar.ReplaceAllStringFunc(text, func(scalar string) string {
+		quoted, isName := strings.CutSuffix(scalar, ":")
+		word := strings.Trim(strings.TrimSpace(quoted), `"`)
+		if isName && isPlain(word) {
+			return scalar
+		}
+		return strings.Replace(scalar, word, onlyPlaceholder(word), 1)
+	})
+}
+
+// onlyPlaceholder returns text if it is empty or a lone placeholder.
+func onlyPlaceholder(text string) string {
 	if text == "" || placeholder.MatchString(text) {
 		return text
 	}
 	return Redacted
 }
 
-var secretSetting = regexp.MustCompile(`(?is)\b(routes|errors)\b|\btiers\b.*\bkeys\b|\bapi[-_ ]*key["' ]*[:=]`)
+var secretSetting = regexp.MustCompile(`(?is)\b(routes|errors)\b|\btiers\b.*\bkeys\b|\b(api[-_ ]*key|user|ip|body)["' ]*[:=]`)
 
 // IsSecretSetting reports whether an override reaches a part of a scenario that
 // can hold a credential.
@@ -105,41 +148,113 @@ func Setting(override string) string {
 	return override
 }
 
-// Variable returns an environment variable, given as NAME=VALUE, without its value.
+// Variable returns an environment variable, given as NAME=VALUE, without its value
+// if that may be a credential.
 func Variable(assignment string) string {
 	name, value, _ := strings.Cut(assignment, "=")
-	return name + "=" + Body(value)
+	return name + "=" + argument(value)
 }
 
-var matchedText = regexp.MustCompile(`(?is)^(\s*(?:body|header\s*[:=][^:=]*)\s*[:=]).+`)
+// ownAddress matches the start of an address that herdlab fills in, as {url}/v1 and :{port} are.
+var ownAddress = regexp.MustCompile(`^(?:\{url(?::[\w-]+)?\}|(?:https?://)?(?:localhost|[\d.]*|\[[:\d]+\]):\{port\})(?:[/?]|$)`)
 
-// Match returns a pattern for responses, such as "body:TEXT" or "header:NAME=TEXT", without its text.
-func Match(pattern string) string { return matchedText.ReplaceAllString(pattern, "${1}"+Redacted) }
+// argument returns what may be written of a value that is handed to a program.
+func argument(value string) string {
+	if ownAddress.MatchString(value) {
+		return URL(value)
+	}
+	return onlyPlaceholder(value)
+}
+
+var (
+	matchedText = regexp.MustCompile(`(?is)^(\s*(?:body|header\s*[:=]\s*([^:=]*?))\s*[:=])(.+)`)
+	wordInText  = regexp.MustCompile(`[\pL\pN][\pL\pN_.@+/-]*`)
+)
+
+// Match returns a pattern for responses, such as "body:TEXT" or "header:NAME=TEXT",
+// without what could be a secret in its text.
+func Match(pattern string) string {
+	part := matchedText.FindStringSubmatch(pattern)
+	if part == nil {
+		return pattern
+	}
+	prefix, header, text := part[1], part[2], part[3]
+	if secretName.MatchString(header) {
+		return prefix + Redacted
+	}
+	return prefix + wordInText.ReplaceAllStringFunc(text, Path)
+}
 
 var (
 	flagName     = regexp.MustCompile(`^(--[a-z][a-z-]{0,30}|-[A-Za-z])$`)
-	variableName = regexp.MustCompile(`^[\pL\pN][\pL\pN+._-]{0,59}$`)
+	variableName = regexp.MustCompile(`^[A-Z_][A-Z\d_]{0,59}$`)
 	subcommand   = regexp.MustCompile(`^[a-z]{1,12}$`)
+	// shellSyntax matches an operator, or a reference to a variable.
+	shellSyntax = regexp.MustCompile(`^(?:&&|\|\|?|[;&<]|\d?>>?(?:&\d)?|--|\$[A-Z_]+|\$\{[A-Z_]+\})$`)
+	shellWord   = regexp.MustCompile(`(?s)(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s;])+|;`)
+	// ownVariables spells the variables that herdlab sets as the placeholders of the same meaning.
+	ownVariables = strings.NewReplacer("$HERDLAB_URL", "{url}", "${HERDLAB_URL}", "{url}", "$PORT", "{port}", "${PORT}", "{port}")
+	unquote      = strings.NewReplacer(`"`, "", "'", "")
 )
 
-// Command keeps the words of a command that cannot be credentials: the program and
-// its subcommand, the names of flags and of files that exist, and placeholders.
+// Command keeps the words of a command that cannot be credentials: programs and their
+// subcommands, the names of flags and of files that exist, and herdlab's own addresses.
 func Command(words []string) []string {
 	kept := slices.Clone(words)
+	position := 0 // of the word in its command, after any variables
 	for i, word := range words {
 		_, err := os.Stat(word)
 		isFile := err == nil
-		name, _, assigns := strings.Cut(word, "=")
-		isVariable := variableName.MatchString(name) && name == strings.ToUpper(name)
-		isProgram := i == 0 && !assigns || i == 1 && subcommand.MatchString(word)
+		name, value, assigns := strings.Cut(word, "=")
+		isProgram := position == 0 && !assigns || position == 1 && subcommand.MatchString(word)
+		position++
 		switch {
-		case assigns && (isVariable || flagName.MatchString(name)):
-			kept[i] = Variable(word)
+		case i > 1 && words[i-1] == "-c" && strings.HasSuffix(words[i-2], "sh"):
+			kept[i] = ShellLine(word)
+		case assigns && (variableName.MatchString(name) || flagName.MatchString(name)):
+			kept[i] = name + "=" + commandValue(value)
+			if position == 1 {
+				position = 0
+			}
+		case slices.Contains([]string{"&&", "||", "|", ";", "&"}, word), position == 1 && (word == "env" || word == "exec"):
+			position = 0
 		case !isProgram && !isFile && !flagName.MatchString(word):
-			kept[i] = Body(word)
+			kept[i] = commandValue(word)
 		}
 	}
 	return kept
+}
+
+// commandValue is argument for a word that a shell may expand.
+func commandValue(word string) string {
+	spelt := ownVariables.Replace(word)
+	if shellSyntax.MatchString(word) || argument(spelt) == spelt {
+		return word
+	}
+	return argument(spelt)
+}
+
+// ShellLine is Command for a line that a shell reads. What it keeps has its quotes.
+func ShellLine(line string) string {
+	var words []string
+	for _, word := range shellWord.FindAllString(line, -1) {
+		words = append(words, unquote.Replace(word))
+	}
+	kept, i := Command(words), -1
+	return shellWord.ReplaceAllStringFunc(line, func(word string) string {
+		i++
+		switch {
+		case kept[i] == words[i]:
+			return word
+		case strings.ContainsAny(kept[i], " ?&"):
+			name, value, _ := strings.Cut(kept[i], "=")
+			if variableName.MatchString(name) {
+				return name + `="` + value + `"`
+			}
+			return `"` + kept[i] + `"`
+		}
+		return kept[i]
+	})
 }
 
 // Text returns a message with URL applied to each URL in it.
