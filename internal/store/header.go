@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 
@@ -41,8 +42,9 @@ type header struct {
 	format int
 }
 
-// readHeader reads no further than the header, if there is one. With an error it
-// returns what it had learned by then, so a damaged record still has a kind.
+// readHeader reads no further than the header or, if there is none, than the keys that
+// tell the kind. With an error it returns what it had learned by then, so a damaged
+// record still has a kind.
 func readHeader(data []byte) (header, error) {
 	var h header
 	keys := map[string]bool{}
@@ -55,7 +57,7 @@ func readHeader(data []byte) (header, error) {
 			_ = json.Unmarshal(value, &h.format)
 		}
 		keys[key] = true
-		return h.kind == "" || h.format == 0
+		return h.format == 0 || cmp.Or(h.kind, kindWithoutHeader(keys)) == ""
 	})
 	if h.kind == "" {
 		h.kind = kindWithoutHeader(keys)

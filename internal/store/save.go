@@ -11,23 +11,33 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"sync"
 )
 
 // ErrExists is wrapped by the error for a save that would replace something.
 var ErrExists = errors.New("already exists")
 
 // Save writes a record and its HTML page into dir, as SaveFiles does. Value is
-// encoded while writePage runs, so writePage must not change it.
+// encoded while writePage runs, so writePage must not change it. It may be nil.
 func Save(dir string, replace bool, kind Kind, value any, writePage func(io.Writer) error) error {
 	var page bytes.Buffer
-	written := make(chan error)
-	go func() { written <- writePage(&page) }()
+	var pageErr error
+	var writing sync.WaitGroup
+	if writePage != nil {
+		writing.Go(func() { pageErr = writePage(&page) })
+	}
 	record, err := Encode(kind, value)
-	if err = errors.Join(err, <-written); err != nil {
+	writing.Wait()
+	if err = errors.Join(err, pageErr); err != nil {
 		return err
 	}
-	return SaveFiles(dir, replace, map[string][]byte{kinds[kind].file: record, PageFile: page.Bytes()})
+	files := map[string][]byte{kinds[kind].file: record}
+	if writePage != nil {
+		files[PageFile] = page.Bytes()
+	}
+	return SaveFiles(dir, replace, files)
 }
 
 // CheckSave reports whether Save would be refused, and leaves nothing behind.
@@ -55,11 +65,12 @@ func CheckFiles(dir string, replace bool, names ...string) error {
 			return fmt.Errorf("%s %w", path, ErrExists)
 		}
 	}
-	probe, err := makeStaging(nearest)
+	_, remove, err := makeStaging(nearest)
 	if err != nil {
 		return fmt.Errorf("cannot save in %s: %w", dir, withoutPath(err))
 	}
-	return os.Remove(probe)
+	remove()
+	return nil
 }
 
 // SaveFiles writes files, by name, into dir, which it makes if need be. It
@@ -87,11 +98,11 @@ func stageAndMove(dir string, files map[string][]byte) error {
 	if err := os.MkdirAll(parent, 0o777); err != nil {
 		return err
 	}
-	staging, err := makeStaging(parent)
+	staging, remove, err := makeStaging(parent)
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(staging)
+	defer remove()
 	for name, data := range files {
 		if err := writeSynced(filepath.Join(staging, name), data); err != nil {
 			return err
@@ -122,10 +133,39 @@ func WriteFile(path string, data []byte) error {
 	return SaveFiles(filepath.Dir(path), true, map[string][]byte{filepath.Base(path): data})
 }
 
-// makeStaging makes a hidden folder, with the permissions of an ordinary one.
-func makeStaging(parent string) (string, error) {
-	path := filepath.Join(parent, ".saving-"+rand.Text()[:8])
-	return path, os.Mkdir(path, 0o777)
+var stagingName = regexp.MustCompile(`^\.saving-[A-Z2-7]{8}$`)
+
+// makeStaging makes a folder to save in, inside a hidden one that this process holds until
+// it calls remove. It first removes those in parent that no process holds any more.
+func makeStaging(parent string) (dir string, remove func(), err error) {
+	entries, _ := os.ReadDir(parent) // a folder may be writable and not readable
+	for _, entry := range entries {
+		if entry.IsDir() && stagingName.MatchString(entry.Name()) {
+			removeUnlessHeld(filepath.Join(parent, entry.Name()))
+		}
+	}
+	for {
+		hidden := filepath.Join(parent, ".saving-"+rand.Text()[:8])
+		if err := os.Mkdir(hidden, 0o777); err != nil {
+			return "", nil, err
+		}
+		held, err := hold(hidden)
+		remove := func() {
+			_ = held.Close() // it is nil after an error
+			_ = os.RemoveAll(hidden)
+		}
+		dir := filepath.Join(hidden, "new")
+		if err == nil {
+			err = os.Mkdir(dir, 0o777)
+		}
+		if err == nil {
+			return dir, remove, nil
+		}
+		remove()
+		if !errors.Is(err, fs.ErrNotExist) { // or another process removed it before it was held
+			return "", nil, err
+		}
+	}
 }
 
 func writeSynced(path string, data []byte) error {

@@ -6,7 +6,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -179,5 +181,41 @@ func TestSaveReplacesOnlyWhenToldAndOnlyItsOwnFiles(t *testing.T) {
 	wantError(t, Save(dir, true, Run, note{}, func(io.Writer) error { return errors.New("no page") }), "no page")
 	if got := listing(dir); !slices.Equal(got, []string{"notes.txt", PageFile, RunFile}) || !holds("second") {
 		t.Errorf("the folder holds %v", got)
+	}
+}
+
+func TestASaveTidiesWhatAKilledOneLeftAndNothingElse(t *testing.T) {
+	parent := t.TempDir()
+	inUse, remove, err := makeStaging(parent)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer remove()
+	killed, users := filepath.Join(parent, ".saving-ABCDEFG2", "new"), filepath.Join(parent, ".saving-notes")
+	if err := errors.Join(os.MkdirAll(killed, 0o777), os.Mkdir(users, 0o777), WriteFile(filepath.Join(parent, "out", "a"), nil)); err != nil {
+		t.Fatal(err)
+	}
+	for path, want := range map[string]bool{inUse: true, users: true, filepath.Dir(killed): false} {
+		if _, err := os.Stat(path); (err == nil) != want {
+			t.Errorf("%s: %v, want it to exist: %v", path, err, want)
+		}
+	}
+}
+
+func TestSavesSideBySideDoNotTidyEachOther(t *testing.T) {
+	parent := t.TempDir()
+	var saving sync.WaitGroup
+	for i := range 8 {
+		saving.Go(func() {
+			for range 20 {
+				if err := WriteFile(filepath.Join(parent, strconv.Itoa(i)), nil); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	saving.Wait()
+	if entries, _ := os.ReadDir(parent); len(entries) != 8 {
+		t.Errorf("the folder holds %v", entries)
 	}
 }
