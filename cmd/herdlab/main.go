@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/signal"
 	"strings"
 	"syscall"
 
+	"github.com/herdlab/herdlab/internal/process"
 	"github.com/herdlab/herdlab/internal/render"
 )
 
@@ -38,16 +40,25 @@ func execute() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
+	// A write to a closed pipe now fails, and does not end the process. With signal.Ignore,
+	// the programs that herdlab starts would ignore the signal too.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	err := rootCommand().ExecuteContext(ctx)
-	if err == nil {
+	status := exitUsage
+	if exit, ok := errors.AsType[exitError](err); ok {
+		status = exit.status
+	} else if err == nil || readerLeft(err) {
 		return 0
 	}
 	fmt.Fprintln(os.Stderr, "herdlab:", plainError(err))
-	if exit, ok := errors.AsType[exitError](err); ok {
-		return exit.status
-	}
-	return exitUsage
+	return status
+}
+
+// readerLeft reports whether standard output is a pipe that has been closed, as head does.
+func readerLeft(err error) bool {
+	failure, ok := errors.AsType[*fs.PathError](err)
+	return ok && failure.Path == os.Stdout.Name() && process.IsClosedPipe(failure.Err)
 }
 
 // untilHangUp returns a context that also ends when the terminal is closed, except under nohup.

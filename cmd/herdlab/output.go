@@ -32,7 +32,7 @@ type result struct {
 	// record is saved beside the page. With no kind, only the page is saved.
 	kind   store.Kind
 	record any
-	// write writes its report, and its page.
+	// write writes its report, and its page. A record for merge has neither.
 	write func(io.Writer, render.Format, render.Options) error
 	// status is called last, if set, and returns the error that gives the exit status.
 	status func() error
@@ -41,6 +41,9 @@ type result struct {
 }
 
 func (r result) save(dir string, replace bool) error {
+	if r.write == nil {
+		return store.Save(dir, replace, r.kind, r.record, nil)
+	}
 	writePage := func(w io.Writer) error { return r.write(w, render.HTML, render.Options{}) }
 	if r.kind != "" {
 		return store.Save(dir, replace, r.kind, r.record, writePage)
@@ -62,6 +65,8 @@ type outputFlags struct {
 	onlyIfAsked bool
 	// mayLog is set by a command that takes --out -.
 	mayLog bool
+	// savedIn is the folder of the latest save.
+	savedIn string
 }
 
 func (f *outputFlags) add(cmd *cobra.Command) {
@@ -73,7 +78,7 @@ func (f *outputFlags) add(cmd *cobra.Command) {
 	flags := flagSet{cmd.Flags()}
 	flags.value(&f.format, "format", omitted, "what to print: "+strings.Join(render.Formats(), ", "))
 	flags.text(&f.out, "out", "", omitted, outUsage)
-	flags.BoolVar(&f.force, "force", false, "replace what is already saved in --out")
+	flags.BoolVar(&f.force, "force", false, "replace what is already saved in --out, or a baseline that the run fails")
 	flags.mark("force", omitted)
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(render.Formats(), cobra.ShellCompDirectiveNoFileComp))
 	_ = cmd.MarkFlagDirname("out")
@@ -118,19 +123,32 @@ func (f *outputFlags) deliver(cmd *cobra.Command, r result) error {
 }
 
 func (f *outputFlags) print(cmd *cobra.Command, write func(io.Writer, render.Format, render.Options) error) error {
-	return write(cmd.OutOrStdout(), f.format, terminalOptions(cmd.OutOrStdout()))
+	if err := write(cmd.OutOrStdout(), f.format, terminalOptions(cmd.OutOrStdout())); !readerLeft(err) {
+		return err
+	}
+	return nil
 }
 
-// saveAndPrint saves first, since a closed pipe ends the process. It prints the report
-// even if saving failed, so that nothing measured is lost.
-func (f *outputFlags) saveAndPrint(cmd *cobra.Command, r result) error {
+// save saves a result. A later one replaces it, in the same folder.
+func (f *outputFlags) save(r result) error {
+	if f.savedIn != "" {
+		return r.save(f.savedIn, true)
+	}
 	dir := f.folder(r.name)
 	err := r.save(dir, f.force && f.out != "")
 	for tries := 0; f.out == "" && errors.Is(err, store.ErrExists) && tries < 100; tries++ {
 		dir = f.folder(r.name) // another herdlab took the name first
 		err = r.save(dir, false)
 	}
-	err = explainExisting(err)
+	if err == nil {
+		f.savedIn = dir
+	}
+	return explainExisting(err)
+}
+
+// saveAndPrint prints the report even if saving failed, so that nothing measured is lost.
+func (f *outputFlags) saveAndPrint(cmd *cobra.Command, r result) error {
+	err := f.save(r)
 	if err != nil && r.unrepeatable {
 		err = saveElsewhere(r, err)
 	}
@@ -138,7 +156,7 @@ func (f *outputFlags) saveAndPrint(cmd *cobra.Command, r result) error {
 	if err != nil {
 		return exitf(exitInvalid, "not saved: %w", err)
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "\nSaved. Open %s\n", render.Plain(filepath.Join(dir, store.PageFile)))
+	fmt.Fprintf(cmd.ErrOrStderr(), "\nSaved. Open %s\n", render.Plain(filepath.Join(f.savedIn, store.PageFile)))
 	return printErr
 }
 
@@ -161,7 +179,7 @@ func logRecord(w io.Writer, r result) error {
 		err = shard.WriteLines(w, record)
 	}
 	if err != nil {
-		return exitf(exitInvalid, "not saved: %w", err)
+		return exitf(exitInvalid, "not printed: %w", saveElsewhere(r, err))
 	}
 	return nil
 }

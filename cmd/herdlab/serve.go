@@ -121,7 +121,9 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
 		run.Invalid = append(run.Invalid, late.Error())
 	}
 	run.Version, run.Command = version(), savedCommand(cmd, args)
-	if logErr != nil {
+	if readerLeft(logErr) {
+		logErr = nil // it has read all that it wanted
+	} else if logErr != nil {
 		logErr = exitError{exitInvalid, logErr}
 	}
 	result := forMerge(run)

@@ -3,12 +3,16 @@
 package process
 
 import (
+	"errors"
 	"os/exec"
 	"syscall"
 )
 
 // Shell returns the arguments that have the system's shell run a line.
 func Shell(line string) []string { return []string{"sh", "-c", line} }
+
+// IsClosedPipe reports whether a write failed because the program that was reading has gone.
+func IsClosedPipe(err error) bool { return errors.Is(err, syscall.EPIPE) }
 
 // startGroup starts cmd in a process group of its own.
 func startGroup(cmd *exec.Cmd) (kill func(), err error) {

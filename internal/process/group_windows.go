@@ -1,13 +1,18 @@
 package process
 
 import (
+	"errors"
 	"os/exec"
+	"syscall"
 
 	"golang.org/x/sys/windows"
 )
 
 // startGroup starts cmd in a job of its own.
 func startGroup(cmd *exec.Cmd) (kill func(), err error) {
+	if line, ok := cmdLine(cmd.Args); ok {
+		cmd.SysProcAttr = &syscall.SysProcAttr{CmdLine: line}
+	}
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, err
@@ -29,6 +34,11 @@ func startGroup(cmd *exec.Cmd) (kill func(), err error) {
 
 // Shell returns the arguments that have the system's shell run a line.
 func Shell(line string) []string { return []string{"cmd", "/C", line} }
+
+// IsClosedPipe reports whether a write failed because the program that was reading has gone.
+func IsClosedPipe(err error) bool {
+	return errors.Is(err, windows.ERROR_NO_DATA) || errors.Is(err, windows.ERROR_BROKEN_PIPE)
+}
 
 // Windows has no signal that asks any program to stop.
 func askToStop(*exec.Cmd) bool { return false }

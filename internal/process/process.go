@@ -37,6 +37,16 @@ func Environment(url string) []string {
 	return append(os.Environ(), "HERDLAB_URL="+url, "no_proxy="+direct, "NO_PROXY="+direct)
 }
 
+// cmdLine returns the command line for arguments that have Windows's cmd run a line.
+// Package exec would write each quote in it as \", which cmd does not read. With /S, cmd
+// drops the outer quotes and takes the rest as it is.
+func cmdLine(args []string) (string, bool) {
+	if len(args) != 3 || !strings.EqualFold(args[1], "/C") || strings.TrimSuffix(strings.ToLower(args[0]), ".exe") != "cmd" {
+		return "", false
+	}
+	return `cmd /S /C "` + args[2] + `"`, true
+}
+
 // Group is a running program and its descendants. It is safe for concurrent use.
 type Group struct {
 	cmd    *exec.Cmd

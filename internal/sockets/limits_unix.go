@@ -8,6 +8,8 @@ import (
 	"syscall"
 )
 
+const addressInUse = syscall.EADDRINUSE
+
 // Limit returns how many descriptors the process may have.
 func Limit() int {
 	var limit syscall.Rlimit

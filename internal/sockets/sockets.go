@@ -4,9 +4,13 @@ package sockets
 
 import (
 	"cmp"
+	"errors"
 	"net"
 	"net/url"
 )
+
+// InUse reports whether listening failed because another program has the port.
+func InUse(err error) bool { return errors.Is(err, addressInUse) }
 
 // Address returns the host and port to dial for an http or https URL.
 func Address(u *url.URL) string {

@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/gorilla/mux"
@@ -22,6 +21,7 @@ import (
 	"github.com/herdlab/herdlab/internal/guard"
 	"github.com/herdlab/herdlab/internal/service"
 	"github.com/herdlab/herdlab/internal/settings"
+	"github.com/herdlab/herdlab/internal/sockets"
 )
 
 // TokenVariable is the environment variable from which commands take the token.
@@ -55,7 +55,7 @@ func Listen(addr string, c *service.Control, opts Options) (*Listener, error) {
 		return nil, fmt.Errorf("the admin API needs a token to listen on %s, which is not loopback; put one in %s", addr, TokenVariable)
 	}
 	socket, err := net.ListenTCP("tcp", wanted)
-	if errors.Is(err, syscall.EADDRINUSE) {
+	if sockets.InUse(err) {
 		err = ErrPortInUse
 	}
 	if err != nil {
