@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/herdlab/herdlab/internal/recorder"
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios/sweep"
@@ -58,7 +59,7 @@ func Merge(ctx context.Context, paths []string, stdin io.Reader) (Merged, error)
 		}
 		return nil
 	})
-	var m merger
+	m := merger{whole: map[int]bool{}}
 	group.Go(func() error {
 		for result := range ahead {
 			if err := m.add(<-result); err != nil {
@@ -141,15 +142,43 @@ type merger struct {
 	sweepShards        recorder.ShardSet
 	sweep              *sweep.Record
 	runName, sweepName string
+
+	// A simulation that is evicted prints what it has, and starts again. So an interrupted
+	// one waits here, and counts only if no whole one has its index.
+	interrupted []decoded
+	whole       map[int]bool
+}
+
+// simulated returns the record's shard if it is of a simulation, and whether it was interrupted.
+func (d decoded) simulated() (shard *schema.Shard, interrupted bool) {
+	switch {
+	case d.Sweep != nil:
+		return d.Sweep.Shard, d.Sweep.Partial()
+	case d.Run.Engine == results.Sim:
+		return d.Run.Shard, d.Run.Partial
+	}
+	return nil, false
 }
 
 func (m *merger) add(d decoded) error {
-	switch {
-	case d.err != nil:
+	if d.err != nil {
 		return d.err
-	case d.Run != nil:
-		m.runName = d.name
+	}
+	switch shard, interrupted := d.simulated(); {
+	case shard == nil:
+	case interrupted:
+		m.interrupted = append(m.interrupted, d)
+		return nil
 	default:
+		m.whole[shard.Index] = true
+	}
+	return m.join(d)
+}
+
+func (m *merger) join(d decoded) error {
+	if d.Run != nil {
+		m.runName = d.name
+	} else {
 		m.sweepName = d.name
 	}
 	switch {
@@ -187,6 +216,14 @@ func sweepTerms(r *sweep.Record) map[string]string {
 }
 
 func (m *merger) finish() (Merged, error) {
+	for _, d := range m.interrupted {
+		if shard, _ := d.simulated(); m.whole[shard.Index] {
+			continue
+		}
+		if err := m.join(d); err != nil {
+			return Merged{}, err
+		}
+	}
 	if m.sweep != nil {
 		return Merged{Sweep: m.sweep}, m.sweepShards.Check()
 	}

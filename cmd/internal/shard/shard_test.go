@@ -62,6 +62,29 @@ func TestMergedSimulationsEqualUndividedOnes(t *testing.T) {
 	}
 }
 
+func TestAShardThatStartedAgainReplacesItsInterruptedRecord(t *testing.T) {
+	s, seeds := must(scenarios.Builtin("flaky", "duration=1s")), scenarios.Seeds(1, 2)
+	log := func(index int, interrupted bool) string {
+		run := simulate(t, s, schema.Shard{Index: index, Count: 2, Seeds: seeds})
+		run.Partial = interrupted
+		return logOf(encoded(run))
+	}
+	const deadPod = "error: container \"herdlab\" in pod \"herdlab-flaky-0-x\" is terminated\n"
+	for _, c := range []struct {
+		log   string
+		valid bool
+	}{
+		{log(0, true) + deadPod + log(1, false) + log(0, false), true},
+		{log(0, false) + log(0, true) + log(0, true) + log(1, false), true},
+		{log(0, true) + log(1, false), false},
+	} {
+		merged, err := shard.Merge(t.Context(), []string{"-"}, strings.NewReader(c.log))
+		if err != nil || merged.Run.Valid() != c.valid || len(merged.Run.Seeds) != 2 {
+			t.Errorf("got %+v and %v, want a run that is valid: %v", merged.Run, err, c.valid)
+		}
+	}
+}
+
 func TestDivisionKeepsInstancesWhole(t *testing.T) {
 	s := must(scenarios.Builtin("thundering-herd", "client.instances=6", "strategies=[backoff, breaker]"))
 	for i, stack := range s.Stacks() {
