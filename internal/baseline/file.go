@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/herdlab/herdlab/internal/evidence"
+	"github.com/herdlab/herdlab/internal/keyhash"
 	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/internal/store"
@@ -37,6 +38,10 @@ func open(path string) (*schema.Baseline, *results.Scenario, error) {
 	b, err := store.Decode(file, validate)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%w; save it again with --save-baseline", err)
+	}
+	keyhash.HideSettings(b.Conditions) // an older baseline holds keys' hashes, and users
+	for _, s := range b.Strategies {
+		keyhash.HideSettings(s.Settings)
 	}
 	return b, nil, nil
 }

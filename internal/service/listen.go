@@ -6,7 +6,6 @@ import (
 	"net"
 	"os"
 	"strings"
-	"syscall"
 
 	"github.com/herdlab/herdlab/fakeprovider/server"
 	"github.com/herdlab/herdlab/internal/sockets"
@@ -39,7 +38,7 @@ func (p *Provider) Listen(addr string) error {
 	}
 	addr = Address(addr)
 	listener, err := p.Server.Listen(addr, options)
-	if errors.Is(err, syscall.EADDRINUSE) {
+	if sockets.InUse(err) {
 		return fmt.Errorf("cannot listen on %s: another program is using that port; choose another with --listen, or port 0 for any free one", addr)
 	}
 	p.listener = listener

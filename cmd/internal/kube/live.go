@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	vegeta "github.com/tsenart/vegeta/v12/lib"
@@ -112,7 +113,11 @@ func (p *Plan) addNames(pod *pod, s *scenarios.Scenario) {
 	keyhash.HideSettings(labels)
 	for _, path := range slices.Sorted(maps.Keys(values)) {
 		if keyhash.IsName(path) && labels[path] != values[path] {
-			p.addSecretSetting(pod, "name", path, values[path])
+			kind := "tier-key"
+			if steps := strings.Split(path, "."); steps[0] == "traffic" {
+				kind = strings.ReplaceAll(steps[2], "_", "-")
+			}
+			p.addSecretSetting(pod, kind, path, values[path])
 		}
 	}
 }
