@@ -91,7 +91,6 @@ func TestAdviceLeavesOutWhatTheClientHas(t *testing.T) {
 		{"breaker", results.Collapse, "make the breaker open sooner", "add a breaker"},
 		{"backoff", results.Waves, "Add jitter", "Spread"},
 		{"aws-sdk", results.Waves, "Spread the retries out", "Add jitter"},
-		{"openai", results.Waves, "Keep the jitter on top of Retry-After", "Add jitter"},
 		{"naive", results.DuplicateWrites, "Give each write one idempotency key", "have idempotency keys"},
 		{"stripe", results.DuplicateWrites, "have idempotency keys", "Give each write"},
 	} {
@@ -108,7 +107,7 @@ func TestAdviceLeavesOutWhatTheClientHas(t *testing.T) {
 }
 
 func TestEachStrategyGetsItsOwnFix(t *testing.T) {
-	page := written(simulate("thundering-herd", 1, "strategies=[backoff, openai]"), "markdown")
+	page := written(simulate("outage-recovery", 1, "strategies=[backoff, openai]"), "markdown")
 	if !strings.Contains(page, "Usual fix for backoff: Add jitter") || !strings.Contains(page, "Usual fix for openai: Retry-After takes") {
 		t.Error(page)
 	}

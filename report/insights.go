@@ -51,7 +51,7 @@ func (s *Summary) duplicates() string {
 	}
 	text := fmt.Sprintf("%s had writes take effect again, which came to %s duplicates%s", names(duplicators), quote(metric.Duplicates, duplicators...), s.perSeed())
 	if clean := where(s.ranked(), func(s *StrategySummary) bool { return s.has(metric.Duplicates) && s.number(metric.Duplicates) == 0 }); len(clean) > 0 {
-		text += fmt.Sprintf("; %s made none, and answered %s", clean[0].Name, quote(metric.Success, clean[0]))
+		text += fmt.Sprintf("; %s had no duplicates, and answered %s", clean[0].Name, quote(metric.Success, clean[0]))
 	}
 	return text + "."
 }
@@ -60,11 +60,16 @@ func (s *Summary) duplicates() string {
 func (s *Summary) unequalCalls() string {
 	calls := func(s *StrategySummary) float64 { return s.Calls.Number }
 	busiest, leastBusy := most(s.ranked(), calls), least(s.ranked(), calls)
-	if busiest == nil || calls(busiest) < 1.25*calls(leastBusy) {
+	if busiest == nil || alikeInCalls(busiest, leastBusy) {
 		return ""
 	}
 	return fmt.Sprintf("Compare the shares with care: %s took %s calls in all, and %s only %s.",
 		busiest.Name, metric.Count.Cell(busiest.Calls).Text, leastBusy.Name, metric.Count.Cell(leastBusy.Calls).Text)
+}
+
+// alikeInCalls reports whether two strategies took about as many calls, so that their shares can be compared.
+func alikeInCalls(a, b *StrategySummary) bool {
+	return max(a.Calls.Number, b.Calls.Number) < 1.25*min(a.Calls.Number, b.Calls.Number)
 }
 
 func (s *Summary) bystanders() string {
@@ -174,7 +179,7 @@ func (s *Summary) wasteful(subject *StrategySummary) *contrast {
 		load := subject.number(metric.Amplification)
 		heavier := load >= 1.2*max(c.control.number(metric.Amplification), 1) && s.beats(metric.Amplification, c.control, subject)
 		faster := s.beats(metric.P99, subject, c.control) && !s.beats(metric.Success, c.control, subject)
-		if heavier && !faster && c.control.has(metric.Success) && mine-theirs < metric.Success.Threshold(mine, theirs) {
+		if heavier && !faster && alikeInCalls(subject, c.control) && mine-theirs < metric.Success.Threshold(mine, theirs) {
 			return &c
 		}
 	}
@@ -206,7 +211,7 @@ func (s *Summary) usefulChange() string {
 	var gain float64
 	for _, leader := range s.leaders(s.ranked()) {
 		for _, c := range s.contrasts(leader) {
-			if gap := leader.number(metric.Success) - c.control.number(metric.Success); gap > gain && s.beats(metric.Success, leader, c.control) {
+			if gap := leader.number(metric.Success) - c.control.number(metric.Success); gap > gain && alikeInCalls(leader, c.control) && s.beats(metric.Success, leader, c.control) {
 				best, gain = c, gap
 			}
 		}

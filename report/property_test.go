@@ -2,6 +2,7 @@ package report_test
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/herdlab/herdlab/internal/chart"
 	"github.com/herdlab/herdlab/internal/metric"
+	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
@@ -46,10 +48,9 @@ func randomRun(t *testing.T, seed uint64) *results.Run {
 var figure = regexp.MustCompile(`\b\d[\d,]*(\.\d+)?(%|×|/s|ms|s\b| attempts per call| retries a second)?`)
 
 // figuresOf returns what a report's tables and charts give for one strategy, also without units.
-func figuresOf(run *results.Run, row int) []string {
-	summary := report.Summarise(run).Strategies[row]
+func figuresOf(summary *report.StrategySummary, row []render.Cell, panel chart.Panel) []string {
 	figures := []string{metric.Count.Cell(summary.Calls).Text}
-	for _, cell := range metric.Table(run, metric.All).Rows[row][1:] {
+	for _, cell := range row[1:] {
 		figures = append(figures, cell.Text)
 		if number, ok := strings.CutSuffix(cell.Text, "×"); ok {
 			figures = append(figures, number, number+" attempts per call")
@@ -57,7 +58,7 @@ func figuresOf(run *results.Run, row int) []string {
 	}
 	retryPeak := strings.TrimSuffix(metric.RetryPeak.Format(summary.Metrics["retry_peak"]), "/s")
 	figures = append(figures, retryPeak, retryPeak+" retries a second")
-	return append(figures, figure.FindAllString(chart.OfRun(run).Panels[row].Outcomes.Total, -1)...)
+	return append(figures, figure.FindAllString(panel.Outcomes.Total, -1)...)
 }
 
 // sayings holds a phrase of each sentence that has figures, so that the test can tell that it met them all.
@@ -71,10 +72,17 @@ func TestSentencesQuoteTheTablesAndNeverBlameNoneForRetries(t *testing.T) {
 	for seed := range uint64(120) {
 		run := randomRun(t, seed)
 		summary := report.Summarise(run)
+		table, panels := metric.Table(run, metric.All), summary.Charts().Panels
 		var figures [][]string
-		for row, panel := range summary.Charts().Panels {
-			figures = append(figures, figuresOf(run, row))
+		for row, panel := range panels {
+			figures = append(figures, figuresOf(summary.Strategies[row], table.Rows[row], panel))
 			checkFigures(t, seed, panel.Caption+" "+panel.Figures+" "+panel.Headline+" "+panel.Peak, figures[row])
+			if marks := panel.Load.Marks; len(marks) > 0 && marks[0].Text == "wave 1" {
+				record := run.Strategies[row]
+				if found := float64(record.Found(results.Waves).Count) / float64(len(record.Trials)); math.Round(found) != float64(len(marks)) {
+					t.Errorf("seed %d: the chart counts %d waves, and the finding %v", seed, len(marks), found)
+				}
+			}
 			if degraded := summary.Strategies[row].Metrics["degraded_share"]; degraded.Number > 0 && !strings.Contains(panel.Outcomes.Total, metric.DegradedShare.Format(degraded)) {
 				t.Errorf("seed %d: the chart says %s, and degraded_share is %v", seed, panel.Outcomes.Total, degraded.Number)
 			}
@@ -93,7 +101,7 @@ func TestSentencesQuoteTheTablesAndNeverBlameNoneForRetries(t *testing.T) {
 				t.Errorf("seed %d: %s", seed, sentence)
 			}
 		}
-		aboutNone := strings.TrimPrefix(summary.Charts().Panels[0].Caption, "It sent no retries.")
+		aboutNone := strings.TrimPrefix(panels[0].Caption, "It sent no retries.")
 		for _, f := range summary.Findings {
 			if f.Strategy == "none" {
 				aboutNone += f.Title + f.Sentence + f.Fix

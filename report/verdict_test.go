@@ -57,7 +57,7 @@ func TestVerdictsDoNotMislead(t *testing.T) {
 		{simulate("window-reset", 3), "at the moment that Retry-After had named", "waited equally long"},
 		{simulate("contention", 1), "while full-jitter spread them out.", "retries a second"},
 		{simulate("thundering-herd", 1, "duration=4m", "traffic.0.rate=140/s", "provider.limits.0.rate=500/s", "strategies=[backoff]"), "made a herd", "though"},
-		{simulate("flaky", 2, "traffic=[{clients: 5}]", outage), "Compare the shares with care", "more attempts"},
+		{simulate("flaky", 2, "traffic=[{clients: 5}]", outage), "Compare the shares with care", "raised success"},
 		{simulate("flaky", 10, "provider.faults.0.share=0.15%", "strategies=[none, naive]"), "little difference", "no clear difference"},
 		{simulate("flaky", 2, "traffic.0.rate=20/s", "provider.faults.0.share=50%", "strategies=[none, {name: later, layers: [{fallback: {recheck: 1s}}]}]"),
 			"later gave a fallback to", "retrying"},

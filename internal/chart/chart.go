@@ -3,6 +3,7 @@
 package chart
 
 import (
+	"math"
 	"strings"
 	"time"
 
@@ -88,6 +89,10 @@ func OfRun(run *results.Run) *Data {
 		p.About = s.About
 		if p.Load != nil && evidence.Frequent(s, results.Waves) {
 			p.Load.MarkWaves()
+			// The numbers must not give another count than the finding does.
+			if perSeed := float64(s.Found(results.Waves).Count) / float64(len(s.Trials)); math.Round(perSeed) != float64(len(p.Load.Marks)) {
+				p.Load.dropWaveNumbers()
+			}
 		}
 		success, amplification := value(metric.Success), value(metric.Amplification)
 		if success.Known() {

@@ -87,9 +87,13 @@ func (l *Load) MarkWaves() {
 		}
 	}
 	if len(l.Marks) > mostNumbered {
-		for i := range l.Marks {
-			l.Marks[i].Text = "▾"
-		}
+		l.dropWaveNumbers()
+	}
+}
+
+func (l *Load) dropWaveNumbers() {
+	for i := range l.Marks {
+		l.Marks[i].Text = "▾"
 	}
 }
 

@@ -34,8 +34,11 @@ func LacksJitter(s *results.Strategy) bool {
 	return isKnown(s) && has(s, "retry")
 }
 
+func (f Facts) exampleHas(test func(results.Attempt) bool) bool {
+	return f.Example != nil && slices.ContainsFunc(f.Example.Attempts, test)
+}
+
 func (f Facts) fixCollapse() string {
-	const queue = " Keep the provider's queue short."
 	if !isKnown(f.strategy) {
 		return ""
 	}
@@ -52,11 +55,11 @@ func (f Facts) fixCollapse() string {
 	} else {
 		steps = append(steps, "add a breaker")
 	}
-	return "Send less while the provider is behind: " + strings.Join(steps, ", or ") + "." + queue
+	return "Send less while the provider is behind: " + strings.Join(steps, ", or ") + ". Keep the provider's queue short."
 }
 
 func (f Facts) fixDuplicates() string {
-	keyed := f.Example != nil && slices.ContainsFunc(f.Example.Attempts, func(a results.Attempt) bool { return a.Key != 0 })
+	keyed := f.exampleHas(func(a results.Attempt) bool { return a.Key != 0 })
 	switch {
 	case keyed || has(f.strategy, "idempotency"):
 		return "The writes have idempotency keys. Check that every attempt of a write has the same one, and that the provider honours it for as long as they go on."
@@ -72,7 +75,7 @@ func (f Facts) fixWaves() string {
 		return "Wait before each retry, for a random time that is long enough for the provider to absorb the retries."
 	case LacksJitter(f.strategy):
 		return "Add jitter to every wait, on top of Retry-After too, and make it wide enough for the provider to absorb the retries."
-	case has(f.strategy, "retry.retry_after.mode=(replace|at-least)") && f.strategy.Total().Hinted > 0:
+	case has(f.strategy, "retry.retry_after.mode=(replace|at-least)") && f.exampleHas(func(a results.Attempt) bool { return a.Hinted }):
 		return "Retry-After takes the place of this client's own wait, and so of its jitter. Keep the jitter on top of Retry-After, as retry_after: respect does."
 	}
 	return ""

@@ -60,7 +60,7 @@ func Run(ctx context.Context, s *scenarios.Scenario, options Options) (*Record, 
 	r := &Record{Kind: string(store.Sweep), Format: store.Format, Shard: options.Shard, plan: *p, Points: make([]point, p.size())}
 	base := *s
 	base.Expect = nil // they may name strategies that were left out
-	grid := runner{record: r, source: base.YAML(), options: options}
+	grid := runner{record: r, source: settings.Encode(&base), options: options}
 	for i := range r.Points {
 		r.Points[i].Cells = make([]cell, len(r.Strategies))
 		if ctx.Err() != nil {
@@ -84,7 +84,7 @@ func Run(ctx context.Context, s *scenarios.Scenario, options Options) (*Record, 
 // runner fills a record's points, several at a time.
 type runner struct {
 	record  *Record
-	source  []byte // the scenario's YAML
+	source  []byte // the scenario's YAML, with its keys in clear
 	options Options
 
 	mu          sync.Mutex

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/herdlab/herdlab/internal/chart"
@@ -13,9 +14,10 @@ type view struct {
 	// Seeds names the seeds behind the figures and the charts.
 	Seeds string `json:"seeds"`
 	// Subject says what each row is.
-	Subject string      `json:"subject"`
-	Columns []column    `json:"columns"`
-	Rows    []row       `json:"rows"`
+	Subject string   `json:"subject"`
+	Columns []column `json:"columns"`
+	Rows    []row    `json:"rows"`
+	// Verdict ends with the run's notes, such as how a traffic file was read.
 	Verdict []string    `json:"verdict"`
 	Charts  *chart.Data `json:"charts"`
 	Replay  *replay     `json:"replay"`
@@ -41,7 +43,7 @@ type figure struct {
 
 func (r *result) view(subject string, metrics []*metric.Metric) *view {
 	summary := report.Summarise(r.run)
-	v := &view{Subject: subject, Seeds: "seed 1", Verdict: summary.Verdict, Charts: summary.Charts(), Replay: r.replay}
+	v := &view{Subject: subject, Seeds: "seed 1", Verdict: slices.Concat(summary.Verdict, summary.Notes), Charts: summary.Charts(), Replay: r.replay}
 	if n := len(r.run.Seeds); n > 1 {
 		v.Seeds = "seeds 1 to " + strconv.Itoa(n)
 	}
