@@ -34,7 +34,7 @@ func randomRun(t *testing.T, seed uint64) *results.Run {
 		pick("500ms", "5s"),
 		pick("{rate: 30/s}", "{rate: 30/s, writes: 50%}", "{clients: 5, think: 100ms}"),
 		pick("", ", {burst: 100, at: 2s}", ", {name: neighbour, rate: 10/s, bystander: none}"),
-		pick("latency: 20ms", "latency: 22ms, workers: 1", "limits: [{rate: 35/s, burst: 10}]", "latency: {dist: exponential, mean: 150ms}"),
+		pick("latency: 20ms", "latency: 22ms, workers: 1", "limits: [{rate: 35/s, burst: 10}]", "limits: [{rate: 20/s, burst: 5}]", "latency: 28ms, workers: 1", "latency: {dist: exponential, mean: 150ms}"),
 		pick("", "{kind: outage, from: 2s, to: 4s}", "{kind: slowdown, from: 2s, to: 4s, extra: 500ms}", "{kind: status, status: 503, share: 30%}"),
 		strings.Join(strategies, ", "))
 	s, err := scenarios.Parse("random.yaml", []byte(source))
@@ -69,8 +69,14 @@ var sayings = []string{
 
 func TestSentencesQuoteTheTablesAndNeverBlameNoneForRetries(t *testing.T) {
 	var said strings.Builder
-	for seed := range uint64(120) {
-		run := randomRun(t, seed)
+	var runs []*results.Run
+	for seed := range uint64(100) {
+		runs = append(runs, randomRun(t, seed))
+	}
+	for _, name := range []string{"thundering-herd", "contention", "outage-recovery", "nested-retries", "double-click"} {
+		runs = append(runs, simulate(name, 2))
+	}
+	for seed, run := range runs {
 		summary := report.Summarise(run)
 		table, panels := metric.Table(run, metric.All), summary.Charts().Panels
 		var figures [][]string
@@ -121,7 +127,7 @@ func TestSentencesQuoteTheTablesAndNeverBlameNoneForRetries(t *testing.T) {
 // blamesNone matches a sentence about retries that has none, the first row, among its subjects.
 var blamesNone = regexp.MustCompile(`^none\b[^:;]*(herd|retried|take effect again)|^For [^:]*\bnone\b|going: none|none made one`)
 
-func checkFigures(t *testing.T, seed uint64, sentence string, figures []string) {
+func checkFigures(t *testing.T, seed int, sentence string, figures []string) {
 	for _, number := range figure.FindAllString(sentence, -1) {
 		if !slices.Contains(figures, strings.TrimSuffix(number, ",")) {
 			t.Errorf("seed %d: no table has the %s of: %s", seed, number, sentence)
