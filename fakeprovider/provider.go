@@ -166,17 +166,22 @@ func (p *Provider) Load() (serving, queued int) { return p.busy, p.queue.len + p
 // Advance runs every event that is due at or before now, each at its own time.
 func (p *Provider) Advance(now time.Duration) {
 	for at := p.Next(); at <= now && at != Never; at = p.Next() {
-		p.now = max(p.now, at)
-		switch at {
-		case p.inService.due:
-			p.complete(p.inService.pop())
-		case p.outbound.due:
-			p.deliver(p.outbound.pop())
-		case p.held.due:
-			p.resume(p.held.pop())
-		default:
-			p.connect(p.inbound.pop())
-		}
+		p.runEvent(at)
+	}
+}
+
+// runEvent runs the next event, which is due at the given time.
+func (p *Provider) runEvent(at time.Duration) {
+	p.now = max(p.now, at)
+	switch at {
+	case p.inService.due:
+		p.complete(p.inService.pop())
+	case p.outbound.due:
+		p.deliver(p.outbound.pop())
+	case p.held.due:
+		p.resume(p.held.pop())
+	default:
+		p.connect(p.inbound.pop())
 	}
 }
 

@@ -34,7 +34,7 @@ type Evidence struct {
 	At time.Duration `json:"at,omitempty"`
 	// Size is the retries in one PeakWindow of a wave, the attempts in a flood,
 	// or the success in the closing stretch. Normal is the mean first attempts in
-	// a PeakWindow for a wave, or the success before the disturbance.
+	// a PeakWindow for a wave, or the success with no disturbance.
 	Size   float64 `json:"size,omitempty"`
 	Normal float64 `json:"normal,omitempty"`
 	// Example is a call that shows it, and Attempt the number of the attempt to

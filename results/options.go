@@ -1,6 +1,10 @@
 package results
 
-import "time"
+import (
+	"time"
+
+	"github.com/herdlab/herdlab/internal/schema"
+)
 
 // Options describe the trial that is recorded.
 type Options struct {
@@ -21,6 +25,9 @@ type Options struct {
 	// ClientDeadline is the time within which that program should end a call. If
 	// it is not 0, the trial is searched for OverdueRetries.
 	ClientDeadline time.Duration
+	// Controls tell what the disturbance and the retries caused. They are nil if the
+	// scenario does not describe the provider.
+	Controls schema.Controls
 	// Shard also keeps the Strategy.Detail that merging live shards needs.
 	Shard bool
 }

@@ -76,9 +76,11 @@ type Trial struct {
 	P50 time.Duration `json:"p50"`
 	P95 time.Duration `json:"p95"`
 	P99 time.Duration `json:"p99"`
-	// Recovery is nil if success never came back, or if the scenario has no
-	// Disturbance.
-	Recovery *time.Duration `json:"recovery"`
+	// Recovery is nil if success never came back, if the scenario has no Disturbance,
+	// or with RecoveryUnknown. That marks a trial that was cut short before it could
+	// tell, or that has no normal success to compare with.
+	Recovery        *time.Duration `json:"recovery"`
+	RecoveryUnknown bool           `json:"recovery_unknown,omitempty"`
 	// LastAnswer is when the last real answer came.
 	LastAnswer time.Duration `json:"last_answer"`
 	// Backlog is the most background re-checks that waited at once. Drained is

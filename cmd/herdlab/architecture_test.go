@@ -55,16 +55,17 @@ var mayImport = map[string]string{
 	"report":            "baseline chart client evidence expect finding metric recorder render results store",
 
 	// The scenario, and what the drivers share.
-	"scenarios":         "client expect facade fakeprovider keyhash luck render results settings timers trafficcsv",
-	"internal/trials":   "results",
-	"internal/tally":    "client fakeprovider keyhash recorder results scenarios settings",
-	"internal/realtime": "attemptid client fakeprovider harness recorder results scenarios server sockets tally transport",
-	"internal/observer": "attemptid client fakeprovider keyhash realtime recorder render request results server tally timers",
-	"internal/service":  "expect facade fakeprovider guard metric observer recorder render results scenarios server settings sockets",
+	"scenarios":          "client expect facade fakeprovider keyhash luck render results settings timers trafficcsv",
+	"internal/trials":    "results",
+	"internal/tally":     "client fakeprovider keyhash recorder results scenarios settings",
+	"internal/realtime":  "attemptid client fakeprovider harness recorder results scenarios server sockets tally transport",
+	"internal/observer":  "attemptid client fakeprovider keyhash realtime recorder render request results server tally timers",
+	"internal/service":   "expect facade fakeprovider guard metric observer recorder render results scenarios server settings sockets",
+	"internal/simulator": "client fakeprovider recorder results scenarios schema tally",
 
 	// The public drivers.
-	"scenarios/sim":      "client fakeprovider results scenarios tally trials",
-	"scenarios/live":     "client harness realtime results scenarios server sim sockets tally trials",
+	"scenarios/sim":      "client results scenarios simulator tally trials",
+	"scenarios/live":     "client harness realtime results scenarios server sim simulator sockets tally trials",
 	"scenarios/serve":    "results scenarios service",
 	"scenarios/herdtest": "baseline client expect fakeprovider keyhash observer realtime report results scenarios server service settings sim transport trials",
 	"scenarios/sweep":    "axis expect metric render report results scenarios schema settings sim store study",
@@ -85,13 +86,14 @@ var mayImport = map[string]string{
 	"cmd/internal/remote":   "client guard live marks monitor realtime render requests results scenarios schema shard trials",
 	"cmd/internal/requests": "guard request scenarios settings sockets",
 	"cmd/internal/serving":  "admin fakeprovider guard observer proxy render results scenarios server service",
-	"cmd/internal/shard":    "client recorder results scenarios schema store sweep",
+	"cmd/internal/shard":    "client recorder results scenarios schema simulator store sweep",
 
 	// For tests and releases.
 	"results/baselines":              "",
 	"internal/browsertest":           "",
 	"internal/dist":                  "",
 	"cmd/internal/remote/remotetest": "guard",
+	"internal/scenariotest":          "scenarios",
 	"internal/runtest":               "recorder results",
 }
 

@@ -1,6 +1,7 @@
 package realtime
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 
@@ -42,10 +43,10 @@ func ProviderRequest(c *Call, base string, header http.Header) (method, address 
 func (c *Call) Label(header http.Header) {
 	who := c.Arrival.Identity()
 	for _, h := range [...]struct{ name, value string }{
-		{server.APIKeyHeader, who.APIKey}, {server.UserHeader, who.User}, {server.IPHeader, who.IP},
+		{cmp.Or(c.keyHeader, server.APIKeyHeader), who.APIKey}, {server.UserHeader, who.User}, {server.IPHeader, who.IP},
 	} {
 		if h.value != "" {
-			header[h.name] = []string{h.value}
+			header.Set(h.name, h.value)
 		}
 	}
 }

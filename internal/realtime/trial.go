@@ -35,7 +35,7 @@ const (
 // its methods may be called under any lock that those do not take.
 //
 // A driver takes each call from Next. It reports Started, then Send and Receive for
-// each attempt, then End and Release. Once the trial is over, reports are ignored,
+// each attempt, then End and Release. Once the trial is over, these are ignored,
 // so that stopping it changes no figure.
 type Trial struct {
 	scenario *scenarios.Scenario
@@ -50,7 +50,8 @@ type Trial struct {
 	serial   uint64
 	over     bool
 	overAt   time.Duration
-	cutShort bool    // it was over before its counted calls were
+	cutShort bool // it was over before its counted calls were
+	finished bool
 	watcher  Watcher // may be nil
 }
 
@@ -76,6 +77,7 @@ type Call struct {
 	// that the strategy is judged on, which a report that comes late relies on.
 	ID uint64
 
+	keyHeader                string // the scenario's api.key_header
 	started, ended, released bool
 	unsent                   bool // the harness could not send one of its attempts
 }
@@ -159,7 +161,7 @@ func (t *Trial) stop(now time.Duration, cutShort bool) {
 
 // begin returns the next arrival as a call, or nil if it is not to be sent.
 func (t *Trial) begin(now time.Duration) *Call {
-	c := &Call{Entry: tally.Entry{Arrival: t.arrivals.Pop()}}
+	c := &Call{Entry: tally.Entry{Arrival: t.arrivals.Pop()}, keyHeader: t.scenario.API.KeyHeader}
 	if t.options.Only != nil && !t.options.Only(&c.Arrival) {
 		return nil
 	}
@@ -236,18 +238,22 @@ func (t *Trial) Event(c *Call, e *client.Event) {
 }
 
 // Observe notes the provider's side of an attempt that carried a call's Identity.
-// It suits [server.Options.Observe].
+// It suits [server.Options.Observe]. Work can outlast the last call, so it counts
+// until Finish: call [server.Server.Drain] before that.
 func (t *Trial) Observe(o server.Observation) {
 	if o.Call%2 == 0 { // see Call.ID
 		return
 	}
-	t.Record(func(*recorder.Recorder) {
-		var entry *tally.Entry
-		if c := t.calls[o.Call]; c != nil {
-			entry = &c.Entry
-		}
-		t.tally.Work(entry, o.Number, &o.Report)
-	})
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.finished {
+		return
+	}
+	var entry *tally.Entry
+	if c := t.calls[o.Call]; c != nil {
+		entry = &c.Entry
+	}
+	t.tally.Work(entry, o.Number, &o.Report)
 }
 
 // End gives a call its outcome, unless it has one. A call that failed after the
@@ -331,6 +337,7 @@ func (t *Trial) Finish() Result {
 			t.end(c, max(t.overAt, c.At), results.NotSent)
 		}
 	}
+	t.finished = true
 	r := Result{Record: t.tally.Finish(t.overAt), Interrupted: t.cutShort}
 	trial := &r.Record.Trials[0]
 	if n := trial.Outcomes[results.NotSent]; n > 0 {

@@ -18,7 +18,6 @@ func (r *Recorder) newDetectors() []detector {
 		onlyIf(!r.options.Sees.Layers, &innerLoopDetector{}),
 		&halfOpenDetector{options: &r.options},
 		&r.waves,
-		&r.collapse,
 		onlyIf(r.options.RealClient, &instantDetector{}),
 		onlyIf(r.options.ClientDeadline > 0, newOverdueDetector(r.options.ClientDeadline)),
 	}
@@ -57,10 +56,7 @@ type (
 	endListener interface {
 		ended(t *results.Trace)
 	}
-	releaseListener interface {
-		released(t *results.Trace)
-	}
-	// retriedListener is a releaseListener for only the calls with several attempts.
+	// retriedListener is told of each call with several attempts, when it is released.
 	retriedListener interface {
 		retried(t *results.Trace)
 	}
@@ -72,7 +68,6 @@ type listeners struct {
 	answer   []answerListener
 	decision []decisionListener
 	end      []endListener
-	release  []releaseListener
 	retried  []retriedListener
 }
 
@@ -81,7 +76,6 @@ func (l *listeners) add(listener any) {
 	subscribe(&l.answer, listener)
 	subscribe(&l.decision, listener)
 	subscribe(&l.end, listener)
-	subscribe(&l.release, listener)
 	subscribe(&l.retried, listener)
 }
 

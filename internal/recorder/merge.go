@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/results"
 )
 
@@ -17,6 +18,10 @@ import (
 // into an ordinary run. It takes them one at a time and in any order, and keeps
 // little of each. The zero value is ready to use.
 type Merger struct {
+	// Controls, if set, returns the controls for a row of a live run, or nil. It is asked
+	// only if a fake provider's recording is merged, since no other can be simulated.
+	Controls func(run *results.Run, row string) schema.Controls
+
 	set    ShardSet
 	shards []*results.Run // by index, without what has gone into sums
 	sums   map[string]*strategySum

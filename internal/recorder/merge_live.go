@@ -56,7 +56,10 @@ func (m *Merger) finishLive(run *results.Run, shard *schema.Shard) error {
 		run.Notes = append(run.Notes, "The provider's recording was not merged, so attempts are unknown.")
 	}
 	for _, t := range trials {
-		run.Strategies = append(run.Strategies, t.finish())
+		if m.Controls != nil && m.provider != nil && m.provider.Strategies[0].Sees.Provider {
+			t.options.Controls = m.Controls(run, t.strategy.Name)
+		}
+		run.Strategies = append(run.Strategies, t.finish(run.Partial))
 	}
 	return nil
 }
@@ -86,8 +89,8 @@ func (t *liveTrial) addShard(s *results.Strategy, d *shardDetail) {
 	if d.WaveExample != nil {
 		t.calls = append(t.calls, *d.WaveExample)
 	}
-	if call, first := d.CollapseExample, t.collapse.example; call != nil && t.collapse.isClosing(call) && (first == nil || call.Arrived < first.Arrived) {
-		t.collapse.example = call
+	if call, first := d.CollapseExample, t.closing.example; call != nil && t.closing.holds(call) && (first == nil || call.Arrived < first.Arrived) {
+		t.closing.example = call
 	}
 	if d.BreakerOpen {
 		t.layers.openSince[breakerID{}] = 0 // the detector asks only whether any is open
@@ -113,7 +116,7 @@ func (t *liveTrial) setSum(sum *strategySum) {
 	setPeaks(t.timeline.Peak, t.timeline.Step, sum.attempts, tick)
 	setPeaks(t.timeline.RetryPeak, t.timeline.Step, sum.retries, tick)
 	t.waves.countTicks(sum.attempts, sum.retries, tick)
-	t.trial.Recovery = new(recoveryTimer).measure(&t.timeline, t.scenario) // shards keep no short steps
+	t.fine = fineSuccess{} // shards keep no short steps
 
 	var backlog int64
 	for i, n := range sum.queued {
@@ -128,13 +131,15 @@ func (t *liveTrial) setSum(sum *strategySum) {
 	}
 }
 
-func (t *liveTrial) finish() *results.Strategy {
+func (t *liveTrial) finish(cutShort bool) *results.Strategy {
 	s := t.strategy
+	t.options.Sees = s.Sees
+	loss := t.judgeRecovery()
+	t.trial.RecoveryUnknown = t.trial.RecoveryUnknown || cutShort && t.trial.Recovery == nil
 	t.finishTrial(s)
 	s.Samples = t.samples.list()
 	t.samples = samples{kept: t.calls}
-	t.options.Sees = s.Sees
-	s.AddEvidence(t.waves.evidence(t.Recorder), t.collapse.evidence(t.Recorder))
+	s.AddEvidence(t.waves.evidence(t.Recorder), loss)
 	// The provider's examples have its own call numbers, and a number must name one call.
 	s.Samples = slices.DeleteFunc(s.Samples, func(call results.Trace) bool {
 		return slices.ContainsFunc(s.Evidence, func(e results.Evidence) bool { return e.Example != nil && e.Example.Number == call.Number })

@@ -22,17 +22,16 @@ type Recorder struct {
 	options  results.Options
 	trial    results.Trial
 	timeline results.Timeline
-	recovery recoveryTimer
+	fine     fineSuccess
+	closing  closingStretch
 	lag      results.Histogram
 	samples  samples
 	layers   layerState
 
 	detectors []detector
 	listeners listeners
-	// These two of the detectors run again when live shards are merged.
-	waves    waveDetector
-	collapse collapseDetector
-	detail   *detailWriter // nil but in a live shard
+	waves     waveDetector  // this detector runs again when live shards are merged
+	detail    *detailWriter // nil but in a live shard
 
 	attempts, retries slidingCount
 	lastSent          time.Duration
@@ -59,8 +58,8 @@ func New(s *results.Scenario, options results.Options) *Recorder {
 	options.TraceLimit = cmp.Or(options.TraceLimit, defaultTraceLimit)
 	r := &Recorder{scenario: s, options: options, trial: results.Trial{Seed: options.Seed}, timeline: newTimeline(s)}
 	r.layers.openSince = map[breakerID]time.Duration{}
-	r.recovery = newRecoveryTimer(s, r.timeline.Step)
-	r.collapse = newCollapseDetector(s)
+	r.fine = newFineSuccess(s, r.timeline.Step)
+	r.closing = newClosingStretch(s)
 	r.detectors = r.newDetectors()
 	for _, d := range r.detectors {
 		r.listeners.add(d)
@@ -233,7 +232,7 @@ func (r *Recorder) End(c *Call, now time.Duration, outcome results.Outcome) {
 	c.trace.Ended, c.trace.Outcome = now, outcome
 	i := r.timeline.Index(c.trace.Arrived)
 	r.timeline.Outcomes[outcome][i]++
-	r.recovery.count(c.trace.Arrived, outcome)
+	r.fine.count(c.trace.Arrived, outcome)
 	r.trial.Outcomes[outcome]++
 	r.trial.EndingSeconds[outcome] += float64(took) / float64(time.Second)
 	if outcome == results.OK || outcome == results.Late {
@@ -257,9 +256,7 @@ func (r *Recorder) Release(c *Call) {
 		example.copyIfPicked(c)
 	}
 	c.pickedBy = c.pickedBy[:0]
-	for _, l := range r.listeners.release {
-		l.released(&c.trace)
-	}
+	r.closing.released(&c.trace)
 	if c.trace.Sent > 1 {
 		for _, l := range r.listeners.retried {
 			l.retried(&c.trace)
@@ -306,11 +303,12 @@ func (r *Recorder) Finish(now time.Duration) *results.Strategy {
 	for _, h := range r.timeline.Latency {
 		s.Latency.Add(h)
 	}
-	r.trial.Recovery = r.recovery.measure(&r.timeline, r.scenario)
+	loss := r.judgeRecovery()
 	r.finishTrial(s)
 	for _, d := range r.detectors {
 		s.AddEvidence(d.evidence(r))
 	}
+	s.AddEvidence(loss)
 	if r.detail != nil {
 		s.Detail = r.detail.finish(r)
 	}

@@ -2,105 +2,154 @@ package recorder
 
 import (
 	"cmp"
-	"math"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/results"
 )
 
-// timeToRecover returns the time from to until success, by arrival time, is back and
-// stays back until duration, or nil if it never is. The timeline is that of one trial.
-//
-// Success is back when it is at least 90% of normal. A fixed window would take a
-// few unlucky calls for a relapse, so this is a cumulative-sum test run backwards
-// from the last arrival: it finds the end of the last stretch whose shortfall is
-// too large to be chance.
-func timeToRecover(t *results.Timeline, normal float64, to, duration time.Duration) *time.Duration {
-	if normal <= 0 {
-		return nil
-	}
-	back := 0.9 * normal
-	// At the normal rate a shortfall of h has a chance near
-	// exp(−2h × drift ÷ variance); this h makes that exp(−12).
-	significant := 3 + 6*normal*(1-normal)/(normal-back)
+const (
+	// Ordinary backoff and cool-downs are over within ordinaryRecovery. A longer loss is
+	// checked against controls, and only such a loss can be a collapse.
+	ordinaryRecovery = 5 * time.Second
+	// minSample is the fewest calls from which a share of success is believed.
+	minSample = 20
+	// maxFineTime is how long after the disturbance fineSuccess counts.
+	maxFineTime = 5 * time.Minute
+)
 
-	var (
-		shortfall  float64
-		end        = min(int((duration+t.Step-1)/t.Step), t.Len())
-		goodFrom   = end // the steps from here on are free of any shortfall
-		calls, oks int64 // in the steps scanned so far
-		goodCalls  int64
-	)
-	for i := end - 1; i >= int(to/t.Step) && shortfall <= significant; i-- {
-		n := t.Calls(i)
-		calls += n
-		oks += t.Outcomes[results.OK][i]
-		shortfall = max(0, shortfall+back*float64(n)-float64(t.Outcomes[results.OK][i]))
-		if shortfall == 0 && (n > 0 || goodFrom == i+1) {
-			goodFrom, goodCalls = i, calls
-		}
-	}
-	switch {
-	case shortfall <= significant && oks > 0:
-		return new(time.Duration(0))
-	case float64(goodCalls) < significant:
-		return nil
-	}
-	return new(max(time.Duration(goodFrom)*t.Step-to, 0))
+// fineSuccess counts calls in short steps after the disturbance, since most recoveries
+// take less than one of a long run's steps. It is empty in a run whose steps are short.
+type fineSuccess struct {
+	success
+	from, length time.Duration
 }
 
-// successBefore returns a cautious estimate of success among the calls due
-// before the given time, or 1 if there were none.
-func successBefore(t *results.Timeline, at time.Duration) float64 {
-	var calls, oks float64
-	for i := range min(int(at/t.Step), t.Len()) {
-		calls += float64(t.Calls(i))
-		oks += float64(t.Outcomes[results.OK][i])
-	}
-	if calls == 0 {
-		return 1
-	}
-	p := oks / calls
-	return p - 2*math.Sqrt(p*(1-p)/calls)
-}
-
-// maxFineTime is how long after the disturbance a recoveryTimer counts in PeakWindows.
-const maxFineTime = 5 * time.Minute
-
-// recoveryTimer measures recovery. Most recoveries take less than one of a long
-// run's steps, so there it also counts outcomes in short steps after the disturbance.
-type recoveryTimer struct {
-	from, length time.Duration    // of fine, which is empty in a run whose steps are short
-	fine         results.Timeline // only Outcomes is filled
-}
-
-func newRecoveryTimer(s *results.Scenario, step time.Duration) recoveryTimer {
+func newFineSuccess(s *results.Scenario, step time.Duration) fineSuccess {
 	_, to, ok := s.Disturbance()
 	if !ok || step == results.PeakWindow {
-		return recoveryTimer{}
+		return fineSuccess{}
 	}
 	steps := (min(s.Duration-to, maxFineTime) + results.PeakWindow - 1) / results.PeakWindow
-	r := recoveryTimer{from: to, length: steps * results.PeakWindow, fine: results.Timeline{Step: results.PeakWindow}}
-	r.fine.Resize(int(steps))
-	return r
+	counts := success{Step: results.PeakWindow, Calls: make([]int64, steps), OK: make([]int64, steps)}
+	return fineSuccess{success: counts, from: to, length: steps * results.PeakWindow}
 }
 
-func (r *recoveryTimer) count(due time.Duration, outcome results.Outcome) {
-	if since := due - r.from; since >= 0 && since < r.length {
-		r.fine.Outcomes[outcome][since/results.PeakWindow]++
+func (f *fineSuccess) count(due time.Duration, outcome results.Outcome) {
+	since := due - f.from
+	if since < 0 || since >= f.length || outcome == results.NotSent {
+		return
+	}
+	f.Calls[since/f.Step]++
+	if outcome == results.OK {
+		f.OK[since/f.Step]++
 	}
 }
 
-// measure returns Trial.Recovery for the trial whose timeline is whole.
-func (r *recoveryTimer) measure(whole *results.Timeline, s *results.Scenario) *time.Duration {
-	from, to, ok := s.Disturbance()
-	if !ok {
-		return nil
+// aftermath is what a finished trial's recovery is judged from.
+type aftermath struct {
+	*Recorder
+	own      *success
+	from, to time.Duration // of the disturbance
+	controls schema.Controls
+}
+
+// noControls are the controls of a trial whose provider cannot be simulated.
+type noControls struct{}
+
+func (noControls) Undisturbed() *schema.Success { return nil }
+func (noControls) NoRetries() *schema.Success   { return nil }
+func (noControls) Neither() *schema.Success     { return nil }
+
+// judgeRecovery sets the trial's recovery, and returns the evidence of a collapse or a
+// stuck breaker. It plays a control only where the trial's own calls leave a doubt.
+func (r *Recorder) judgeRecovery() results.Evidence {
+	t := &r.trial
+	t.Recovery, t.RecoveryUnknown = nil, false
+	from, to, disturbed := r.scenario.Disturbance()
+	if !disturbed {
+		return results.Evidence{}
 	}
-	normal := successBefore(whole, from)
-	rough := timeToRecover(whole, normal, to, s.Duration)
-	if rough == nil || r.length == 0 || *rough > max(r.length, whole.Step) {
+	a := aftermath{Recorder: r, own: (*success)(SuccessOf(&r.timeline)), from: from, to: to, controls: r.options.Controls}
+	if a.controls == nil {
+		a.controls = noControls{}
+	}
+	if a.own.after(to).calls == 0 {
+		t.RecoveryUnknown = true
+		return results.Evidence{}
+	}
+
+	normal := a.own.between(0, from)
+	if normal.calls < minSample {
+		t.Recovery = a.recoveryTo(1, r.scenario.Duration)
+		if t.Recovery != nil && *t.Recovery == 0 { // as it would be to any normal
+			return results.Evidence{}
+		}
+		if control := a.controls.Undisturbed(); control != nil {
+			normal = (*success)(control).opening(to)
+		}
+	}
+	if normal.calls < minSample {
+		t.RecoveryUnknown = t.Recovery == nil
+		return results.Evidence{}
+	}
+	t.Recovery = a.recoveryTo(normal.cautious(), r.scenario.Duration)
+	if t.Recovery == nil {
+		if e := a.lastingLoss(normal); e.Count > 0 {
+			return e
+		}
+	}
+	if t.Recovery == nil || *t.Recovery > ordinaryRecovery {
+		t.Recovery = sooner(t.Recovery, a.recoveryUntilFull(normal))
+	}
+	return results.Evidence{}
+}
+
+// recoveryTo returns how long success took to be back at normal, and to stay so until end.
+func (a *aftermath) recoveryTo(normal float64, end time.Duration) *time.Duration {
+	rough := a.own.timeToRecover(normal, a.to, end)
+	if rough == nil || a.fine.length == 0 || *rough > max(a.fine.length, a.own.Step) {
 		return rough
 	}
-	return cmp.Or(timeToRecover(&r.fine, normal, 0, r.length), rough)
+	return cmp.Or(a.fine.timeToRecover(normal, 0, min(a.fine.length, end-a.to)), rough)
+}
+
+// recoveryUntilFull is for a provider that fills up with no disturbance and no retries,
+// as when a quota runs out. That is no failure to recover. It returns nil for any other.
+func (a *aftermath) recoveryUntilFull(normal sample) *time.Duration {
+	control := (*success)(a.controls.Neither())
+	if control == nil {
+		return nil
+	}
+	full, fills := control.firstFall(a.normalOf(control).cautious(), a.to)
+	if !fills {
+		return nil
+	}
+	// The trial's extra attempts may fill it somewhat sooner.
+	if end := a.to + (full-a.to)*2/3; a.own.between(a.to, end).calls >= minSample {
+		if recovery := a.recoveryTo(normal.cautious(), end); recovery != nil {
+			return recovery
+		}
+	}
+	// What is normal for a full provider differs from what came before.
+	if control = (*success)(a.controls.Undisturbed()); control == nil {
+		return nil
+	}
+	return a.recoveryTo(control.after(a.to).cautious(), a.scenario.Duration)
+}
+
+// normalOf returns the calls of an undisturbed control that correspond to the trial's normal.
+func (a *aftermath) normalOf(control *success) sample {
+	if before := control.between(0, a.from); before.calls >= minSample {
+		return before
+	}
+	return control.opening(a.to)
+}
+
+// sooner returns the shorter of two recoveries, of which nil is never.
+func sooner(a, b *time.Duration) *time.Duration {
+	if a == nil || b != nil && *b < *a {
+		return b
+	}
+	return a
 }

@@ -122,7 +122,7 @@ func (w *detailWriter) finish(r *Recorder) json.RawMessage {
 	data, _ := json.Marshal(shardDetail{ // it holds nothing that JSON cannot
 		Attempts: w.attempts.flush(), Retries: w.retries.flush(), Queued: w.queued.flush(), Dequeued: w.dequeued.flush(),
 		Answered: w.answers, Lag: r.lag, BreakerOpen: len(r.layers.openSince) > 0,
-		WaveExample: r.waves.example.trace, CollapseExample: r.collapse.example,
+		WaveExample: r.waves.example.trace, CollapseExample: r.closing.example,
 	})
 	return data
 }

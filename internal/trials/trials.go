@@ -187,6 +187,12 @@ func (s *state) addRound() {
 		if t.Record == nil {
 			continue
 		}
+		if cutShort(t) {
+			for i := range t.Record.Trials {
+				figures := &t.Record.Trials[i]
+				figures.RecoveryUnknown = figures.Recovery == nil // it might yet have recovered
+			}
+		}
 		row := s.run.Strategies[t.Row]
 		row.Add(t.Record)
 		row.Sees.Joined = row.Sees.Joined && t.Record.Sees.Joined

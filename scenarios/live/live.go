@@ -17,6 +17,7 @@ import (
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/fakeprovider/server"
 	"github.com/herdlab/herdlab/internal/realtime"
+	"github.com/herdlab/herdlab/internal/simulator"
 	"github.com/herdlab/herdlab/internal/sockets"
 	"github.com/herdlab/herdlab/internal/tally"
 	"github.com/herdlab/herdlab/internal/trials"
@@ -133,15 +134,19 @@ func (r *runner) play(ctx context.Context, group []*trials.Trial) error {
 		}
 		playing.Go(func() {
 			local.Attack(ctx, attack)
-			result := local.Finish()
-			t.Record, t.Interrupted = result.Record, result.Interrupted
-			t.Problems = append(local.provider.close(result.Interrupted), result.Problems...)
+			t.Problems = local.provider.close(ctx.Err() != nil)
 		})
 	}
 	if r.options.Progress != nil {
 		r.showProgress(ctx, &playing, locals)
 	}
 	playing.Wait()
+	// Finish may simulate a control, which must not delay another trial's calls.
+	for i, t := range group {
+		result := locals[i].Finish()
+		t.Record, t.Interrupted = result.Record, result.Interrupted
+		t.Problems = append(t.Problems, result.Problems...)
+	}
 	r.played++
 	return nil
 }
@@ -160,6 +165,7 @@ func (r *runner) prepare(ctx context.Context, group []*trials.Trial, locals []lo
 			return err
 		}
 	}
+	controls := simulator.NewControls(ctx, r.scenario, group[0].Seed)
 	onSeconds := r.scenario.Provider.SendsDates()
 	start := realtime.NextStart(onSeconds)
 	if r.played == 0 {
@@ -175,6 +181,7 @@ func (r *runner) prepare(ctx context.Context, group []*trials.Trial, locals []lo
 		}
 		options := TrialOptions{Start: start.Add(offset)}
 		options.Seed, options.Sees, options.Keep = t.Seed, results.SeesAll, t.Keep
+		options.Controls = controls.Of(&r.stacks[t.Row])
 		if !r.options.InMemory {
 			options.Grain = realtime.SocketGrain
 		}

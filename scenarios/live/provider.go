@@ -32,6 +32,7 @@ type provider struct {
 func (r *runner) startProvider(ctx context.Context, seed uint64, observe func(server.Observation)) (*provider, error) {
 	config := &r.scenario.Provider
 	options := server.Options{Seed: seed, Start: realtime.NotYet(), MaxPending: 4 * realtime.MaxInProgress, Observe: observe}
+	options.APIKeyHeader = r.scenario.API.KeyHeader
 	if r.options.InMemory {
 		p := &provider{url: "http://provider.test"}
 		p.server, p.transport = realtime.InMemory(*config, options)
@@ -61,10 +62,10 @@ func (r *runner) startProvider(ctx context.Context, seed uint64, observe func(se
 	return p, nil
 }
 
-// close stops the provider, and returns what went wrong on the harness's side.
+// close has the provider finish its work and stop, and returns what went wrong on the harness's side.
 func (p *provider) close(interrupted bool) (problems []string) {
 	if p.pool == nil {
-		p.server.Close()
+		p.server.Drain()
 		return nil
 	}
 	defer p.pool.Close()
@@ -73,6 +74,7 @@ func (p *provider) close(interrupted bool) (problems []string) {
 	if !interrupted {
 		mismatch = p.reconcile()
 	}
+	p.server.Drain()
 	if err := p.listener.Close(); err != nil {
 		problems = append(problems, cmp.Or(sockets.Shortage(err), err.Error()))
 	} else if mismatch != "" {

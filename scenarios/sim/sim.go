@@ -10,6 +10,7 @@ import (
 	"runtime"
 
 	"github.com/herdlab/herdlab/client"
+	"github.com/herdlab/herdlab/internal/simulator"
 	"github.com/herdlab/herdlab/internal/tally"
 	"github.com/herdlab/herdlab/internal/trials"
 	"github.com/herdlab/herdlab/results"
@@ -52,21 +53,25 @@ func Run(ctx context.Context, s *scenarios.Scenario, options Options) (*results.
 	}
 	// Part of a seed is never kept, since which trials had ended would depend on the cores.
 	loop := trials.Loop{Workers: options.Workers, Keep: options.Keep, Progress: options.Progress, WholeSeeds: true, KeepRows: true}
+	controls := make([]*simulator.Controls, len(options.Seeds))
+	for i, seed := range options.Seeds {
+		controls[i] = simulator.NewControls(ctx, s, seed)
+	}
 	loop.Play = trials.Each(func(ctx context.Context, t *trials.Trial) error {
-		simulated, err := newTrial(s, &run.Scenario, stacks[t.Row], results.Options{Seed: t.Seed, Sees: results.SeesAll, Keep: t.Keep})
-		if err != nil {
-			return err
-		}
+		var watch func(client.Event)
 		if t.Round == 0 && options.Watch != nil {
-			simulated.watch = func(event client.Event) { options.Watch(t.Row, event) }
+			watch = func(event client.Event) { options.Watch(t.Row, event) }
 		}
-		if t.Record, err = simulated.run(ctx); err != nil {
+		recording := results.Options{Seed: t.Seed, Sees: results.SeesAll, Keep: t.Keep, Controls: controls[t.Round].Of(&stacks[t.Row])}
+		record, err := simulator.Run(ctx, s, &run.Scenario, stacks[t.Row], recording, watch)
+		if err != nil {
 			return fmt.Errorf("%s was cut off on seed %d: %w", t.Name, t.Seed, err)
 		}
+		t.Record = record
 		return nil
 	})
 	err := loop.Run(ctx, run)
-	if _, runaway := errors.AsType[runawayError](err); runaway {
+	if _, runaway := errors.AsType[simulator.RunawayError](err); runaway {
 		run.Invalid = append(run.Invalid, err.Error())
 	} else if err != nil {
 		return nil, err

@@ -1,4 +1,6 @@
-package sim
+// Package simulator plays one trial in virtual time. Package sim makes runs of such
+// trials, and every driver takes its controls from here.
+package simulator
 
 import (
 	"context"
@@ -33,10 +35,10 @@ const largeTrial = 250_000
 
 var largeSlot = make(chan struct{}, 1)
 
-// runawayError says which limit cut a trial off.
-type runawayError struct{ error }
+// RunawayError says which limit cut a trial off.
+type RunawayError struct{ error }
 
-func runaway(format string, args ...any) error { return runawayError{fmt.Errorf(format, args...)} }
+func runaway(format string, args ...any) error { return RunawayError{fmt.Errorf(format, args...)} }
 
 // trial is one strategy on one seed.
 type trial struct {
@@ -61,8 +63,11 @@ type tenant struct {
 	engine *client.Engine
 }
 
-func newTrial(s *scenarios.Scenario, description *results.Scenario, stack client.Strategy, recording results.Options) (*trial, error) {
-	t := &trial{scenario: s, arrivals: s.Arrivals(recording.Seed), tally: tally.New(s, description, recording)}
+// Run simulates one strategy on one seed. Watch, if set, is told what its layers decide.
+func Run(ctx context.Context, s *scenarios.Scenario, description *results.Scenario, stack client.Strategy,
+	recording results.Options, watch func(client.Event),
+) (*results.Strategy, error) {
+	t := &trial{scenario: s, arrivals: s.Arrivals(recording.Seed), tally: tally.New(s, description, recording), watch: watch}
 	t.provider = fakeprovider.New(s.Provider, recording.Seed, fakeprovider.Options{
 		Respond: t.respond, Done: t.done, Network: fakeprovider.SimulatedNetwork,
 	})
@@ -73,10 +78,15 @@ func newTrial(s *scenarios.Scenario, description *results.Scenario, stack client
 		}
 		t.tenants = append(t.tenants, tenant{tally.NewTenant(strategy), engine})
 	}
-	return t, nil
+	if err := t.play(ctx); err != nil {
+		return nil, err
+	}
+	record := t.tally.Finish(t.now)
+	return record, ctx.Err() // which may have cut a control short
 }
 
-func (t *trial) run(ctx context.Context) (*results.Strategy, error) {
+// play runs until the counted calls have ended, and the provider has done its work on them.
+func (t *trial) play(ctx context.Context) error {
 	defer func() {
 		if t.large {
 			<-largeSlot
@@ -85,11 +95,12 @@ func (t *trial) run(ctx context.Context) (*results.Strategy, error) {
 	for steps := 1; t.step(); steps++ {
 		if steps%1024 == 0 {
 			if err := t.checkLimits(ctx); err != nil {
-				return nil, err
+				return err
 			}
 		}
 	}
-	return t.tally.Finish(t.now), nil
+	t.provider.Drain(t.now)
+	return nil
 }
 
 // step runs the next event, and reports whether there may be more. At equal

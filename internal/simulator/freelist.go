@@ -1,4 +1,4 @@
-package sim
+package simulator
 
 // freeList reuses a trial's calls or attempts. Without it, a simulation takes 40% to
 // 75% more CPU time. A value that is reused is not zeroed.
