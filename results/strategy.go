@@ -71,6 +71,9 @@ type Trial struct {
 	// MostAttempts is the most attempts of one call. It is 0 where attempts are not
 	// joined to calls, and in a run that an earlier version saved.
 	MostAttempts int64 `json:"most_attempts,omitempty"`
+	// CallsByAttempts counts in element i the calls that made i+1 attempts, and in a 32nd
+	// those that made that many or more. It is absent where MostAttempts is.
+	CallsByAttempts []int64 `json:"calls_by_attempts,omitempty"`
 	// P50, P95 and P99 are over the calls with a real answer, and 0 without any.
 	// They serve to compare seeds; a headline figure comes from Strategy.Latency.
 	P50 time.Duration `json:"p50"`

@@ -212,7 +212,9 @@ func TestCollapseAndBreakers(t *testing.T) {
 		after func(at time.Duration) results.Trace
 		want  results.FindingKind
 	}{
-		"a collapse": {func(at time.Duration) results.Trace { return call(at, 503) }, results.Collapse},
+		"a collapse":          {func(at time.Duration) results.Trace { return call(at, 503, sec) }, results.Collapse},
+		"no retries to blame": {func(at time.Duration) results.Trace { return call(at, 503) }, ""},
+		"out of quota":        {func(at time.Duration) results.Trace { return call(at, 429, sec) }, ""},
 		"a slow recovery": {func(at time.Duration) results.Trace {
 			return call(at, map[bool]int{true: 503, false: 200}[at < 35*sec])
 		}, ""},

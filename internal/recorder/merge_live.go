@@ -71,7 +71,7 @@ func (t *liveTrial) addShard(s *results.Strategy, d *shardDetail) {
 	mine.Seed = theirs.Seed
 	mine.Add(&theirs.Counts)
 	mine.LastAnswer = max(mine.LastAnswer, theirs.LastAnswer)
-	mine.MostAttempts = max(mine.MostAttempts, theirs.MostAttempts)
+	t.addCallsByAttempts(theirs)
 	t.answered += d.Answered
 	t.draining = t.draining || theirs.Rechecks > 0 && theirs.Drained == nil
 	if theirs.Drained != nil && (mine.Drained == nil || *theirs.Drained > *mine.Drained) {
@@ -96,6 +96,13 @@ func (t *liveTrial) addShard(s *results.Strategy, d *shardDetail) {
 		t.layers.openSince[breakerID{}] = 0 // the detector asks only whether any is open
 	}
 	t.addCallEvidence(s)
+}
+
+func (t *liveTrial) addCallsByAttempts(theirs *results.Trial) {
+	t.trial.MostAttempts = max(t.trial.MostAttempts, theirs.MostAttempts)
+	for i := range min(len(theirs.CallsByAttempts), len(t.byAttempts)) {
+		t.byAttempts[i] += theirs.CallsByAttempts[i]
+	}
 }
 
 // addCallEvidence adds the findings that are about single calls or instances. The

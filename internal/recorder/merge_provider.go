@@ -105,7 +105,7 @@ func (t *liveTrial) addAttempts(served *results.Strategy) {
 	clear(counts.Outcomes[:])
 	clear(counts.EndingSeconds[:])
 	t.trial.Add(&counts)
-	t.trial.MostAttempts = served.Trials[0].MostAttempts
+	t.addCallsByAttempts(&served.Trials[0])
 	t.strategy.Sees.Attempts, t.strategy.Sees.Joined = served.Sees.Attempts, served.Sees.Joined
 
 	timeline := &served.Timeline

@@ -35,6 +35,7 @@ type Recorder struct {
 
 	attempts, retries slidingCount
 	lastSent          time.Duration
+	byAttempts        [32]int64 // for Trial.CallsByAttempts
 
 	open []*Call // begun and not released
 	free []*Call // released, and reused so that a simulated call allocates nothing
@@ -122,7 +123,7 @@ func (r *Recorder) Send(c *Call, now time.Duration, key uint64) results.Sent {
 	if c != nil {
 		c.trace.Sent++
 		number, early = c.trace.Sent, now < c.notBefore
-		r.trial.MostAttempts = max(r.trial.MostAttempts, int64(number))
+		r.countAttempt(number)
 		if number <= r.options.TraceLimit {
 			c.trace.Attempts = append(c.trace.Attempts, results.Attempt{Sent: now, Key: key, Early: early})
 		}
@@ -147,6 +148,18 @@ func (r *Recorder) Send(c *Call, now time.Duration, key uint64) results.Sent {
 		l.sent(c, r.lastSent, recentRetries)
 	}
 	return results.Sent{Number: number, At: now}
+}
+
+// countAttempt moves a call up in the count of calls by attempts.
+func (r *Recorder) countAttempt(number int) {
+	r.trial.MostAttempts = max(r.trial.MostAttempts, int64(number))
+	if number > len(r.byAttempts) {
+		return
+	}
+	r.byAttempts[number-1]++
+	if number > 1 {
+		r.byAttempts[number-2]--
+	}
 }
 
 // Receive notes how an attempt ended for the client.
@@ -321,6 +334,7 @@ func (r *Recorder) finishTrial(s *results.Strategy) {
 	if !s.Sees.Joined {
 		t.MostAttempts = 0
 	}
+	t.CallsByAttempts = append([]int64(nil), r.byAttempts[:min(int(t.MostAttempts), len(r.byAttempts))]...)
 	if r.timeline.Len() > 0 {
 		t.Peak, t.RetryPeak = slices.Max(r.timeline.Peak), slices.Max(r.timeline.RetryPeak)
 	}
