@@ -3,12 +3,13 @@ package report
 import (
 	"strings"
 
+	"github.com/herdlab/herdlab/internal/baseline"
 	"github.com/herdlab/herdlab/internal/expect"
 	"github.com/herdlab/herdlab/internal/render"
 )
 
-// Passed reports whether the run is valid, met its expectations and is no worse
-// than its baseline.
+// Passed reports whether the run is valid and no check failed. Unjudged lists
+// what the checks could not decide.
 func (s *Summary) Passed() bool { return s.Valid && len(s.Failures()) == 0 }
 
 // Failures returns one line for each check that failed.
@@ -25,22 +26,34 @@ func (s *Summary) Failures() []string {
 	return lines
 }
 
-// outcomeOfChecks says whether the run passed, if it had anything to pass.
-func (s *Summary) outcomeOfChecks() render.Block {
-	if failures := s.Failures(); len(failures) > 0 {
-		return render.FailureNotice(failures)
-	}
-	var passed []string
-	if n := len(where(s.Expectations, func(r Result) bool { return r.Status == Passed })); n > 0 {
-		passed = append(passed, render.Plural(n, "expectation")+" met")
+// unjudged returns one line for each check that was skipped, and for each thing that
+// may be worse than the baseline.
+func (s *Summary) unjudged() []string {
+	var lines []string
+	for _, r := range s.Expectations {
+		if r.Status == Skipped {
+			lines = append(lines, r.String())
+		}
 	}
 	if s.Baseline != nil {
-		passed = append(passed, "nothing is worse than the baseline")
+		lines = append(lines, s.Baseline.Unjudged...)
 	}
-	if len(passed) == 0 {
+	return lines
+}
+
+// outcomeOfChecks says whether the run passed, if it had anything to pass.
+func (s *Summary) outcomeOfChecks() render.Block {
+	var checks []string
+	if n := len(s.Expectations); n > 0 {
+		checks = append(checks, render.Plural(n, "expectation")+" met")
+	}
+	if s.Baseline != nil {
+		checks = append(checks, baseline.NothingWorse)
+	}
+	if len(checks) == 0 {
 		return nil
 	}
-	return render.Notice{Title: "Passed: " + strings.Join(passed, ", and "), Tone: render.Good}
+	return baseline.Outcome(strings.Join(checks, ", and "), s.Failures(), s.Unjudged)
 }
 
 var statusTones = map[expect.Status]render.Tone{Passed: render.Good, Failed: render.Bad, Skipped: render.Muted}

@@ -47,6 +47,9 @@ var (
 	Backlog          = metric.Backlog
 	DrainTime        = metric.DrainTime
 	LastAnswer       = metric.LastAnswer
+	Answered         = metric.Answered
+	Throughput       = metric.Throughput
+	MostAttempts     = metric.MostAttempts
 )
 
 // Interval is a 95% confidence interval over the seeds, from Low to High.

@@ -29,6 +29,9 @@ type Summary struct {
 	Expectations []Result           `json:"expectations,omitempty"`
 	// Baseline is nil for a run that has none.
 	Baseline *Comparison `json:"baseline,omitempty"`
+	// Unjudged names the checks that were skipped, and whatever may be worse than the
+	// baseline but did not fail.
+	Unjudged []string `json:"unjudged,omitempty"`
 
 	run *results.Run
 }
@@ -82,6 +85,7 @@ func Summarise(run *results.Run) *Summary {
 	if run.Baseline != nil {
 		s.Baseline = baseline.CompareRun(run)
 	}
+	s.Unjudged = s.unjudged()
 	s.Verdict = s.verdict()
 	return s
 }

@@ -70,6 +70,9 @@ func (s *Summary) spreadsheet() *render.Table {
 		add("engine", render.Cell{Text: string(s.Engine)})
 		number("seeds", metric.Number(int64(s.Seeds)))
 		add("valid", render.Cell{Text: strconv.FormatBool(s.Valid)})
+		add("failures", render.Cell{Text: strings.Join(s.Failures(), "; ")})
+		add("unjudged", render.Cell{Text: strings.Join(s.Unjudged, "; ")})
+		add("notes", render.Cell{Text: strings.Join(s.Notes, " ")})
 		table.Add(row...)
 	}
 	return table

@@ -13,9 +13,9 @@ func diffCommand() *cobra.Command {
 		Use:   "diff OLD NEW",
 		Short: "Compare two saved runs, and fail if a strategy got worse",
 		Long: `Compare each strategy in NEW with the one of the same name in OLD, seed by seed.
-Each is a saved run or a baseline file. The exit status is 1 only for a change
-for the worse that is both clear and large enough to matter, or for a strategy
-that has gone. Runs with other traffic, provider or engine are refused.`,
+Each is a saved run or a baseline file. The exit status is 1 for a large change
+for the worse that cannot be chance, or for a strategy that has gone.
+Runs with other traffic, provider or engine are refused.`,
 		Example: `  herdlab diff before after
   herdlab diff baseline.json after --format markdown
   herdlab diff before after --out changes    a before-and-after page`,

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -47,12 +48,12 @@ func (f *gateFlags) check(cmd *cobra.Command, run *results.Run) (err error) {
 	if run.Shard != nil && (len(f.expect) > 0 || f.baselinePath+f.savePath != "") {
 		return fmt.Errorf("this is only shard %s of a run: give expectations and baselines to herdlab merge", run.Shard)
 	}
-	names := slices.Clone(run.Omitted)
+	var names []string
 	for _, s := range run.Strategies {
 		names = append(names, s.Name)
 	}
 	for _, text := range f.expect {
-		if err := expect.Check(text, names, run.Scenario.Duration); err != nil {
+		if err := checkExpectation(text, names, run); err != nil {
 			return fmt.Errorf("--expect: %w", err)
 		}
 	}
@@ -78,6 +79,20 @@ func (f *gateFlags) check(cmd *cobra.Command, run *results.Run) (err error) {
 	return nil
 }
 
+// checkExpectation refuses one that would be skipped, as only a scenario's own may be.
+func checkExpectation(text string, names []string, run *results.Run) error {
+	e, err := expect.Parse(text)
+	if err != nil {
+		return err
+	}
+	for _, name := range []string{e.Strategy, e.Other} {
+		if slices.Contains(run.Omitted, name) && !slices.Contains(names, name) {
+			return fmt.Errorf("expectation %q: %s is left out of this run, which has %s", text, name, render.JoinFew(names))
+		}
+	}
+	return e.Check(names, run.Scenario.Duration)
+}
+
 // attach adds to a run what it is judged by, before it is saved.
 func (f *gateFlags) attach(run *results.Run) {
 	for _, text := range f.expect {
@@ -98,7 +113,7 @@ func (f *gateFlags) judge(cmd *cobra.Command, run *results.Run) result {
 		if err := exitIfInvalid(run); err != nil {
 			return err
 		}
-		return errors.Join(f.saveBaseline(cmd, run), exitForFailures(summary.Failures()))
+		return errors.Join(f.saveBaseline(cmd, run, summary), exitForFailures(summary.Failures()))
 	}
 	return result{name: run.Scenario.Name, kind: store.Run, record: run, write: summary.Write, status: status}
 }
@@ -108,8 +123,13 @@ func forMerge(run *results.Run) result {
 	return result{kind: store.Run, record: run, status: func() error { return exitIfInvalid(run) }}
 }
 
-func (f *gateFlags) saveBaseline(cmd *cobra.Command, run *results.Run) error {
+func (f *gateFlags) saveBaseline(cmd *cobra.Command, run *results.Run, summary *report.Summary) error {
 	if f.savePath == "" {
+		return nil
+	}
+	force, _ := cmd.Flags().GetBool("force")
+	if !force && sameFile(f.baselinePath, f.savePath) && (!summary.Passed() || summary.Baseline.MayBeWorse()) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "The baseline %s was not replaced, since this run did not pass; --force replaces it\n", f.savePath)
 		return nil
 	}
 	if err := baseline.Save(f.savePath, run); err != nil {
@@ -117,6 +137,12 @@ func (f *gateFlags) saveBaseline(cmd *cobra.Command, run *results.Run) error {
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "Saved the baseline %s\n", f.savePath)
 	return nil
+}
+
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
 }
 
 // givenGateFlag returns the first of the gate's flags that is on the command line, or "".

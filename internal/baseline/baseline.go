@@ -31,7 +31,7 @@ func New(run *results.Run) *schema.Baseline {
 		Scenario:   run.Scenario.Name,
 		Engine:     run.Engine,
 		Seeds:      strings.Trim(fmt.Sprint(run.Seeds), "[]"),
-		Invalid:    slices.Concat(evidence.InvalidReasons(run), evidence.Bypasses(run)),
+		Invalid:    slices.Concat(evidence.InvalidReasons(run), evidence.AllLacking(run)),
 		Conditions: conditionsOf(&run.Scenario),
 	}
 	end := chart.End(run)
@@ -46,6 +46,9 @@ func New(run *results.Run) *schema.Baseline {
 			} else if value.State == metric.NotApplicable {
 				kept.PerSeed[m.Name] = value.State.String()
 			}
+		}
+		if run.Engine != results.Sim {
+			kept.Calls = writeCalls(&run.Scenario, s)
 		}
 		b.Strategies = append(b.Strategies, kept)
 	}
@@ -67,7 +70,7 @@ func conditionsOf(s *results.Scenario) map[string]string {
 func writeValues(values []metric.Value) string {
 	words := make([]string, len(values))
 	for i, v := range values {
-		words[i] = v.State.String()
+		words[i] = max(v.State, metric.NotApplicable).String()
 		if v.Known() {
 			words[i] = render.Exact(render.Round(v.Number, digits))
 		}

@@ -32,7 +32,7 @@ func figures(seeds string, lines ...string) *schema.Baseline {
 		metric, values, _ := strings.Cut(line, " ")
 		s.PerSeed[metric] = values
 	}
-	return &schema.Baseline{Seeds: seeds, Conditions: map[string]string{"duration": "1m"}, Strategies: []schema.BaselineStrategy{s}}
+	return &schema.Baseline{Engine: results.Herdtest, Seeds: seeds, Conditions: map[string]string{"duration": "1m"}, Strategies: []schema.BaselineStrategy{s}}
 }
 
 func TestOnlyAClearAndLargeChangeCounts(t *testing.T) {
@@ -46,6 +46,8 @@ func TestOnlyAClearAndLargeChangeCounts(t *testing.T) {
 		{"the same, but unpaired", figures(five, "success .90 .80 .70 .60 .50"), figures(others, "success .88 .78 .68 .58 .48"), baseline.Unclear},
 		{"unpaired and plain", figures(five, "retry_peak 500 510 490 520 480"), figures(others, "retry_peak 3600 3610 3590 3620 3580"), baseline.Worse},
 		{"clear but small", figures(five, "success .9"), figures(five, "success .895"), baseline.Same},
+		{"a first duplicate", figures(five, "duplicates 0"), figures(five, "duplicates 0 0 1 0 0"), baseline.Unclear},
+		{"two seeds that agree by chance", figures("1 2", "most_attempts 3"), figures("1 2", "most_attempts 4"), baseline.Unclear},
 		{"small, but six times the failures", figures(five, "success .999"), figures(five, "success .994"), baseline.Worse},
 		{"large but noisy", figures(five, "success .9"), figures(five, "success .95 .7 .92 .85 .9"), baseline.Unclear},
 		{"better", figures(five, "amplification 2"), figures(five, "amplification 1.5"), baseline.Better},
@@ -54,6 +56,7 @@ func TestOnlyAClearAndLargeChangeCounts(t *testing.T) {
 		{"stopped recovering", figures(five, "recovery 1 2 1 2 1"), figures(five, "recovery never"), baseline.Worse},
 		{"never did", figures(five, "recovery never"), figures(five, "recovery never"), baseline.Same},
 		{"slower", figures(five, "success .9", "p95 1"), figures(five, "success .9", "p95 2"), baseline.Worse},
+		{"slower than more answers explain", figures(five, "success .9", "p50 1", "p95 2"), figures(five, "success .92", "p50 3", "p95 4"), baseline.Worse},
 		{"slower, as more are answered", figures(five, "success .7", "p95 1"), figures(five, "success .9", "p95 2"), baseline.Better},
 		{"no longer seen", figures(five, "success .9", "retry_peak 5"), figures(five, "success .9"), baseline.Missing},
 	} {

@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/herdlab/herdlab/internal/metric"
+	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/internal/schema"
-	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/results"
 )
 
@@ -18,13 +17,21 @@ type Comparison struct {
 	// Valid is false if the later run was not, and then it has not Passed.
 	Valid  bool `json:"valid"`
 	Passed bool `json:"passed"`
-	// PairedSeeds is 0 if the two were compared as independent samples.
+	// PairedSeeds is how many seeds the two share.
 	PairedSeeds int `json:"paired_seeds"`
 	// Failures has one line for each thing that got worse or is missing.
-	Failures   []string          `json:"failures"`
+	Failures []string `json:"failures"`
+	// Unjudged has one line for each thing that may be worse, and did not fail.
+	Unjudged []string `json:"unjudged"`
+	// Notes are those of the saved runs that Diff read.
+	Notes      []string          `json:"notes,omitempty"`
 	Strategies []*StrategyChange `json:"strategies"`
 
 	after *schema.Baseline
+	// method says which seeds were compared, and how.
+	method string
+	// leftOut is the line of Unjudged about seeds that were not run, if there is one.
+	leftOut string
 	// scenario gives the charts their windows and limits, if it is known.
 	scenario *results.Scenario
 }
@@ -37,6 +44,8 @@ type StrategyChange struct {
 	// Settings lists those that differ, as "path: old → new".
 	Settings []string `json:"settings,omitempty"`
 	Metrics  []Change `json:"metrics,omitempty"`
+	// Unseen lists the metrics that neither side could observe.
+	Unseen []string `json:"not_seen,omitempty"`
 
 	before, after *schema.BaselineStrategy
 }
@@ -50,7 +59,14 @@ type Change struct {
 	Interval  *metric.Interval `json:"interval"`
 	Judgement Judgement        `json:"judgement"`
 
+	// SharedSeeds is set if the figures are of only those seeds, since one side has more.
+	SharedSeeds int `json:"shared_seeds,omitempty"`
+
 	metric *metric.Metric
+	// olds and news are the values on each seed that Before and After cover.
+	olds, news []metric.Value
+	// worsened is set for a large change for the worse, clear or not.
+	worsened bool
 }
 
 // Judgement says how something compares with the baseline. Only Worse and
@@ -68,10 +84,12 @@ const (
 	Worse   Judgement = "worse"
 	Missing Judgement = "missing" // in the baseline only
 	Added   Judgement = "added"   // not in the baseline
+	// NotCompared is a metric that the baseline lacks, or that an older run did not record.
+	NotCompared Judgement = "not compared"
 )
 
 // bySeverity lists the judgements of a metric, mildest first.
-var bySeverity = []Judgement{Same, Unclear, Shifted, Better, Worse, Missing}
+var bySeverity = []Judgement{Same, NotCompared, Unclear, Shifted, Better, Worse, Missing}
 
 func (j Judgement) moved() bool { return j == Worse || j == Better }
 func (j Judgement) fails() bool { return j == Worse || j == Missing }
@@ -79,18 +97,30 @@ func (j Judgement) fails() bool { return j == Worse || j == Missing }
 // Diff compares two saved runs or baseline files. It is an error if they were
 // made under different conditions.
 func Diff(oldPath, newPath string) (*Comparison, error) {
-	before, _, err := open(oldPath)
+	before, oldRun, err := open(oldPath)
 	if err != nil {
 		return nil, err
 	}
-	after, scenario, err := open(newPath)
+	after, newRun, err := open(newPath)
 	if err != nil {
 		return nil, err
 	}
 	if err := checkComparable(before, after); err != nil {
 		return nil, err
 	}
-	return compare(before, after, scenario), nil
+	c := Compare(before, after)
+	if oldRun != nil {
+		for _, note := range oldRun.Notes {
+			c.Notes = append(c.Notes, "Before: "+note)
+		}
+	}
+	if newRun != nil {
+		c.scenario = &newRun.Scenario
+		for _, note := range newRun.Notes {
+			c.Notes = append(c.Notes, "After: "+note)
+		}
+	}
+	return c, nil
 }
 
 // CompareRun judges a run against the baseline that it holds.
@@ -100,7 +130,7 @@ func CompareRun(run *results.Run) *Comparison { return compare(run.Baseline, New
 func Compare(before, after *schema.Baseline) *Comparison { return compare(before, after, nil) }
 
 func compare(before, after *schema.Baseline, scenario *results.Scenario) *Comparison {
-	c := &Comparison{Scenario: after.Scenario, Valid: len(after.Invalid) == 0, Failures: []string{}, after: after, scenario: scenario}
+	c := &Comparison{Scenario: after.Scenario, Valid: len(after.Invalid) == 0, Failures: []string{}, Unjudged: []string{}, after: after, scenario: scenario}
 	if err := cmp.Or(checkComparable(before, after), validate(before)); err != nil {
 		c.Failures = append(c.Failures, err.Error())
 		return c
@@ -109,12 +139,9 @@ func compare(before, after *schema.Baseline, scenario *results.Scenario) *Compar
 		c.Failures = append(c.Failures, "the run is not valid, so it cannot be compared with the baseline: "+after.Invalid[0])
 		return c
 	}
-	seedsBefore, seedsAfter := strings.Fields(before.Seeds), strings.Fields(after.Seeds)
-	duration, _ := settings.ParseDuration(after.Conditions["duration"]) // 0 if unreadable
-	test := changeTest{
-		pairs: pairSeeds(seedsBefore, seedsAfter), seedsBefore: len(seedsBefore), seedsAfter: len(seedsAfter), never: duration.Seconds(),
-	}
+	test := newChangeTest(before, after)
 	c.PairedSeeds = len(test.pairs)
+	c.method = test.describe()
 
 	for i := range before.Strategies {
 		s := &StrategyChange{Name: before.Strategies[i].Name, Judgement: Missing, before: &before.Strategies[i]}
@@ -128,16 +155,31 @@ func compare(before, after *schema.Baseline, scenario *results.Scenario) *Compar
 		for _, change := range s.Metrics {
 			if change.Judgement.fails() {
 				c.Failures = append(c.Failures, s.Name+": "+change.String())
+			} else if reason := change.unjudged(); reason != "" {
+				c.Unjudged = append(c.Unjudged, s.Name+": "+reason)
 			}
 		}
 	}
 	for _, s := range after.Strategies {
 		if strategyIn(before, s.Name) == nil {
 			c.Strategies = append(c.Strategies, &StrategyChange{Name: s.Name, Judgement: Added, after: &s})
+			c.Unjudged = append(c.Unjudged, s.Name+": "+addedStrategy)
 		}
+	}
+	c.leftOut = test.leftOut()
+	if c.leftOut != "" {
+		c.Unjudged = append(c.Unjudged, c.leftOut)
 	}
 	c.Passed = len(c.Failures) == 0
 	return c
+}
+
+// MayBeWorse reports whether anything got much worse, clearly or not, or might have on
+// seeds that were not run.
+func (c *Comparison) MayBeWorse() bool {
+	return c.leftOut != "" || slices.ContainsFunc(c.Strategies, func(s *StrategyChange) bool {
+		return slices.ContainsFunc(s.Metrics, func(change Change) bool { return change.worsened })
+	})
 }
 
 func strategyIn(b *schema.Baseline, name string) *schema.BaselineStrategy {
@@ -147,36 +189,64 @@ func strategyIn(b *schema.Baseline, name string) *schema.BaselineStrategy {
 	return nil
 }
 
-const missingStrategy = "it is in the baseline, but not in this run"
+const (
+	missingStrategy = "it is in the baseline, but not in this run"
+	addedStrategy   = "it is not in the baseline"
+)
+
+// recent lists the metrics that an older run or baseline does not hold.
+var recent = []*metric.Metric{metric.Answered, metric.Throughput, metric.MostAttempts}
 
 func (s *StrategyChange) compare(test changeTest) {
 	s.Judgement = Same
 	s.Settings = changedSettings(s.before.Settings, s.after.Settings)
-	var success Judgement
+	test.callsBefore, _ = readCalls(s.before.Calls) // both have been validated, or just written
+	test.callsAfter, _ = readCalls(s.after.Calls)
 	for _, m := range gated() {
-		before, _ := perSeed(s.before, m, test.seedsBefore) // a metric that cannot be read is missing
-		after, _ := perSeed(s.after, m, test.seedsAfter)
-		change := Change{Metric: m.Name, metric: m, Before: overall(s.before, m, before), After: overall(s.after, m, after)}
-		if !change.Before.Measured() && !change.After.Measured() {
-			continue
-		}
-		change.Judgement, change.Interval = test.judge(m, before, after)
+		change := Change{Metric: m.Name, metric: m}
+		change.olds, _ = perSeed(s.before, m, test.seedsBefore)
+		change.news, _ = perSeed(s.after, m, test.seedsAfter)
+		change.Before, change.After = overall(s.before, m, change.olds), overall(s.after, m, change.news)
 		switch {
-		case change.After.State == metric.Unseen:
+		case change.olds == nil && change.news == nil:
+			s.Unseen = append(s.Unseen, m.Name)
+			continue
+		case !change.Before.Measured() && !change.After.Measured():
+			continue
+		case change.news == nil && !slices.Contains(recent, m):
 			change.Judgement = Missing
-		case m == metric.Success:
-			success = change.Judgement
-		case m.IsPercentile() && change.Judgement.moved() && success.moved() && success != change.Judgement:
-			change.Judgement = Shifted
+		case change.news == nil || change.olds == nil:
+			change.Judgement = NotCompared
+		default:
+			change = test.judge(change)
 		}
-		if change.Before.State == metric.Never || change.After.State == metric.Never {
-			change.Interval = nil
+		if m == metric.Success {
+			test.success = change
 		}
 		s.Metrics = append(s.Metrics, change)
-		if slices.Index(bySeverity, change.Judgement) > slices.Index(bySeverity, s.Judgement) {
-			s.Judgement = change.Judgement
+	}
+	for i, change := range s.Metrics {
+		if change.metric.IsPercentile() && s.shifted(change, test.success) {
+			s.Metrics[i].Judgement = Shifted
+		}
+		if j := s.Metrics[i].Judgement; slices.Index(bySeverity, j) > slices.Index(bySeverity, s.Judgement) {
+			s.Judgement = j
 		}
 	}
+}
+
+// shifted reports whether a change in success could explain that of a percentile. More
+// successes can raise a percentile only as far as the rank that it then has among the
+// earlier ones: 2% more cannot take the median past the old p95.
+func (s *StrategyChange) shifted(percentile, success Change) bool {
+	if !percentile.Judgement.moved() || !success.Judgement.moved() || percentile.Judgement == success.Judgement {
+		return false
+	}
+	rank := percentile.metric.Quantile() * success.After.Number / success.Before.Number
+	return !percentile.worsened || !slices.ContainsFunc(s.Metrics, func(higher Change) bool {
+		was, is := higher.Before.Number, percentile.After.Number
+		return higher.metric.Quantile() >= rank && is-was >= higher.metric.Threshold(was, is)
+	})
 }
 
 // overall is the metric over all seeds, as Metric.Of gave it.
@@ -184,16 +254,40 @@ func overall(s *schema.BaselineStrategy, m *metric.Metric, perSeed []metric.Valu
 	if shown, ok := s.Metrics[m.Name]; ok && m.IsPercentile() {
 		return readShown(m, shown)
 	}
-	return metric.Mean(perSeed)
+	return m.OverSeeds(perSeed)
+}
+
+// unjudged says why a metric that did not fail may yet be worse, or returns "".
+func (c Change) unjudged() string {
+	switch {
+	case c.Judgement == NotCompared:
+		return c.String()
+	case c.Judgement == Unclear && c.worsened:
+		return c.String() + ", which could be chance"
+	case c.Judgement == Shifted && c.worsened:
+		return c.String() + ", but it now covers more calls"
+	}
+	return ""
+}
+
+func (c Change) cells() (before, after render.Cell) {
+	return c.metric.CellOver(c.Before, c.olds), c.metric.CellOver(c.After, c.news)
 }
 
 func (c Change) String() string {
-	if c.Judgement == Missing {
+	switch {
+	case c.olds == nil:
+		return c.Metric + " is not in the baseline"
+	case c.news == nil:
 		return c.Metric + " is in the baseline, but this run could not observe it"
 	}
-	text := fmt.Sprintf("%s went from %s to %s", c.Metric, c.metric.Format(c.Before), c.metric.Format(c.After))
+	before, after := c.cells()
+	text := fmt.Sprintf("%s went from %s to %s", c.Metric, before.Text, after.Text)
 	if size := c.size(); size != "" {
 		text += " (" + size + ")"
+	}
+	if c.SharedSeeds > 0 {
+		text += " on " + render.Plural(c.SharedSeeds, "shared seed")
 	}
 	return text
 }

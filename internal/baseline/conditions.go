@@ -74,11 +74,10 @@ func hasPart(all map[string]string, path string) bool {
 // checkSeeds makes sure that a change could show: the two share seeds, or both
 // have enough to be compared as independent samples.
 func checkSeeds(before, after *schema.Baseline) error {
-	const enough = 5
 	old, seeds := strings.Fields(before.Seeds), strings.Fields(after.Seeds)
-	if len(after.Invalid) == 0 && len(pairSeeds(old, seeds)) == 0 && min(len(old), len(seeds)) < enough {
+	if len(after.Invalid) == 0 && len(pairSeeds(old, seeds)) == 0 && min(len(old), len(seeds)) < enoughSeeds {
 		return fmt.Errorf("the baseline has other seeds, and %d against %d are too few to tell a change from chance: use its seeds (--seed %s --seeds %[2]d), or at least %[4]d on each side",
-			len(seeds), len(old), strings.Join(old[:min(len(old), 1)], ""), enough)
+			len(seeds), len(old), strings.Join(old[:min(len(old), 1)], ""), enoughSeeds)
 	}
 	return nil
 }

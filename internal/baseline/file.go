@@ -22,8 +22,8 @@ func Read(path string) (*schema.Baseline, error) {
 	return b, err
 }
 
-// open also returns the scenario, if path holds a run.
-func open(path string) (*schema.Baseline, *results.Scenario, error) {
+// open also returns the run, if path holds one.
+func open(path string) (*schema.Baseline, *results.Run, error) {
 	file, err := store.Open(path, store.Baseline, store.Run)
 	if err != nil {
 		return nil, nil, err
@@ -33,7 +33,7 @@ func open(path string) (*schema.Baseline, *results.Scenario, error) {
 		if err != nil {
 			return nil, nil, err
 		}
-		return New(run), &run.Scenario, nil
+		return New(run), run, nil
 	}
 	b, err := store.Decode(file, validate)
 	if err != nil {
@@ -57,13 +57,16 @@ func validate(b *schema.Baseline) error {
 		if s.Name == "" || len(s.PerSeed) == 0 {
 			return fmt.Errorf("strategy %d has no name or no figures", i+1)
 		}
+		if _, err := readCalls(s.Calls); err != nil {
+			return fmt.Errorf("calls of %q: %w", s.Name, err)
+		}
 		for _, m := range gated() {
 			values, err := perSeed(s, m, seeds)
 			if err != nil {
 				return err
 			}
 			// Only the values per seed are compared, so an edit to the figure shown would be ignored.
-			mean := metric.Mean(values)
+			mean := m.OverSeeds(values)
 			if shown, ok := s.Metrics[m.Name]; ok && !agrees(m, readShown(m, shown), mean) {
 				return fmt.Errorf("%s of %q is %s, but its values per seed give %s", m.Name, s.Name, shown, m.Format(mean))
 			}
@@ -99,7 +102,7 @@ func Save(path string, run *results.Run) error {
 	if !run.Valid() {
 		return errors.New("a run that is not valid cannot be a baseline")
 	}
-	if lines := evidence.Bypasses(run); len(lines) > 0 {
+	if lines := evidence.AllLacking(run); len(lines) > 0 {
 		return errors.New(lines[0])
 	}
 	if err := CheckSave(path); err != nil {

@@ -2,13 +2,11 @@ package baseline
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/herdlab/herdlab/internal/chart"
 	"github.com/herdlab/herdlab/internal/evidence"
 	"github.com/herdlab/herdlab/internal/metric"
-	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/results"
 )
@@ -50,11 +48,7 @@ func writeRates(rates []float64) string {
 	if len(rates) > 0 && slices.Max(rates) == 0 {
 		return "0"
 	}
-	words := make([]string, len(rates))
-	for i, rate := range rates {
-		words[i] = render.Exact(rate)
-	}
-	return strings.Join(words, " ")
+	return writeNumbers(rates)
 }
 
 // readRates reads "0" as that many steps of zero. It returns nil for text that it cannot read.
@@ -78,7 +72,7 @@ func (c *Comparison) charts() *chart.Data {
 		}
 	}
 	for _, s := range c.Strategies {
-		if s.before == nil || s.after == nil || s.Judgement == Same || s.Judgement == Unclear {
+		if s.before == nil || s.after == nil || s.Judgement == Same || s.Judgement == NotCompared || s.Judgement == Unclear {
 			continue
 		}
 		before, after := map[*metric.Metric]metric.Value{}, map[*metric.Metric]metric.Value{}

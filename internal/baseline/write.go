@@ -25,20 +25,35 @@ func (c *Comparison) Save(dir string, replace bool) error {
 	return store.Save(dir, replace, store.Diff, c, c.document().WriteHTML)
 }
 
-func (c *Comparison) document() *render.Document {
-	var outcome render.Block = render.Notice{Title: "Passed: nothing is worse than the baseline", Tone: render.Good}
-	if !c.Passed {
-		outcome = render.FailureNotice(c.Failures)
+// Outcome says how some checks came out. It says "Passed", and what did, only if all were judged.
+func Outcome(passed string, failures, unjudged []string) render.Block {
+	rest := render.Notice{Title: "Not judged", Lines: render.FirstFew(unjudged, 12), Tone: render.Warn}
+	switch {
+	case len(failures) > 0 && len(unjudged) > 0:
+		return render.Group{rest, render.FailureNotice(failures)}
+	case len(failures) > 0:
+		return render.FailureNotice(failures)
+	case len(unjudged) > 0:
+		rest.Title = "No check failed, but these were not judged"
+		return rest
 	}
+	return render.Notice{Title: "Passed: " + passed, Tone: render.Good}
+}
+
+// NothingWorse is what a comparison has shown if it passes.
+const NothingWorse = "nothing is worse than the baseline"
+
+func (c *Comparison) document() *render.Document {
+	outcome := Outcome(NothingWorse, c.Failures, c.Unjudged)
 	d := &render.Document{Title: c.Scenario + ": before and after", Subtitle: evidence.Method(c.after.Engine)}
-	d.Add(render.Except(render.Terminal, outcome), render.List(c.after.Invalid))
+	d.Add(render.Except(render.Terminal, outcome), render.List(c.after.Invalid), render.List(c.Notes))
 	d.Add(c.Blocks()...)
 	d.Add(render.Only(render.Terminal, outcome))
 	return d
 }
 
 var judgementTones = map[Judgement]render.Tone{
-	Same: render.Muted, Unclear: render.Warn, Better: render.Good, Worse: render.Bad, Missing: render.Bad,
+	Same: render.Muted, Unclear: render.Warn, NotCompared: render.Warn, Better: render.Good, Worse: render.Bad, Missing: render.Bad,
 }
 
 // Blocks shows what changed, and folds away what did not.
@@ -46,18 +61,15 @@ func (c *Comparison) Blocks() []render.Block {
 	if len(c.Strategies) == 0 {
 		return nil
 	}
-	method := "The seeds differ, so the two are compared as independent samples."
-	if c.PairedSeeds > 0 {
-		method = "Compared on the same " + render.Plural(c.PairedSeeds, "seed") + "."
-	}
+	method := c.method
 	var notes render.List
 	var same []string
 	seen := map[Judgement]bool{}
 	for _, s := range c.Strategies {
-		switch {
-		case s.Judgement == Added:
-			notes = append(notes, s.Name+" is new, so there is nothing to compare it with.")
-		case len(s.Settings) > 0:
+		if len(s.Unseen) > 0 {
+			notes = append(notes, "Neither run could observe these for "+s.Name+": "+strings.Join(s.Unseen, ", ")+".")
+		}
+		if len(s.Settings) > 0 {
 			notes = append(notes, s.Name+" has other settings: "+strings.Join(s.Settings, "; ")+".")
 		}
 		if s.Judgement == Same {
@@ -75,7 +87,7 @@ func (c *Comparison) Blocks() []render.Block {
 		blocks = append(blocks, changed)
 	}
 	if seen[Unclear] {
-		blocks = append(blocks, render.Paragraph{Text: "Unclear: it could be chance, so it passes. More seeds would tell.", Tone: render.Muted})
+		blocks = append(blocks, render.Paragraph{Text: "Unclear: it could be chance, so it does not fail. More seeds would tell.", Tone: render.Muted})
 	}
 	if seen[Shifted] {
 		blocks = append(blocks, render.Paragraph{Text: "Shifted: success changed too, so the percentile covers other calls and is not judged.", Tone: render.Muted})
@@ -98,7 +110,7 @@ func (c *Comparison) table(show func(Change) bool) *render.Table {
 				continue
 			}
 			m := change.metric
-			before, after := m.Cell(change.Before), m.Cell(change.After)
+			before, after := change.cells()
 			if top := max(change.Before.Number, change.After.Number); top > 0 {
 				before.Bar, after.Bar = change.Before.Number/top, change.After.Number/top
 			}
@@ -123,6 +135,11 @@ func (c *Comparison) spreadsheet() *render.Table {
 				metric.CSV(low), metric.CSV(high), render.Cell{Text: string(change.Judgement)})
 		}
 	}
+	if c.leftOut != "" {
+		row := make([]render.Cell, len(table.Columns))
+		row[len(row)-1].Text = c.leftOut
+		table.Add(row...)
+	}
 	return table
 }
 
@@ -137,15 +154,18 @@ func (c *Comparison) Cases() []render.Case {
 		case s.after == nil:
 			cases = append(cases, render.Case{Name: s.Name + ": is still run", Failure: missingStrategy})
 		case s.before == nil:
-			cases = append(cases, render.Case{Name: s.Name + ": no worse than the baseline", Skipped: "it is not in the baseline"})
+			cases = append(cases, render.Case{Name: s.Name + ": no worse than the baseline", Skipped: addedStrategy})
 		}
 		for _, change := range s.Metrics {
-			test := render.Case{Name: s.Name + ": " + change.Metric + " no worse than the baseline", Output: change.String()}
+			test := render.Case{Name: s.Name + ": " + change.Metric + " no worse than the baseline", Output: change.String(), Skipped: change.unjudged()}
 			if change.Judgement.fails() {
 				test.Failure, test.Output = change.String(), strings.Join(s.Settings, "\n")
 			}
 			cases = append(cases, test)
 		}
+	}
+	if c.leftOut != "" {
+		cases = append(cases, render.Case{Name: "every seed of the baseline is run", Skipped: c.leftOut})
 	}
 	return cases
 }

@@ -4,6 +4,7 @@ package evidence
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/herdlab/herdlab/results"
 )
@@ -27,24 +28,67 @@ func InvalidReasons(run *results.Run) []string {
 	return run.Invalid
 }
 
-// Bypassed reports whether a rehearsed app took calls and made no attempt. It may
-// be calling the real provider, so its figures say nothing about the scenario.
-func Bypassed(run *results.Run, s *results.Strategy) bool {
-	if run.Engine != results.Rehearse || !s.Sees.Attempts {
-		return false
-	}
+// Lacking says why a strategy's figures are no evidence about the scenario, in words
+// that follow its name. It returns "" if they are, or if there are no figures yet.
+func Lacking(run *results.Run, s *results.Strategy) string {
 	total := s.Total()
-	return total.Calls > 0 && total.Attempts == 0
+	switch {
+	case len(s.Trials) == 0:
+		return ""
+	case total.Calls == 0 && total.Attempts == 0:
+		return "made no calls"
+	case !Bypassed(run, s):
+		return ""
+	case total.Attempts == 0:
+		return "never called the provider"
+	}
+	return "answered most calls without the provider"
 }
 
-// Bypasses returns a line for each app that bypassed the provider.
-func Bypasses(run *results.Run) (lines []string) {
+// AllLacking returns a line for each strategy whose figures are no evidence.
+func AllLacking(run *results.Run) (lines []string) {
 	for _, s := range run.Strategies {
-		if Bypassed(run, s) {
-			lines = append(lines, s.Name+" never called the provider")
+		if reason := Lacking(run, s); reason != "" {
+			lines = append(lines, s.Name+" "+reason)
 		}
 	}
 	return lines
+}
+
+// Bypassed reports whether a real client took calls and made no attempt, or a rehearsed
+// app answered most of them without one. It may be calling the real provider, so its
+// figures say nothing about the scenario.
+func Bypassed(run *results.Run, s *results.Strategy) bool {
+	if run.Engine != results.Rehearse && run.Engine != results.Herdtest || !s.Sees.Attempts {
+		return false
+	}
+	if total := s.Total(); total.Attempts == 0 {
+		return total.Calls > 0
+	}
+	return run.Engine == results.Rehearse && mostlyWithoutAttempts(&run.Scenario, &s.Timeline)
+}
+
+// mostlyWithoutAttempts reports whether there were more than two successes for each first
+// attempt. A breaker with a fallback rightly does that in a fault, so it counts only
+// what came before the first, if that is enough to tell by.
+func mostlyWithoutAttempts(scenario *results.Scenario, t *results.Timeline) bool {
+	const enough = 10
+	firstFault := scenario.Horizon()
+	for _, w := range scenario.Windows {
+		if w.Kind != results.Burst {
+			firstFault = min(firstFault, w.From)
+		}
+	}
+	var successes, attempts, successesBefore, attemptsBefore int64
+	for i := range t.Len() {
+		successes += t.Outcomes[results.OK][i]
+		attempts += t.First[i]
+		if time.Duration(i+1)*t.Step <= firstFault {
+			successesBefore, attemptsBefore = successes, attempts
+		}
+	}
+	// An app that queues its work sends late, so the whole run must agree.
+	return successes > 2*attempts && (successesBefore < enough || successesBefore > 2*attemptsBefore)
 }
 
 // Frequent reports whether a strategy has a finding at least once for every two

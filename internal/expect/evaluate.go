@@ -110,20 +110,40 @@ func (e *Expectation) evaluate(run *results.Run, name string) Result {
 	r.Value = m.value
 	r.Bound = m.bound
 	r.Detail = e.describe(m)
-	bypasser := slices.IndexFunc(needed, func(n string) bool { return evidence.Bypassed(run, run.Strategy(n)) })
+	lacking := ""
+	for _, n := range needed {
+		if reason := evidence.Lacking(run, run.Strategy(n)); reason != "" {
+			lacking = n + " " + reason
+		}
+	}
 	switch {
 	case !run.Valid():
 		r.Detail = "the run is not valid, so nothing passes (" + r.Detail + ")"
-	case bypasser >= 0:
-		r.Detail = needed[bypasser] + " never called the provider, so nothing passes (" + r.Detail + ")"
+	case lacking != "":
+		r.Detail = lacking + ", so nothing passes (" + r.Detail + ")"
 	case e.tooCoarse(m, run.Scenario.Duration):
 		r.Value = metric.Value{}
 		r.Detail = fmt.Sprintf("this run keeps %s in steps of %s, too coarse for that window: use whole steps, or a shorter run",
 			e.Metric.Name, settings.FormatDuration(e.Metric.Resolution(run.Strategy(name))))
 	case e.holds(m):
 		r.Status = Passed
+		if reason := e.untested(run.Strategy(name)); reason != "" {
+			r.Status, r.Detail = Skipped, reason+", so it could not have failed"
+		}
 	}
 	return r
+}
+
+// untested says why the run gave a metric no chance to be other than zero, or returns "".
+func (e *Expectation) untested(s *results.Strategy) string {
+	total := s.Total()
+	switch {
+	case e.Metric == metric.Duplicates && total.Commits == 0:
+		return "no write was committed"
+	case e.Metric == metric.EarlyRetries && total.Throttled+total.Failures == 0:
+		return "no attempt failed"
+	}
+	return ""
 }
 
 // whyAbsent gives the result of an expectation on a strategy that the run lacks. The

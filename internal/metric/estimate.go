@@ -28,6 +28,31 @@ func EstimateOf(sample []float64) Estimate {
 	return e
 }
 
+// SumOfSeries estimates the sum of a series in time. Its error comes from the differences
+// between nearby values, so a slow drift adds little to it and a spike adds all its height.
+// They are taken two apart, since one event can raise two neighbours alike.
+func SumOfSeries(series []float64) Estimate {
+	var e Estimate
+	var squares float64
+	for i, x := range series {
+		e.Mean += x
+		if i >= 2 {
+			squares += (x - series[i-2]) * (x - series[i-2])
+		}
+	}
+	if n := float64(len(series)); n > 3 {
+		e.stdErr = math.Sqrt(squares / 2 * n / (n - 2))
+		e.freedom = (n - 2) * 2 / 3 // the differences overlap
+	}
+	return e
+}
+
+// Dispersion is the variance over the mean. For a count, that is the size of the
+// clusters in which its events come. It is zero if there are none.
+func (e Estimate) Dispersion() float64 {
+	return Quotient(e.stdErr*e.stdErr, math.Abs(e.Mean)).Number
+}
+
 // Minus estimates e less other by Welch's method, for independent samples whose
 // variances may differ.
 func (e Estimate) Minus(other Estimate) Estimate {

@@ -18,14 +18,14 @@ func (i *Interval) Ends() (low, high Value) {
 }
 
 // Interval returns the interval around the metric's value for a strategy, or
-// nil if there is no value or only one seed. That of a percentile has the width
-// that the seeds' own percentiles give.
+// nil if there is no value, only one seed, or no mean to estimate. That of a percentile
+// has the width that the seeds' own percentiles give.
 func (m *Metric) Interval(scenario *results.Scenario, s *results.Strategy) *Interval {
 	value := m.Of(scenario, s)
 	e := EstimateOf(KnownNumbers(m.PerSeed(scenario, s)))
 	e.Mean = value.Number
 	interval := e.Interval()
-	if !value.Known() || interval == nil {
+	if !value.Known() || interval == nil || m.highest {
 		return nil
 	}
 	interval.Low.Number = max(interval.Low.Number, 0)

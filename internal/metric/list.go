@@ -1,6 +1,9 @@
 package metric
 
 import (
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/herdlab/herdlab/internal/schema"
@@ -12,14 +15,16 @@ import (
 // Package report gives each a public name.
 var All = []*Metric{
 	Success, Amplification, Peak, RetryPeak, P50, P95, P99, Recovery, WastedWork, EarlyRetries, Duplicates,
-	BystanderSuccess, DegradedShare, ThrottledShare, Backlog, DrainTime, LastAnswer,
+	BystanderSuccess, DegradedShare, ThrottledShare, Backlog, DrainTime, LastAnswer, Answered, Throughput, MostAttempts,
 }
 
 var (
 	// Main lists the columns of a report's first table.
 	Main = []*Metric{Success, Amplification, RetryPeak, Peak, P50, P95, P99, Recovery}
 	// Further lists the columns of its second table.
-	Further = []*Metric{Duplicates, BystanderSuccess, DegradedShare, WastedWork, Backlog, DrainTime, EarlyRetries}
+	Further = []*Metric{Throughput, Duplicates, BystanderSuccess, DegradedShare, WastedWork, Backlog, DrainTime, EarlyRetries}
+	// Detailed lists further columns for which a terminal has no room.
+	Detailed = []*Metric{Answered, MostAttempts}
 	// Compared lists the metrics of a Versus.
 	Compared = []*Metric{Success, Amplification, RetryPeak, P95}
 )
@@ -37,12 +42,7 @@ var (
 		Name: "amplification", About: "attempts per call", Unit: Ratio,
 		observable: seesCallsAndAttempts, margin: margin{amount: 0.02, share: 0.05}, bar: true,
 		inTrial: func(_ *results.Scenario, t *results.Trial) Value { return Quotient(t.Attempts, t.Calls) },
-		inSpan: func(s Span) Value {
-			if !s.strategy.Sees.Joined {
-				return Quotient(s.Attempts(), s.Calls())
-			}
-			return Quotient(s.Sum(s.Spent), s.Calls())
-		},
+		inSpan:  func(s Span) Value { return Quotient(s.AttemptsOfCalls(), s.Calls()) },
 	}
 	Peak = &Metric{
 		Name: "peak", About: "attempts at their densest", Unit: Rate,
@@ -147,7 +147,47 @@ var (
 		Name: "last_answer", About: "from the start of the run", Unit: Seconds, observable: seesCalls,
 		inTrial: func(_ *results.Scenario, t *results.Trial) Value { return ifAnswered(t, t.LastAnswer) },
 	}
+	Answered = &Metric{
+		Name: "answered", About: "in time, late or by a fallback", Unit: Share, HigherIsBetter: true,
+		observable: seesCalls, margin: margin{amount: 0.01, nearFull: 0.002},
+		inTrial: func(_ *results.Scenario, t *results.Trial) Value {
+			return Quotient(t.Outcomes[results.OK]+t.Outcomes[results.Late]+t.Outcomes[results.Degraded], t.Calls)
+		},
+		inSpan: func(s Span) Value { return Quotient(s.Answers(), s.Calls()) },
+	}
+	Throughput = &Metric{
+		Name: "throughput", About: "successes of a closed loop", Unit: Rate, HigherIsBetter: true,
+		observable: seesCalls, margin: margin{amount: 0.01, share: 0.05},
+		inTrial: func(s *results.Scenario, t *results.Trial) Value {
+			if !hasClosedLoop(s) {
+				return Value{State: NotApplicable}
+			}
+			return Quotient(float64(t.Outcomes[results.OK]), s.Duration.Seconds())
+		},
+	}
+	MostAttempts = &Metric{
+		Name: "most_attempts", About: "of any one call",
+		observable: seesRetries, margin: margin{amount: 1, share: 0.25}, highest: true,
+		inTrial: func(_ *results.Scenario, t *results.Trial) Value {
+			if t.MostAttempts == 0 && t.Attempts > 0 {
+				return Value{State: Unseen} // an older run did not record it
+			}
+			return Number(t.MostAttempts)
+		},
+	}
 )
+
+// hasClosedLoop reports whether a stream other than a bystander's is a closed loop.
+func hasClosedLoop(s *results.Scenario) bool {
+	for path := range s.Conditions {
+		stream, closed := strings.CutSuffix(path, ".clients")
+		ofBystander := func(other string) bool { return strings.HasPrefix(other, stream+".bystander") }
+		if closed && !slices.ContainsFunc(slices.Collect(maps.Keys(s.Conditions)), ofBystander) {
+			return true
+		}
+	}
+	return false
+}
 
 func seesCalls(s results.Observed) bool            { return s.Calls }
 func seesAttempts(s results.Observed) bool         { return s.Attempts }

@@ -29,6 +29,8 @@ type Metric struct {
 	quantile float64
 	// peak is set for the highest value of any step.
 	peak bool
+	// highest is set if the figure for several seeds is their highest, and not their mean.
+	highest bool
 	// margin is zero for a metric that baselines do not hold.
 	margin margin
 	// shown reports whether a value earns the metric a column. If nil, any measured value does.
@@ -70,13 +72,23 @@ func (m *Metric) PerSeed(scenario *results.Scenario, s *results.Strategy) []Valu
 	return values
 }
 
-// Of returns the metric for a strategy: the mean over seeds, or for a percentile
-// that of all answers together. It is Never if it is so on any seed.
+// Of returns the metric for a strategy: OverSeeds, or for a percentile that of
+// all answers together.
 func (m *Metric) Of(scenario *results.Scenario, s *results.Strategy) Value {
 	if m.IsPercentile() && m.observable(s.Sees) {
 		return quantile(s.Latency, m.quantile)
 	}
-	return Mean(m.PerSeed(scenario, s))
+	return m.OverSeeds(m.PerSeed(scenario, s))
+}
+
+// OverSeeds joins the values of several seeds: their mean, or for the most attempts
+// their highest. It is Never if any is.
+func (m *Metric) OverSeeds(values []Value) Value {
+	v := Mean(values)
+	if m.highest && v.Known() {
+		v.Number = slices.Max(KnownNumbers(values))
+	}
+	return v
 }
 
 // Within returns the metric for the calls that were due, or the attempts that
@@ -113,6 +125,9 @@ func (m *Metric) HasWindows() bool { return m.inSpan != nil }
 
 // IsPercentile reports whether the metric is a percentile of latency.
 func (m *Metric) IsPercentile() bool { return m.quantile > 0 }
+
+// Quantile is the share of answers that a percentile covers.
+func (m *Metric) Quantile() float64 { return m.quantile }
 
 // IsPeak reports whether the metric is the highest value of any step.
 func (m *Metric) IsPeak() bool { return m.peak }

@@ -50,6 +50,20 @@ func (s Span) Calls() (total int64) {
 // Attempts counts the attempts that were sent in the span.
 func (s Span) Attempts() int64 { return s.Sum(s.First) + s.Sum(s.Retries) }
 
+// AttemptsOfCalls counts the attempts of the calls that were due in the span. Where
+// attempts are not joined to calls, those that were sent in it stand in.
+func (s Span) AttemptsOfCalls() int64 {
+	if !s.strategy.Sees.Joined {
+		return s.Attempts()
+	}
+	return s.Sum(s.Spent)
+}
+
+// Answers counts the calls that were due in the span and got any answer.
+func (s Span) Answers() int64 {
+	return s.Sum(s.Outcomes[results.OK]) + s.Sum(s.Outcomes[results.Late]) + s.Sum(s.Outcomes[results.Degraded])
+}
+
 // MeanRate returns the mean of a series of counts, per second and per trial.
 func (s Span) MeanRate(series []int64) float64 {
 	seconds := s.trials() * float64(max(s.to-s.from, 1)) * Step(s.strategy).Seconds()

@@ -11,6 +11,15 @@ import (
 // Cell returns a value of this metric as a cell of a table.
 func (m *Metric) Cell(v Value) render.Cell { return m.Unit.Cell(v) }
 
+// CellOver is Cell for a value of several seeds. It says on how many it was Never.
+func (m *Metric) CellOver(v Value, perSeed []Value) render.Cell {
+	cell := m.Cell(v)
+	if never := CountNever(perSeed); never > 0 && never < len(perSeed) {
+		cell.Text = fmt.Sprintf("never in %d/%d", never, len(perSeed))
+	}
+	return cell
+}
+
 // Column returns the column of a table that holds this metric.
 func (m *Metric) Column() render.Column {
 	return render.Column{Title: m.Name, Help: m.About, Right: true}
@@ -56,15 +65,9 @@ func (m *Metric) cells(run *results.Run) []render.Cell {
 	}
 	var cells []render.Cell
 	for i, s := range run.Strategies {
-		cell := m.Cell(values[i])
+		cell := m.CellOver(values[i], m.PerSeed(&run.Scenario, s))
 		if interval := m.Interval(&run.Scenario, s); interval != nil && m.Format(interval.Low) != m.Format(interval.High) {
 			cell.Note = m.Format(interval.Low) + "–" + m.Format(interval.High)
-		}
-		if values[i].State == Never {
-			never := slices.DeleteFunc(m.PerSeed(&run.Scenario, s), func(v Value) bool { return v.State != Never })
-			if len(never) < len(s.Trials) {
-				cell.Text = fmt.Sprintf("never in %d/%d", len(never), len(s.Trials))
-			}
 		}
 		if m.bar && fullBar > 0 {
 			cell.Bar = values[i].Number / fullBar

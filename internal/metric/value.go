@@ -74,6 +74,16 @@ func KnownNumbers(values []Value) []float64 {
 	return sample
 }
 
+// CountNever returns how many of the values are Never.
+func CountNever(values []Value) (n int) {
+	for _, v := range values {
+		if v.State == Never {
+			n++
+		}
+	}
+	return n
+}
+
 // Mean is the mean of the known values, unless one is Never.
 func Mean(values []Value) Value {
 	var result Value

@@ -25,6 +25,26 @@ type BaselineStrategy struct {
 	// PerSeed holds each metric's value on every seed, or once if all are equal.
 	PerSeed map[string]string `json:"per_seed"`
 	Load    *BaselineLoad     `json:"load,omitempty"`
+	// Calls is nil for a simulation, and in an older baseline.
+	Calls *BaselineCalls `json:"calls,omitempty"`
+}
+
+// BaselineCalls is what it takes to tell a change from noise with few seeds, where
+// the calls themselves are the sample. Counts are totals over seeds.
+type BaselineCalls struct {
+	// These count, in equal blocks of time, the calls that were due, those of them that
+	// succeeded or got any answer, and their attempts.
+	Due      string `json:"due,omitempty"`
+	OK       string `json:"ok,omitempty"`
+	Answered string `json:"answered,omitempty"`
+	Attempts string `json:"attempts,omitempty"`
+	// ByAttempts counts the calls that made one attempt, two, and so on.
+	ByAttempts string `json:"by_attempts,omitempty"`
+	Bystanders int64  `json:"bystanders,omitempty"`
+	// Percentiles holds the lowest and the highest value that chance could give each.
+	Percentiles map[string]string `json:"percentiles,omitempty"`
+	// Lag is how late, in seconds, a call was started at worst.
+	Lag float64 `json:"lag,omitempty"`
 }
 
 // BaselineLoad sketches attempts per second over time, for a before-and-after chart.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/herdlab/herdlab/internal/evidence"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
 )
@@ -27,6 +28,8 @@ func Judge(run *results.Run) error {
 		}
 		if run.Strategies[0].Total().Outcomes[results.OK] == 0 {
 			failures = append(failures, "no call succeeded")
+		} else if reason := evidence.Lacking(run, run.Strategies[0]); reason != "" {
+			failures = append(failures, "it "+reason)
 		}
 	}
 	if len(failures) == 0 {
