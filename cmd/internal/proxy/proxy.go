@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"log"
+	"maps"
 	"net/http"
 	"net/http/httputil"
 	"regexp"
@@ -30,7 +31,7 @@ type Options struct {
 }
 
 // Proxy is an http.Handler that sends each request upstream once. It changes
-// only the Host and the hop-by-hop headers.
+// only the Host, Expect and the hop-by-hop headers.
 type Proxy struct {
 	target    *guard.Target
 	opts      Options
@@ -61,10 +62,12 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		p.refuse(w, r, http.StatusServiceUnavailable, "herdlab did not pass this request on: it is over --max-rate.")
 		return
 	}
+	ours := w.Header().Clone() // ReverseProxy clears them after an informational response
 	reverse := httputil.ReverseProxy{
 		Rewrite: p.rewrite, Transport: p.transport, ErrorLog: noLog,
 		ModifyResponse: func(res *http.Response) error {
 			own := w.Header()
+			maps.Copy(own, ours)
 			own["Content-Type"] = nil // or net/http would guess one where the upstream gave none
 			for name := range res.Header {
 				delete(own, name)
@@ -74,13 +77,26 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			if !errors.Is(r.Context().Err(), context.Canceled) {
+				maps.Copy(w.Header(), ours)
 				p.opts.Failed(errors.New("no answer from the upstream " + p.target.Addr() + ": " + guard.Error(err)))
 				p.refuse(w, r, http.StatusBadGateway, "herdlab got no answer from the upstream.")
 			}
 		},
 	}
-	reverse.ServeHTTP(w, r)
+	reverse.ServeHTTP(withoutContinue{w}, r)
 }
+
+// withoutContinue drops the upstream's 100 Continue. The client has had herdlab's, if it asked for one.
+type withoutContinue struct{ http.ResponseWriter }
+
+func (w withoutContinue) WriteHeader(status int) {
+	if status != http.StatusContinue {
+		w.ResponseWriter.WriteHeader(status)
+	}
+}
+
+// Unwrap is for http.ResponseController.
+func (w withoutContinue) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 // leavesBase reports whether a request could carry the upstream URL's
 // credentials to a path that is not under that URL's own.
@@ -107,6 +123,15 @@ func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 	if r.Out.Body == nil && !request.IsWrite(r.Out.Method) {
 		r.Out.Body = io.NopCloser(strings.NewReader(""))
 	}
+	// It also resends a write with no body that has a key under one of these spellings. An
+	// empty body would make that chunked, which some servers refuse.
+	for _, name := range [...]string{"Idempotency-Key", "X-Idempotency-Key"} {
+		if key, ok := r.Out.Header[name]; ok && r.Out.Body == nil {
+			delete(r.Out.Header, name)
+			r.Out.Header[strings.ToLower(name)] = key
+		}
+	}
+	r.Out.Header.Del("Expect") // the body has been read already
 }
 
 func (p *Proxy) refuse(w http.ResponseWriter, r *http.Request, status int, detail string) {
