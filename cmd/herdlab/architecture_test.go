@@ -82,7 +82,7 @@ var mayImport = map[string]string{
 	"cmd/internal/marks":    "keyhash realtime scenarios schema",
 	"cmd/internal/monitor":  "expect metric realtime render results settings",
 	"cmd/internal/proxy":    "guard request",
-	"cmd/internal/rehearse": "guard live monitor observer process realtime remote render requests results scenarios server service sockets transport",
+	"cmd/internal/rehearse": "fakeprovider guard live marks monitor observer process realtime remote render requests results scenarios schema server service shard sockets transport",
 	"cmd/internal/remote":   "client guard live marks monitor realtime render requests results scenarios schema shard trials",
 	"cmd/internal/requests": "guard request scenarios settings sockets",
 	"cmd/internal/serving":  "admin fakeprovider guard observer proxy render results scenarios server service",

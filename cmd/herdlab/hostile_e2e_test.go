@@ -136,7 +136,7 @@ expect: success > 100%
 	herdlab("sim s.yaml --seeds 2 --out worse --set strategies.1.layers.0.retry.attempts=1", false)
 	herdlab("run s.yaml --out live", false)
 	herdlab(`run s.yaml --provider-url $APP --rest 0s --out gateway`, false)
-	herdlab(`rehearse s.yaml --target $APP --listen 0 --out rehearsal`, false)
+	herdlab(`rehearse s.yaml --target $APP --listen 0 --skip-safety-check --out rehearsal`, false)
 	herdlab("sweep s.yaml --seeds 1 --vary traffic.0.burst=5,10 --out sweep", false)
 	herdlab("tune s.yaml --seeds 2 --candidates 10 --expect 'success > 0' --out tune", false)
 	for _, i := range []string{"0", "1"} {

@@ -19,9 +19,6 @@ type liveView struct {
 	terminal bool
 	drawn    int       // lines on the screen
 	next     time.Time // of the next line in a log
-	// noAttempts, if set, is the warning for a trial whose calls cause no attempt.
-	noAttempts  string
-	warnedTrial int
 }
 
 func newLiveView(out io.Writer) *liveView {
@@ -50,10 +47,6 @@ func (v *liveView) draw(lines []string) {
 }
 
 func (v *liveView) show(s monitor.Status) {
-	if v.noAttempts != "" && v.warnedTrial != s.Trial && s.At > 2*time.Second && s.Total.Calls >= 20 && s.Total.Attempts == 0 {
-		v.warnedTrial = s.Trial
-		v.say("%s: %s", s.Name, v.noAttempts)
-	}
 	title := render.Plain(s.Name)
 	if s.Trials > 1 {
 		title += fmt.Sprintf(" (%d of %d)", s.Trial, s.Trials)

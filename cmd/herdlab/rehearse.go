@@ -37,6 +37,9 @@ In the URL, a header or the body, {id}, {uuid} and {email} become values that
 belong to the call. Wherever one reaches the provider, or the call's traceparent
 does, the attempt is joined to its call.
 
+Before the traffic, one call of each kind must show that the app calls this provider,
+and not its real one. If none does, or all fail, nothing more is sent.
+
 COMMAND starts the app, with the provider's URL in $HERDLAB_URL and its own port
 in $PORT. Without one, point the running app at --listen yourself.`,
 		Example: `  herdlab rehearse signup-spike --target 'http://127.0.0.1:{port}/signup?email={email}' -- node app.js
@@ -53,10 +56,12 @@ in $PORT. Without one, point the running app at --listen yourself.`,
 	flags.texts(&f.rejected, "rejected", redacted(guard.Match), "`responses` by which the app itself refuses a call (repeatable)")
 	flags.texts(&f.ok, "ok", redacted(guard.Match), "`responses` that are real answers, in place of 2xx (repeatable)")
 	flags.duration(&f.options.Timeout, "timeout", 0, "hang up on a call after this long (default: wait until the trial ends)")
-	flags.texts(&f.starts, "start", redacted(redactShellLine).named(), "start one target with a shell command of its own, as `name=command` (repeatable)")
+	flags.texts(&f.starts, "start", redacted(guard.ShellLine).named(), "start one target with a shell command of its own, as `name=command` (repeatable)")
 	flags.texts(&f.options.Env, "env", redacted(guard.Variable), "a `NAME=VALUE` for the app, in which {url} is the provider's (repeatable)")
 	flags.text(&f.options.Ready, "ready", "", redacted(guard.URL), "wait until this `path` answers 2xx, and not only for a connection")
 	flags.duration(&f.options.ReadyWithin, "ready-within", 30*time.Second, "how long to wait for the app")
+	flags.BoolVar(&f.options.SkipSafetyCheck, "skip-safety-check", false, "send the traffic even if it does not reach the fake provider: a cache explains that, or you want only the load")
+	flags.text(&f.options.ProviderURL, "provider-url", "http://127.0.0.1:8080", redacted(guard.URL), "for a shard, the `URL` of the herdlab serve that is the app's provider")
 	flags.text(&f.appLog, "app-log", "", omitted, "append what the app prints to this `file`")
 	f.add(cmd, 1)
 	f.export.add(cmd)
@@ -82,6 +87,9 @@ func (f *rehearseFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	if options.Shard != nil && options.Listen != "" {
 		return errors.New("a shard is not the provider, so it takes no --listen: run one herdlab serve with the same --start-at")
+	}
+	if cmd.Flags().Changed("provider-url") && f.shards.shard == nil {
+		return errors.New("--provider-url is for a --shard; otherwise this command is the provider, at --listen, or its manifests hold one")
 	}
 	if options.Apps, err = f.apps(command); err != nil {
 		return err
@@ -217,7 +225,6 @@ func (f *rehearseFlags) printProviderAddress(url, certFile string) {
 	if certFile != "" {
 		f.view.say("Have the app trust %s", certFile)
 	}
-	f.view.noAttempts = "no attempt has reached the provider. Does the app call " + url + "? If it calls the real one, press Ctrl-C."
 }
 
 // savedRehearsal is savedCommand, followed by the command that starts the app.
@@ -227,8 +234,4 @@ func savedRehearsal(cmd *cobra.Command, args, command []string) string {
 		line += " -- " + shellWords(guard.Command(command))
 	}
 	return line
-}
-
-func redactShellLine(line string) string {
-	return strings.Join(guard.Command(strings.Fields(line)), " ")
 }

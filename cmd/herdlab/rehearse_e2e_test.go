@@ -240,7 +240,7 @@ func TestE2ECredentialsAreSentAndNeverSaved(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.exec(0, "sh", "-c", `(echo -----BEGIN CERTIFICATE-----; base64 ca.der; echo -----END CERTIFICATE-----) >ca.pem`)
-	printed := s.rehearse(0, "--set", "duration=500ms", "--listen", "0", "--ca-cert", "ca.pem", "--export", "calls.json",
+	printed := s.rehearse(0, "--set", "duration=500ms", "--listen", "0", "--skip-safety-check", "--ca-cert", "ca.pem", "--export", "calls.json",
 		"--target", strings.Replace(app.URL, "//", "//ann:s3cret@", 1)+"/in?key=s3cret", "-H", "X-Token: s3cret", "--body", `{"password":"s3cret"}`)
 	s.shows(printed, "never called the provider")
 	if total := s.saved().Strategies[0].Total(); total.Outcomes[results.OK] != total.Calls || total.Calls == 0 {

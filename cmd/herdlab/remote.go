@@ -38,6 +38,7 @@ func (f *remoteFlags) add(cmd *cobra.Command) {
 	flags.mark("header", redacted(guard.Header))
 	flags.text(&f.request.Body, "body", "", redacted(guard.Body), "the request's body, as `text` that may hold {id}, {uuid} or {email}")
 	flags.text(&f.request.BodyFile, "body-file", "", secretFile(requests.ReadBody), "the request's body, from a `file`")
+	flags.value(&placeholdersFlag{"auto", &f.request.Placeholders}, "placeholders", asGiven, "the `words` in braces to fill: none, some of id,uuid,email, or auto, which leaves GraphQL's {user{id}} alone")
 	flags.text(&f.caFile, "ca-cert", "", secretFile(requests.ReadBody), "trust the certificates in this PEM `file`, for https")
 	flags.hostRules(&f.rules)
 	flags.texts(&f.abortIf, "abort-if", asGiven, "stop when this `breach` lasts, such as 'success < 50% for 5s' (repeatable)")
@@ -47,9 +48,24 @@ func (f *remoteFlags) add(cmd *cobra.Command) {
 	cmd.Flags().AddFlagSet(flags.FlagSet)
 }
 
+// placeholdersFlag is --placeholders.
+type placeholdersFlag struct {
+	text string
+	into *requests.Placeholders
+}
+
+func (f *placeholdersFlag) String() string { return f.text }
+func (f *placeholdersFlag) Type() string   { return "words" }
+
+func (f *placeholdersFlag) Set(text string) (err error) {
+	f.text = text
+	*f.into, err = requests.ParsePlaceholders(text)
+	return err
+}
+
 // options returns what any plan takes.
 func (f *remoteFlags) options(seeds []uint64) (remote.Options, error) {
-	options := remote.Options{Seeds: seeds, Rules: f.rules, Rest: f.rest}
+	options := remote.Options{Seeds: seeds, Rules: f.rules, Placeholders: f.request.Placeholders, Rest: f.rest}
 	for _, text := range f.abortIf {
 		condition, err := monitor.ParseCondition(text)
 		if err != nil {
@@ -71,6 +87,6 @@ func (f *remoteFlags) options(seeds []uint64) (remote.Options, error) {
 }
 
 func readTargetsAsJSON(path string) ([]byte, error) {
-	list, err := requests.ReadTargets(path)
+	list, err := requests.ReadTargets(path, requests.NoPlaceholders)
 	return kube.TargetFile(list), err
 }

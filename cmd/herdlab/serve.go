@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/herdlab/herdlab/cmd/internal/admin"
-	"github.com/herdlab/herdlab/cmd/internal/marks"
+	"github.com/herdlab/herdlab/cmd/internal/rehearse"
 	"github.com/herdlab/herdlab/cmd/internal/requests"
 	"github.com/herdlab/herdlab/cmd/internal/serving"
 	"github.com/herdlab/herdlab/cmd/internal/shard"
@@ -89,9 +89,17 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
 		defer file.Close()
 		options.Log = file
 	}
+	var relay *rehearse.Relay
+	if !f.start.IsZero() {
+		relay = rehearse.NewRelay(f.start.Time)
+		options.Start, options.Mark = f.start.Time, relay.Mark
+	}
 	provider, err := serving.New(s, options)
 	if err != nil {
 		return err
+	}
+	if relay != nil {
+		provider.Handler = relay.Handler(provider.Handler)
 	}
 	if err := provider.Open(f.listen, f.admin, os.Getenv(admin.TokenVariable)); err != nil {
 		provider.Close()
@@ -156,9 +164,6 @@ func (f *serveFlags) prepare(cmd *cobra.Command, args []string) (*scenarios.Scen
 		if err := service.CheckExpectation(text); err != nil {
 			return nil, options, fmt.Errorf("--expect: %w", err)
 		}
-	}
-	if !f.start.IsZero() {
-		options.Start, options.Mark = f.start.Time, marks.Finder(f.start.Time)
 	}
 	return s, options, f.gate.check(cmd, service.Plan(s, f.seed))
 }

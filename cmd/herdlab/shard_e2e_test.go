@@ -92,15 +92,20 @@ type retryingApp struct {
 	*httptest.Server
 	provider        atomic.Value
 	calls, attempts atomic.Int64
+	checked         atomic.Bool
 }
 
 func startRetryingApp(t *testing.T, admits func(*http.Request) bool) *retryingApp {
 	app, client := new(retryingApp), &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 500}}
 	app.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		app.calls.Add(1)
+		counted := int64(1)
+		if !app.checked.Swap(true) { // the safety check's one call
+			counted = 0
+		}
+		app.calls.Add(counted)
 		for try, admitted := 0, admits(r); try < 2 && admitted; try++ {
 			time.Sleep(time.Duration(try) * 500 * time.Millisecond)
-			app.attempts.Add(1)
+			app.attempts.Add(counted)
 			if res, err := client.Get(fmt.Sprint(app.provider.Load(), "/v1/validate?email=", url.QueryEscape(r.URL.Query().Get("email")))); err == nil {
 				_, _ = io.Copy(io.Discard, res.Body)
 				res.Body.Close()
@@ -131,7 +136,7 @@ func TestE2ERehearsalShards(t *testing.T) {
 	start, app := inSeconds(3), startRetryingApp(t, func(*http.Request) bool { return true })
 	s := startServe(t, map[string]string{"spike.yaml": shardedScenario}, "spike.yaml", "--start-at", start)
 	app.provider.Store(s.url)
-	s.inParallel("rehearse", "spike.yaml", "--target", app.URL+"/signup?email={email}", "--start-at", start)
+	s.inParallel("rehearse", "spike.yaml", "--target", app.URL+"/signup?email={email}", "--start-at", start, "--provider-url", s.url)
 	s.stop(syscall.SIGTERM, 0)
 	s.herdlab(0, "amplification", "merge", "shards", "run", "--out", "merged")
 	app.check(t, s.saved("merged"))

@@ -29,7 +29,7 @@ type Options struct {
 // NewPlan plans to run the scenario's strategies, one after another, against a
 // real provider in place of the scenario's own.
 func NewPlan(s *scenarios.Scenario, options Options) (*remote.Plan, error) {
-	set, err := requests.NewSet(options.Requests, options.Rules)
+	set, err := requests.NewSet(options.Requests, options.Placeholders, options.Rules)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 
 	vegeta "github.com/tsenart/vegeta/v12/lib"
 
+	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/cmd/internal/export"
 	"github.com/herdlab/herdlab/cmd/internal/remote"
 	"github.com/herdlab/herdlab/cmd/internal/remote/remotetest"
@@ -121,5 +122,37 @@ func TestInterruptionKeepsAPartialRun(t *testing.T) {
 		run := must(plan.Run(ctx))
 		equal(t, "partial", run.Partial, true)
 		equal(t, "strategies kept and left out", [2]int{len(run.Strategies), len(run.Omitted)}, [2]int{1, 4})
+	})
+}
+
+// resending is a layer that sends a call again after each of its first failures.
+type resending struct {
+	client.Passthrough
+	left int
+}
+
+func (l *resending) Reply(f *client.Frame, r client.Reply) {
+	l.left--
+	if l.left < 0 {
+		f.Return(r)
+	} else {
+		f.Call()
+	}
+}
+
+func TestACustomLayerCannotPassTheCap(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := remotetest.NewServer(t, unavailable)
+		options := Options{Options: remote.Options{Rules: n.Rules()}, Requests: get("http://staging.example.com/")}
+		options.Rules.AllowHosts, options.Rules.MaxRate = []string{"staging.example.com"}, 60
+		custom := &client.Custom{New: func() client.Layer { return &resending{left: 1000} }}
+		s := parse(steady)
+		s.Strategies = []client.Strategy{{Name: "mine", Layers: []client.LayerConfig{{Custom: custom}}}}
+		_, err := must(NewPlan(s, options)).Run(t.Context())
+		fails(t, err, "attempts are unlimited")
+
+		custom.Traits = &client.Traits{KeepsState: true} // which claims one attempt
+		says(t, "went over the cap of 60/s", must(must(NewPlan(s, options)).Run(t.Context())).Invalid...)
+		equal(t, "requests", n.Requests.Load(), 60)
 	})
 }

@@ -68,6 +68,13 @@ func (c *Command) Rehearsal() (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The shards ask the provider whether the app calls it.
+	scheme := arg("http://")
+	if c.Scenario.API.TLS != nil {
+		scheme = "https://"
+	}
+	p.setFlag("provider-url", scheme+providerHost+literal(providerPort))
+	p.flags["allow-host"] = append(p.flags["allow-host"], providerHost)
 	if err := p.addProvider(c.Scenario, c.Seed); err != nil {
 		return nil, err
 	}

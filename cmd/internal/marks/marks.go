@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/herdlab/herdlab/internal/keyhash"
 	"github.com/herdlab/herdlab/internal/realtime"
@@ -26,7 +25,7 @@ type Mark uint64
 // The kinds of mark.
 const (
 	countedCall = iota + 1 // the number is the call's
-	otherCall              // closing traffic, or a bystander's
+	otherCall              // with an even number, closing traffic or a bystander's; with an odd one, a first call
 	address                // an e-mail address that several calls may share
 )
 
@@ -55,6 +54,11 @@ func (m Mark) Call() int64 {
 		return 0
 	}
 	return int64(m & numberMask)
+}
+
+// FirstCall returns the index that [Marker.First] was given for this mark, if it made it.
+func (m Mark) FirstCall() (index int, ok bool) {
+	return int(m & numberMask / 2), m.kind() == otherCall && m&1 == 1
 }
 
 // Marker writes marks as text and finds them again. Each starts with a prefix
@@ -91,19 +95,6 @@ func (k *Marker) setPrefix(bits [4]byte) {
 	k.upper = strings.ToUpper(k.prefix)
 }
 
-// Finder returns a function for the provider of the shards that have the given time
-// zero. It gives the mark of an attempt's counted call, or 0.
-func Finder(start time.Time) func(*http.Request, []byte) uint64 {
-	var k Marker
-	k.Divide(&schema.Shard{Start: start})
-	return func(r *http.Request, body []byte) uint64 {
-		if m := k.Find(r, body); m.kind() == countedCall {
-			return uint64(m)
-		}
-		return 0
-	}
-}
-
 func (k *Marker) ofCall(trial int, c *realtime.Call) Mark {
 	trial = trial*k.shards + k.shard
 	if c.Number == 0 {
@@ -123,10 +114,9 @@ func (k *Marker) Address(trial int, c *realtime.Call) Mark {
 // Values returns what a call's placeholders stand for. The e-mail address follows the
 // scenario's repeated addresses, and its respellings of them.
 func (k *Marker) Values(trial int, c *realtime.Call) (id, uuid, email string) {
-	id = k.id(k.ofCall(trial, c))
-	uuid = k.prefix + uuidMiddle + id[len(k.prefix):]
+	id, uuid, email = k.values(k.ofCall(trial, c))
 	if !k.shared {
-		return id, uuid, id + "@example.com"
+		return id, uuid, email
 	}
 	email = k.id(k.Address(trial, c)) + "@example.com"
 	switch c.Email()[0] {
@@ -141,7 +131,24 @@ func (k *Marker) Values(trial int, c *realtime.Call) (id, uuid, email string) {
 // Traceparent returns a call's W3C trace header. It does not ask for sampling, which
 // would flood the app's tracing.
 func (k *Marker) Traceparent(trial int, c *realtime.Call) string {
-	return "00-" + k.id(k.ofCall(trial, c)) + "000000000001-0000000000000001-00"
+	return k.traceparent(k.ofCall(trial, c))
+}
+
+// First returns the values and the trace header of a call before time zero. No other
+// call has its address.
+func (k *Marker) First(trial, index int) (id, uuid, email, traceparent string) {
+	m := newMark(trial*k.shards+k.shard, otherCall, uint64(2*index+1))
+	id, uuid, email = k.values(m)
+	return id, uuid, email, k.traceparent(m)
+}
+
+func (k *Marker) values(m Mark) (id, uuid, email string) {
+	id = k.id(m)
+	return id, k.prefix + uuidMiddle + id[len(k.prefix):], id + "@example.com"
+}
+
+func (k *Marker) traceparent(m Mark) string {
+	return "00-" + k.id(m) + "000000000001-0000000000000001-00"
 }
 
 func (k *Marker) id(m Mark) string { return fmt.Sprintf("%s%012x", k.prefix, uint64(m)) }

@@ -3,6 +3,7 @@ package rehearse
 import (
 	"bytes"
 	"errors"
+	"io"
 	"net/http"
 	"regexp"
 	"slices"
@@ -78,6 +79,27 @@ type Answers struct {
 
 func (a *Answers) needBody() bool {
 	return slices.ContainsFunc(slices.Concat(a.Fallback, a.Rejected, a.OK), func(m Match) bool { return m.body != nil })
+}
+
+// exchange makes a call. It reads the whole response, since a call is not answered before that.
+func (a *Answers) exchange(send func(*http.Request) (*http.Response, error), req *http.Request) (*http.Response, results.Outcome, error) {
+	resp, err := send(req)
+	if err != nil {
+		return nil, results.Failed, err
+	}
+	defer resp.Body.Close()
+	var body []byte
+	if a.needBody() {
+		body, err = io.ReadAll(io.LimitReader(resp.Body, maxMatched))
+	}
+	if err == nil {
+		_, err = io.Copy(io.Discard, resp.Body)
+	}
+	if err != nil {
+		return nil, results.Failed, err
+	}
+	resp.Body = http.NoBody
+	return resp, a.outcome(resp, body), nil
 }
 
 func (a *Answers) outcome(resp *http.Response, body []byte) results.Outcome {

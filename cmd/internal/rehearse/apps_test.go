@@ -59,7 +59,7 @@ func TestAttemptsAreJoinedWhereverTheValueTurnsUp(t *testing.T) {
 				equal(t, "outcomes", total.Outcomes, results.PerOutcome[int64]{results.OK: 75, results.Failed: 25})
 				equal(t, "attempts", total.Attempts, 150)
 				equal(t, "retries", total.Retries, 50)
-				equal(t, "closing traffic was sent", n.attempts.Load() > 150, true)
+				equal(t, "closing traffic was sent", n.attempts.Load() > 150+1, true)
 				says(t, "status 503 (25)", run.Notes...)
 			})
 		})
@@ -74,7 +74,7 @@ func TestWithoutAJoinTheTotalsAreExact(t *testing.T) {
 		equal(t, "joined", s.Sees.Joined, false)
 		equal(t, "ok", s.Total().Outcomes[results.OK], 75)
 		equal(t, "attempts", s.Total().Attempts, 150)
-		equal(t, "the app's own count", n.attempts.Load(), 150)
+		equal(t, "the app's own count", n.attempts.Load(), 150+2) // with two first calls
 		says(t, "amplification is from totals", run.Notes...)
 	})
 }
@@ -109,7 +109,7 @@ func TestAnAppThatNeverCallsTheProvider(t *testing.T) {
 				retrying(n, w, r)
 			}
 		})
-		run := n.rehearse(t, outage+"\napps: [wired, astray, other]\nexpect: ['amplification <= 2', 'wired: success < astray', 'other: p99 < 1s']", AppOptions{Apps: []App{
+		run := n.rehearse(t, outage+"\napps: [wired, astray, other]\nexpect: ['amplification <= 2', 'wired: success < astray', 'other: p99 < 1s']", AppOptions{SkipSafetyCheck: true, Apps: []App{
 			{Name: "wired", Requests: get("http://127.0.0.1/wired?email={email}")}, {Name: "astray", Requests: get("http://127.0.0.1/")},
 		}})
 		says(t, "astray: The app never called the provider", run.Notes...)
@@ -153,7 +153,7 @@ func TestAnswers(t *testing.T) {
 					_, _ = io.WriteString(w, `{"checked":false}`)
 				}
 			})
-			run := n.rehearse(t, outage, AppOptions{Answers: c.answers})
+			run := n.rehearse(t, outage, AppOptions{Answers: c.answers, SkipSafetyCheck: c.answers.OK != nil})
 			if outcomes := run.Strategies[0].Total().Outcomes; outcomes[c.want] != 25 && outcomes[c.want] != 100 {
 				t.Errorf("%+v: outcomes = %v, want those of the outage %v", c, outcomes, c.want)
 			}
@@ -235,7 +235,7 @@ func TestAbortIf(t *testing.T) {
 		{hanging, "success < 50% for 2s", "aborted at 3s"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			run := newNetwork(t, c.app).rehearse(t, outage, AppOptions{Options: remote.Options{AbortIf: []*monitor.Condition{must(monitor.ParseCondition(c.breach))}}})
+			run := newNetwork(t, c.app).rehearse(t, outage, AppOptions{SkipSafetyCheck: true, Options: remote.Options{AbortIf: []*monitor.Condition{must(monitor.ParseCondition(c.breach))}}})
 			says(t, c.stopped, run.Invalid...)
 			equal(t, c.breach+": valid", run.Valid(), c.stopped == "")
 			equal(t, c.breach+": cut short", run.Strategies[0].Total().Calls < 100, c.stopped != "")

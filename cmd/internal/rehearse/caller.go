@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net"
 	"net/http"
@@ -32,7 +31,8 @@ const goneAfter = 5 * time.Second
 type appCaller struct {
 	rehearsal *rehearsal
 	trial     *remote.Trial
-	needBody  bool
+	// watch, if set, is told of the counted calls.
+	watch *bypassWatch
 	// ended, if set, is told of each outcome before the trial is.
 	ended func(c *live.Call, now time.Duration, outcome results.Outcome)
 	// hangUp cancels calling, and so every call in progress.
@@ -46,7 +46,7 @@ type appCaller struct {
 }
 
 func (r *rehearsal) newCaller(t *remote.Trial) *appCaller {
-	a := &appCaller{rehearsal: r, trial: t, needBody: r.Answers.needBody(), failures: map[string]int64{}}
+	a := &appCaller{rehearsal: r, trial: t, failures: map[string]int64{}}
 	a.calling, a.hangUp = context.WithCancel(context.Background())
 	return a
 }
@@ -64,8 +64,15 @@ func (a *appCaller) send(c *live.Call, req *http.Request) (*http.Response, error
 		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
-	resp, outcome, err := a.exchange(req.WithContext(ctx))
+	watched := a.watch != nil && c.Number != 0
+	if watched {
+		a.watch.begin(c)
+	}
+	resp, outcome, err := a.rehearsal.Answers.exchange(a.trial.Pool.RoundTrip, req.WithContext(ctx))
 	now := a.trial.Live.Now()
+	if watched && outcome == results.OK {
+		a.watch.succeeded(c, now)
+	}
 	switch {
 	case err != nil && a.calling.Err() != nil:
 		now = min(now, a.rehearsal.scenario.Horizon())
@@ -83,54 +90,56 @@ func (a *appCaller) send(c *live.Call, req *http.Request) (*http.Response, error
 	return resp, err
 }
 
-// exchange reads the whole response, since a call is not answered before that.
-func (a *appCaller) exchange(req *http.Request) (*http.Response, results.Outcome, error) {
-	resp, err := a.trial.Pool.RoundTrip(req)
-	if err != nil {
-		return nil, results.Failed, err
-	}
-	defer resp.Body.Close()
-	var body []byte
-	if a.needBody {
-		body, err = io.ReadAll(io.LimitReader(resp.Body, maxMatched))
-	}
-	if err == nil {
-		_, err = io.Copy(io.Discard, resp.Body)
-	}
-	if err != nil {
-		return nil, results.Failed, err
-	}
-	resp.Body = http.NoBody
-	return resp, a.rehearsal.Answers.outcome(resp, body), nil
-}
-
 // noteFailure remembers why calls fail, and stops the trial if the app has gone.
 func (a *appCaller) noteFailure(c *live.Call, now time.Duration, resp *http.Response, outcome results.Outcome, err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	var cause string
-	switch op, _ := errors.AsType[*net.OpError](err); {
-	case err == nil:
+	if err == nil {
 		a.refusing = nil
-		if outcome != results.Failed {
-			return
-		}
-		cause = "status " + strconv.Itoa(resp.StatusCode)
-	case op != nil && op.Op == "dial" && op.Timeout(): // it is there, and too busy to accept
-		cause = "no connection in time"
-	case errors.Is(err, context.DeadlineExceeded):
-		cause = "a timeout"
-	case op != nil && op.Op == "dial":
-		cause = "a refused connection"
+	}
+	if outcome != results.Failed {
+		return
+	}
+	cause := failureCause(resp, err)
+	if cause == refusedConnection {
 		a.refusing = cmp.Or(a.refusing, &now)
 		if now-*a.refusing > goneAfter {
 			a.stopAsGone()
 		}
-	default:
-		cause = "a broken connection"
 	}
 	if c.Number != 0 {
 		a.failures[cause]++
+	}
+}
+
+const refusedConnection = "a refused connection"
+
+func failureCause(resp *http.Response, err error) string {
+	switch op, _ := errors.AsType[*net.OpError](err); {
+	case err == nil:
+		return "status " + strconv.Itoa(resp.StatusCode)
+	case op != nil && op.Op == "dial" && op.Timeout(): // it is there, and too busy to accept
+		return "no connection in time"
+	case errors.Is(err, context.DeadlineExceeded):
+		return "a timeout"
+	case op != nil && op.Op == "dial":
+		return refusedConnection
+	}
+	return "a broken connection"
+}
+
+// during runs follow while a trial's calls are sent. Its error stops the trial.
+func (a *appCaller) during(ctx context.Context, follow func(context.Context) error) (end func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var following sync.WaitGroup
+	following.Go(func() {
+		if err := follow(ctx); err != nil {
+			a.trial.Stop(err)
+		}
+	})
+	return func() {
+		cancel()
+		following.Wait()
 	}
 }
 

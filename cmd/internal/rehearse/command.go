@@ -18,8 +18,6 @@ import (
 	"github.com/herdlab/herdlab/internal/realtime"
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/internal/service"
-	"github.com/herdlab/herdlab/results"
-	"github.com/herdlab/herdlab/scenarios"
 )
 
 // grace is how long an app has to stop when asked.
@@ -94,14 +92,6 @@ func (p appProcess) stop() (output string, death error) {
 		}
 	}
 	return output, death
-}
-
-// begin waits for the app, and then begins the trial.
-func (r *rehearsal) begin(ctx context.Context, t *remote.Trial, wanted func(*scenarios.Arrival) bool) error {
-	if err := r.awaitReady(ctx, t); err != nil {
-		return err
-	}
-	return t.Begin(ctx, results.Observed{Calls: true}, wanted)
 }
 
 // awaitReady waits for an app, which may itself be waiting for its provider.

@@ -55,12 +55,21 @@ func get(url string) []requests.Request {
 // rehearse runs a scenario against the network's app.
 func (n *network) rehearse(t *testing.T, scenario string, options AppOptions) *results.Run {
 	t.Helper()
+	return must(n.try(t, scenario, options))
+}
+
+func (n *network) try(t *testing.T, scenario string, options AppOptions) (*results.Run, error) {
+	return must(Apps(parse(scenario), n.options(options))).Run(t.Context())
+}
+
+// options completes a test's own with the network and its app.
+func (n *network) options(options AppOptions) AppOptions {
 	options.Rules = n.Rules()
 	options.attach = func(provider http.RoundTripper) { n.provider.Store(&http.Client{Transport: provider}) }
 	if options.Apps == nil {
 		options.Apps = []App{{Name: "app", Requests: get("http://127.0.0.1/?email={email}")}}
 	}
-	return must(must(Apps(parse(scenario), options)).Run(t.Context()))
+	return options
 }
 
 func parse(scenario string) *scenarios.Scenario {

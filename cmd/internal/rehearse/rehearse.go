@@ -48,6 +48,10 @@ type AppOptions struct {
 	ReadyWithin time.Duration
 	// Timeout, if not 0, is when a caller hangs up.
 	Timeout time.Duration
+	// SkipSafetyCheck sends the traffic whether or not it leads to the fake provider.
+	SkipSafetyCheck bool
+	// ProviderURL is where a shard finds the herdlab serve that is the app's provider.
+	ProviderURL string
 	// Serving, if set, is told once where the provider is, and of any certificate to trust.
 	Serving func(url, certFile string)
 
@@ -60,6 +64,7 @@ type rehearsal struct {
 	AppOptions
 	scenario *scenarios.Scenario
 	rows     []remote.Row
+	relay    *relayClient // a shard's, unless the safety check is skipped
 }
 
 // Apps plans to send the scenario's traffic to each app in turn, while serving as
@@ -122,7 +127,7 @@ func (r *rehearsal) add(app App, trials int) error {
 			return err
 		}
 	}
-	r.rows = append(r.rows, remote.Row{Record: &results.Strategy{Name: app.Name, About: about(set)}, Requests: set})
+	r.rows = append(r.rows, remote.Row{Record: &results.Strategy{Name: app.Name, About: about(set)}, Requests: set, FirstCalls: !r.SkipSafetyCheck})
 	return nil
 }
 
@@ -143,7 +148,7 @@ func (r *rehearsal) requestsOf(app App) (*requests.Set, error) {
 			list[i].URL = strings.ReplaceAll(list[i].URL, requests.PortPlaceholder, port)
 		}
 	}
-	return requests.NewSet(list, r.Rules)
+	return requests.NewSet(list, r.Placeholders, r.Rules)
 }
 
 func freePort() (string, error) {

@@ -31,11 +31,18 @@ type servedTrial struct {
 	*remote.Trial
 	rehearsal *rehearsal
 	provider  *service.Provider
+	url       string // the provider's
 	caller    *appCaller
 	closing   atomic.Int64 // attempts of uncounted calls
+	attempts  attemptLog
+	watch     *bypassWatch // nil if the safety check is skipped
 
 	mu        sync.Mutex
 	addresses observer.Addresses
+	// background says that a first call was answered before its attempt came.
+	background bool
+	// lastFailure is when the latest counted call with no real answer ended, or 0.
+	lastFailure time.Duration
 }
 
 // playServed serves as an app's provider from before it starts until after it stops.
@@ -70,6 +77,7 @@ func (s *servedTrial) listen() error {
 		return err
 	}
 	r.Listen = s.provider.Addr() // later trials use the same port
+	s.url = s.provider.URL()
 	if s.Serial == 0 && r.Serving != nil {
 		r.Serving(s.provider.URL(), s.provider.CertFile())
 	}
@@ -82,7 +90,7 @@ func (s *servedTrial) runApp(ctx context.Context) error {
 	if err != nil {
 		return s.NotReady(err, "")
 	}
-	if err := s.rehearsal.begin(ctx, s.Trial, s.wanted); err != nil {
+	if err := s.prepare(ctx); err != nil {
 		output, death := app.stop()
 		if death != nil {
 			err = fmt.Errorf("%w before it was ready", death)
@@ -103,6 +111,29 @@ func (s *servedTrial) runApp(ctx context.Context) error {
 	return fmt.Errorf("%s: %w%s", s.Name, death, output)
 }
 
+// prepare waits for the app, checks that it is safe to load, and fixes time zero.
+func (s *servedTrial) prepare(ctx context.Context) error {
+	r := s.rehearsal
+	if err := r.awaitReady(ctx, s.Trial); err != nil {
+		return err
+	}
+	if !r.SkipSafetyCheck {
+		view := &providerView{url: s.url, read: func(_ context.Context, first int) (attemptPage, error) { return s.attempts.since(first), nil }}
+		found, err := r.sendFirstCalls(ctx, s.Trial, view)
+		if err != nil {
+			return err
+		}
+		s.watch, s.background = r.newBypassWatch(s.Trial, view, found), found.background
+		// Their attempts must hold no worker at time zero.
+		for end := time.Now().Add(r.scenario.Deadline); s.provider.Server.Counts().Pending > 0 && time.Now().Before(end); {
+			if !realtime.Sleep(ctx, pollEvery) {
+				return ctx.Err()
+			}
+		}
+	}
+	return s.Begin(ctx, results.Observed{Calls: true}, s.wanted)
+}
+
 // wanted lets closing traffic go to the app only if its attempts can be told from
 // the counted ones.
 func (s *servedTrial) wanted(a *scenarios.Arrival) bool {
@@ -119,7 +150,10 @@ func (s *servedTrial) attack(ctx context.Context) error {
 	}
 	direct := live.ProviderTarget("http://provider.test")
 	s.caller = s.rehearsal.newCaller(s.Trial)
-	s.caller.ended = s.end
+	s.caller.ended, s.caller.watch = s.end, s.watch
+	if s.watch != nil {
+		defer s.caller.during(ctx, s.watch.follow)()
+	}
 	s.Attack(ctx, live.Attack{
 		Target: func(c *live.Call, target *requests.Request) {
 			if c.Tenant != 0 {
@@ -161,9 +195,12 @@ func (s *servedTrial) end(c *live.Call, now time.Duration, outcome results.Outco
 	if c.Number != 0 {
 		s.provider.Observer.End(c.Number, now, outcome)
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c.Number != 0 && outcome != results.OK {
+		s.lastFailure = now
+	}
 	if address := s.Marks.Address(s.Serial, c); address != 0 {
-		s.mu.Lock()
-		defer s.mu.Unlock()
 		s.addresses.End(uint64(address), numberOf(c))
 	}
 }
@@ -182,10 +219,14 @@ func (s *servedTrial) callOf(r *http.Request, body []byte) int64 {
 	switch {
 	case mark == 0 && r.Header[server.AttemptHeader] != nil: // a bystander's
 		return observer.Ignore
-	case mark == 0:
-		return 0
-	case !mark.OfTrial(s.Serial): // an earlier trial's, still retrying
+	case mark != 0 && !mark.OfTrial(s.Serial): // an earlier trial's, still retrying
 		return observer.Ignore
+	}
+	s.attempts.add(r, mark)
+	if _, first := mark.FirstCall(); first {
+		return observer.Ignore
+	} else if mark == 0 {
+		return 0
 	}
 	number := mark.Call()
 	if mark.IsAddress() {
@@ -200,13 +241,18 @@ func (s *servedTrial) callOf(r *http.Request, body []byte) int64 {
 	return number
 }
 
-// awaitLateAttempts waits for the attempts that an app makes after it has answered:
-// until the provider is quiet, or to the horizon for an app that has already made one.
+// awaitLateAttempts waits for the attempts that an app makes after it has answered: to
+// the horizon for an app that has already made one, for a deadline after a call that
+// failed, since the app may be backing off, and then until the provider is quiet.
 func (s *servedTrial) awaitLateAttempts(ctx context.Context) {
-	watched := s.provider.Observer
-	for s.Live.Now() < s.rehearsal.scenario.Horizon() {
+	watched, scenario := s.provider.Observer, s.rehearsal.scenario
+	for s.Live.Now() < scenario.Horizon() {
 		before := watched.Counts().Attempts
-		if !realtime.Sleep(ctx, quietFor) || watched.Counts().Attempts == before && !watched.Background() {
+		if !realtime.Sleep(ctx, quietFor) {
+			return
+		}
+		backingOff := s.lastFailure > 0 && s.Live.Now() < s.lastFailure+scenario.Deadline
+		if watched.Counts().Attempts == before && !backingOff && !s.background && !watched.Background() {
 			return
 		}
 	}

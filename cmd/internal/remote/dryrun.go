@@ -35,6 +35,8 @@ type forecastLoad struct {
 	Peak     *float64 `json:"peak"`
 	Requests *float64 `json:"requests"`
 	Cap      *float64 `json:"cap"`
+	// FirstCalls are the requests of the safety check.
+	FirstCalls []string `json:"first_calls,omitempty"`
 }
 
 func (p *Plan) forecast() forecast {
@@ -52,6 +54,11 @@ func (p *Plan) forecast() forecast {
 		}
 		if r.Requests.Capped() {
 			load.Cap = new(p.maxRate())
+		}
+		if r.FirstCalls {
+			for _, kind := range r.Requests.Kinds {
+				load.FirstCalls = append(load.FirstCalls, kind.String())
+			}
 		}
 		f.Load = append(f.Load, load)
 	}
@@ -73,7 +80,11 @@ func (p *Plan) DryRun() render.Output {
 	load := &render.Table{Columns: []render.Column{
 		{Title: "name"}, {Title: "request"}, {Title: "busiest second", Right: true}, {Title: "in a trial", Right: true}, {Title: "cap", Right: true},
 	}}
+	var firstCalls render.List
 	for _, l := range f.Load {
+		for _, request := range l.FirstCalls {
+			firstCalls = append(firstCalls, l.Name+": "+request)
+		}
 		load.Add(render.Cell{Text: l.Name}, render.Cell{Text: l.Request}, cell(l.Peak, render.Rate, "no bound"),
 			cell(l.Requests, func(x float64) string { return render.Count(int64(x)) }, "no bound"), cell(l.Cap, render.Rate, "none"))
 	}
@@ -86,6 +97,9 @@ func (p *Plan) DryRun() render.Output {
 	}
 	document := &render.Document{Title: "Dry run of " + f.Scenario, Subtitle: fmt.Sprintf("Nothing was sent. %s of at most %s.",
 		render.Plural(p.trials(), "trial"), render.Duration(p.scenario.Horizon()))}
+	if len(firstCalls) > 0 {
+		document.Add(render.Heading("First calls, one at a time before each trial, to check that the app calls the fake provider"), firstCalls)
+	}
 	document.Add(render.Heading("Timeline"), timeline, render.List(p.run.Scenario.Assumptions), render.Heading("Worst-case load"), load)
 	return render.Output{
 		Document: func() *render.Document { return document },

@@ -33,8 +33,9 @@ var ErrNotReady = errors.New("nothing was measured")
 
 // Options are what every Plan takes. The zero value runs seed 1 against loopback.
 type Options struct {
-	Seeds []uint64
-	Rules guard.Rules
+	Seeds        []uint64
+	Rules        guard.Rules
+	Placeholders requests.Placeholders
 	// TLS is for https URLs.
 	TLS *tls.Config
 	// Rest is the pause between trials, in which limits refill and queues drain.
@@ -70,6 +71,8 @@ type Row struct {
 	Requests *requests.Set
 	// Tenants are the strategies that herdlab applies to the calls. An app has none.
 	Tenants []client.Strategy
+	// FirstCalls says that one call of each kind of request is sent before time zero.
+	FirstCalls bool
 }
 
 // row is a Row with what the plan has worked out for it.
@@ -77,7 +80,9 @@ type row struct {
 	Row
 	// mostAttempts is how many requests one call can become, which may be infinite.
 	mostAttempts float64
-	part         part
+	// metered says that only a meter can hold its attempts to the rate cap.
+	metered bool
+	part    part
 }
 
 // Plan is a run that has been checked and has sent nothing yet.
@@ -111,7 +116,9 @@ func NewPlan(s *scenarios.Scenario, run *results.Run, rows []Row, options Option
 	p.loop.Play = trials.Each(p.playTrial)
 	for _, r := range rows {
 		run.Strategies = append(run.Strategies, r.Record)
-		p.rows = append(p.rows, &row{Row: r, mostAttempts: mostAttempts(r.Tenants), part: whole(r.Requests)})
+		most := mostAttempts(r.Tenants)
+		metered := most > 1 || slices.ContainsFunc(r.Tenants, hasCustomLayer)
+		p.rows = append(p.rows, &row{Row: r, mostAttempts: most, metered: metered, part: whole(r.Requests)})
 	}
 	if options.Shard != nil {
 		return p, p.divide(options.Shard)
@@ -129,6 +136,11 @@ func mostAttempts(tenants []client.Strategy) float64 {
 		most = max(most, attempts)
 	}
 	return float64(most)
+}
+
+// hasCustomLayer reports whether a strategy may make more attempts than its traits declare.
+func hasCustomLayer(s client.Strategy) bool {
+	return slices.ContainsFunc(s.Layers, func(l client.LayerConfig) bool { return l.Custom != nil })
 }
 
 // Draft returns the run with no figures yet, so that expectations and a

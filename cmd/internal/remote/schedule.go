@@ -39,7 +39,7 @@ func (inTurn) preparing(ctx context.Context, _ *Trial) (context.Context, context
 
 func (s inTurn) start(t *Trial) (time.Time, error) {
 	if t.Serial == 0 && !s.first.IsZero() {
-		return s.first, nil
+		return unlessLate(s.first)
 	}
 	return realtime.NextStart(true), nil // a Retry-After may name a time of day
 }
@@ -82,9 +82,11 @@ func (s timetable) preparing(ctx context.Context, t *Trial) (context.Context, co
 	return context.WithDeadline(ctx, s.due(t).Add(-readyAhead))
 }
 
-func (s timetable) start(t *Trial) (time.Time, error) {
-	if err := shard.Late(s.due(t)); err != nil {
+func (s timetable) start(t *Trial) (time.Time, error) { return unlessLate(s.due(t)) }
+
+func unlessLate(start time.Time) (time.Time, error) {
+	if err := shard.Late(start); err != nil {
 		return time.Time{}, fmt.Errorf("%w, so it sent nothing", err)
 	}
-	return s.due(t), nil
+	return start, nil
 }

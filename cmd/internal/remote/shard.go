@@ -53,7 +53,7 @@ func (p *Plan) divide(s *schema.Shard) error {
 			p.run.Notes = append(p.run.Notes, fmt.Sprintf("%s has %s, and each stays in one shard, so only %d of the %d shards sent its calls. To use them all, raise client.instances.",
 				r.Record.Name, render.Plural(busy, "instance"), busy, s.Count))
 		}
-		if r.mostAttempts > 1 && r.Requests.Capped() {
+		if r.metered && r.Requests.Capped() {
 			if err := p.divideCap(r, s, division); err != nil {
 				return err
 			}

@@ -112,7 +112,7 @@ func (t *Trial) Fill(c *live.Call, target *requests.Request) {
 // the rate cap. Retries of calls from different seconds can do so together, when a
 // Retry-After gathers them. Without retries, [Plan.Check] has ruled it out.
 func (t *Trial) RoundTrip(req *http.Request) (*http.Response, error) {
-	if t.row.mostAttempts == 1 {
+	if !t.row.metered {
 		return t.Pool.RoundTrip(req)
 	}
 	if err := t.row.part.metered.Admit(req.URL); err != nil {

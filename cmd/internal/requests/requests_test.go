@@ -17,7 +17,7 @@ const (
 )
 
 func targets(text string) ([]Request, error) {
-	return parseTargets("t", []byte(text), func(string) ([]byte, error) { return nil, os.ErrNotExist })
+	return Placeholders{}.parseTargets("t", []byte(text), func(string) ([]byte, error) { return nil, os.ErrNotExist })
 }
 
 func TestTargetFilesAreReadAsVegetaReadsThem(t *testing.T) {
@@ -28,7 +28,7 @@ func TestTargetFilesAreReadAsVegetaReadsThem(t *testing.T) {
 		want := must(vegeta.ReadAllTargets(reader))
 		for _, saved := range []string{
 			text, strings.TrimSpace(text), "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"), "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00",
-			strings.NewReplacer("GET", "get", "X-Many", "x-many").Replace(text),
+			strings.ReplaceAll(text, "GET", "get"),
 			"// a comment\n" + text, strings.Replace(text, "/a\nGET", "/a\n# a comment\nGET", 1),
 		} {
 			if got, err := targets(saved); err != nil || !slices.EqualFunc(got, want, func(a, b Request) bool { return a.Equal(&b) }) {
@@ -42,7 +42,7 @@ func TestABodyIsFoundBesideItsTargetFile(t *testing.T) {
 	dir := t.TempDir()
 	equal(t, "error", os.WriteFile(filepath.Join(dir, "b.json"), []byte("{id}"), 0o600), nil)
 	equal(t, "error", os.WriteFile(filepath.Join(dir, "t.txt"), []byte("POST /a\n@b.json\nPUT /b\n@b.json"), 0o600), nil)
-	list := must(ReadTargets(filepath.Join(dir, "t.txt")))
+	list := must(ReadTargets(filepath.Join(dir, "t.txt"), Placeholders{}))
 	equal(t, "bodies", string(list[0].Body)+string(list[1].Body), "{id}{id}")
 }
 

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -19,19 +21,22 @@ import (
 type Set struct {
 	// Hosts are those that the requests name, each once.
 	Hosts []*guard.Target
+	// Kinds holds the first request of each kind: those that an app likely treats alike.
+	Kinds []*Template
 
+	placeholders       Placeholders
 	all, reads, writes []*Template
 	byAddress          map[string]*guard.Target // by each spelling of the host, with the port
 }
 
 // NewSet checks each request, and its host against the rules.
-func NewSet(list []Request, rules guard.Rules) (*Set, error) {
+func NewSet(list []Request, placeholders Placeholders, rules guard.Rules) (*Set, error) {
 	if len(list) == 0 {
 		return nil, errors.New("there is no request to send")
 	}
-	s := &Set{byAddress: map[string]*guard.Target{}}
+	s := &Set{placeholders: placeholders, byAddress: map[string]*guard.Target{}}
 	for _, r := range list {
-		if err := checkRequest(&r); err != nil {
+		if err := placeholders.checkRequest(&r); err != nil {
 			return nil, err
 		}
 		r.URL = strings.TrimSpace(r.URL)
@@ -45,7 +50,7 @@ func NewSet(list []Request, rules guard.Rules) (*Set, error) {
 		}
 		s.byAddress[sockets.Address(host.URL)] = s.byAddress[host.Addr()]
 
-		t := newTemplate(r)
+		t := newTemplate(r, placeholders)
 		s.all = append(s.all, t)
 		if t.Write {
 			s.writes = append(s.writes, t)
@@ -53,6 +58,7 @@ func NewSet(list []Request, rules guard.Rules) (*Set, error) {
 			s.reads = append(s.reads, t)
 		}
 	}
+	s.divide()
 	return s, nil
 }
 
@@ -62,7 +68,7 @@ func (s *Set) WithRules(rules guard.Rules) (*Set, error) {
 	for _, t := range s.all {
 		list = append(list, t.request)
 	}
-	return NewSet(list, rules)
+	return NewSet(list, s.placeholders, rules)
 }
 
 // Pick returns an arrival's request. Calls take the requests in turn. With byShare,
@@ -83,8 +89,7 @@ func (s *Set) Pick(a *scenarios.Arrival, byShare bool) *Template {
 
 // String describes the requests without their credentials.
 func (s *Set) String() string {
-	first := &s.all[0].request
-	text := first.Method + " " + guard.URL(first.URL)
+	text := s.all[0].String()
 	if len(s.all) > 1 {
 		text += fmt.Sprintf(" and %d more", len(s.all)-1)
 	}
@@ -119,49 +124,62 @@ type Template struct {
 	// Write says that its method may change something.
 	Write bool
 
-	request                 Request
-	inURL, inHeader, inBody bool // where there are placeholders
+	// Kind is an index into the Set's Kinds.
+	Kind int
+
+	request       Request
+	inURL, inBody []hole
+	inHeader      map[string][]hole // by value
+	// replaced are the canonical forms of its headers' names, where they differ.
+	replaced []string
 }
 
-func newTemplate(r Request) *Template {
-	t := &Template{Write: request.IsWrite(r.Method), request: r, inURL: hasPlaceholder(r.URL), inBody: hasPlaceholder(string(r.Body))}
-	for _, values := range r.Header {
-		t.inHeader = t.inHeader || slices.ContainsFunc(values, hasPlaceholder)
+func newTemplate(r Request, p Placeholders) *Template {
+	t := &Template{Write: request.IsWrite(r.Method), request: r, inURL: p.find(r.URL), inBody: p.find(string(r.Body)), inHeader: map[string][]hole{}}
+	for name, values := range r.Header {
+		if canonical := http.CanonicalHeaderKey(name); canonical != name {
+			t.replaced = append(t.replaced, canonical)
+		}
+		for _, value := range values {
+			if holes := p.find(value); len(holes) > 0 {
+				t.inHeader[value] = holes
+			}
+		}
 	}
 	return t
 }
 
-func hasPlaceholder(text string) bool {
-	return slices.ContainsFunc(placeholders, func(p string) bool { return strings.Contains(text, p) })
-}
+// String describes the request without its credentials.
+func (t *Template) String() string { return t.request.Method + " " + guard.URL(t.request.URL) }
 
-// Fill writes the request into a target that has a Header. It asks for the values
-// of the placeholders only if it has any.
+// Fill writes the request into a target that has a Header, over any header of the same
+// name. It asks for the values of the placeholders only if it has any.
 func (t *Template) Fill(target *Request, values func() (id, uuid, email string)) {
 	target.Method, target.URL, target.Body = t.request.Method, t.request.URL, t.request.Body
-	for name, lines := range t.request.Header {
-		target.Header[name] = lines
+	for _, name := range t.replaced {
+		delete(target.Header, name)
 	}
-	if !t.inURL && !t.inHeader && !t.inBody {
+	maps.Copy(target.Header, t.request.Header)
+	if len(t.inURL)+len(t.inHeader)+len(t.inBody) == 0 {
 		return
 	}
 	id, uuid, email := values()
-	filled := func(text, email string) string {
-		text = strings.ReplaceAll(text, "{id}", id)
-		text = strings.ReplaceAll(text, "{uuid}", uuid)
-		return strings.ReplaceAll(text, "{email}", email)
+	value := func(word string) string {
+		switch word {
+		case "{id}":
+			return id
+		case "{uuid}":
+			return uuid
+		}
+		return email
 	}
-	if t.inURL {
-		target.URL = filled(target.URL, strings.ReplaceAll(url.QueryEscape(email), "+", "%20"))
-	}
-	if t.inBody {
-		target.Body = []byte(filled(string(target.Body), email))
-	}
-	if t.inHeader {
+	target.URL = fill(target.URL, t.inURL, func(word string) string { return strings.ReplaceAll(url.QueryEscape(value(word)), "+", "%20") })
+	target.Body = fill(target.Body, t.inBody, value)
+	if len(t.inHeader) > 0 {
 		for name, lines := range t.request.Header {
 			own := make([]string, len(lines))
 			for i, line := range lines {
-				own[i] = filled(line, email)
+				own[i] = fill(line, t.inHeader[line], value)
 			}
 			target.Header[name] = own
 		}

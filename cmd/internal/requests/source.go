@@ -15,7 +15,8 @@ import (
 type Source struct {
 	Method, Body, BodyFile string
 	// Headers are lines such as "Accept: text/html".
-	Headers []string
+	Headers      []string
+	Placeholders Placeholders
 }
 
 var originPart = regexp.MustCompile(`^[A-Za-z]+://[^/?#]*`)
@@ -25,12 +26,13 @@ var originPart = regexp.MustCompile(`^[A-Za-z]+://[^/?#]*`)
 func (s Source) Read(url, file string) ([]Request, error) {
 	given, err := s.request(url)
 	if err != nil || file == "" {
+		labelJSON(&given)
 		return []Request{given}, err
 	}
 	if s.Method != "" {
 		return nil, errors.New("--method cannot be given with a target file, whose requests have their own")
 	}
-	list, err := ReadTargets(file)
+	list, err := ReadTargets(file, s.Placeholders)
 	if err != nil {
 		return nil, err
 	}
@@ -43,20 +45,28 @@ func (s Source) Read(url, file string) ([]Request, error) {
 		if origin != "" {
 			r.URL = origin + originPart.ReplaceAllString(r.URL, "")
 		}
+		header := maps.Clone(given.Header)
+		maps.DeleteFunc(header, func(name string, _ []string) bool { return hasHeader(r.Header, name) })
+		maps.Copy(r.Header, header)
 		if len(r.Body) == 0 {
 			r.Body = given.Body
+			labelJSON(r)
 		}
-		header := maps.Clone(given.Header)
-		maps.Copy(header, r.Header)
-		r.Header = header
 	}
 	return list, nil
+}
+
+// labelJSON gives a body in JSON its Content-Type, unless it has one.
+func labelJSON(r *Request) {
+	if !hasHeader(r.Header, "Content-Type") && json.Valid(r.Body) {
+		r.Header.Set("Content-Type", "application/json")
+	}
 }
 
 func (s Source) request(url string) (r Request, err error) {
 	r = Request{Method: http.MethodGet, URL: url, Header: http.Header{}, Body: []byte(s.Body)}
 	for _, line := range s.Headers {
-		if err := AddHeader(r.Header, line); err != nil {
+		if err := s.Placeholders.addHeader(r.Header, line); err != nil {
 			return r, fmt.Errorf("--header: %w", err)
 		}
 	}
@@ -72,9 +82,6 @@ func (s Source) request(url string) (r Request, err error) {
 	}
 	if len(r.Body) > 0 {
 		r.Method = http.MethodPost
-		if r.Header["Content-Type"] == nil && json.Valid(r.Body) {
-			r.Header.Set("Content-Type", "application/json")
-		}
 	}
 	r.Method = cmp.Or(strings.ToUpper(s.Method), r.Method)
 	return r, nil

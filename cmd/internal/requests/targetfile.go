@@ -29,12 +29,12 @@ func ReadBody(path string) ([]byte, error) {
 //
 // vegeta's own readers give no line, drop a last line of JSON that has no newline,
 // and take a request that follows a comment for a header.
-func ReadTargets(path string) ([]Request, error) {
+func ReadTargets(path string, p Placeholders) ([]Request, error) {
 	data, err := ReadBody(path)
 	if err != nil {
 		return nil, err
 	}
-	return parseTargets(path, data, func(name string) ([]byte, error) {
+	return p.parseTargets(path, data, func(name string) ([]byte, error) {
 		// vegeta looks in the working folder only.
 		if _, err := os.Stat(name); errors.Is(err, fs.ErrNotExist) && !filepath.IsAbs(name) {
 			name = filepath.Join(filepath.Dir(path), name)
@@ -43,7 +43,7 @@ func ReadTargets(path string) ([]Request, error) {
 	})
 }
 
-func parseTargets(path string, data []byte, readBody func(string) ([]byte, error)) (list []Request, err error) {
+func (p Placeholders) parseTargets(path string, data []byte, readBody func(string) ([]byte, error)) (list []Request, err error) {
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(settings.UTF8(data)))
 	bare := comment.ReplaceAllString(text, "")
 	var line int
@@ -51,9 +51,9 @@ func parseTargets(path string, data []byte, readBody func(string) ([]byte, error
 	case strings.ContainsRune(text, 0):
 		return nil, fmt.Errorf("%s is not text; save it as UTF-8", path)
 	case strings.HasPrefix(start, "{"), strings.HasPrefix(start, "["):
-		list, line, err = parseJSON(bare)
+		list, line, err = p.parseJSON(bare)
 	default:
-		list, line, err = parseHTTP(text, readBody)
+		list, line, err = p.parseHTTP(text, readBody)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s:%d: %w", path, line, err)
@@ -71,15 +71,15 @@ var (
 )
 
 // checkListed is checkRequest for a request in a file, whose URL may be a path alone.
-func checkListed(r *Request) error {
+func (p Placeholders) checkListed(r *Request) error {
 	if !urlStart.MatchString(r.URL) {
 		return errors.New("expected a URL that starts with http:// or https://")
 	}
 	r.Method = strings.ToUpper(r.Method)
-	return checkRequest(r)
+	return p.checkRequest(r)
 }
 
-func parseHTTP(text string, readBody func(string) ([]byte, error)) (list []Request, line int, err error) {
+func (p Placeholders) parseHTTP(text string, readBody func(string) ([]byte, error)) (list []Request, line int, err error) {
 	bodies, size := map[string][]byte{}, 0
 	var open *Request // the last request, while it may still get headers and a body
 	for content := range strings.Lines(text) {
@@ -93,7 +93,7 @@ func parseHTTP(text string, readBody func(string) ([]byte, error)) (list []Reque
 			part := requestLine.FindStringSubmatch(content)
 			list = append(list, Request{Method: part[1], URL: part[2], Header: http.Header{}})
 			open = &list[len(list)-1]
-			err = checkListed(open)
+			err = p.checkListed(open)
 		case len(list) > 0 && (content[0] == '{' || content[0] == '['):
 			err = errors.New("a body cannot stand here; put it in a file, and name that as @body.json")
 		case open == nil && len(list) > 0:
@@ -104,7 +104,7 @@ func parseHTTP(text string, readBody func(string) ([]byte, error)) (list []Reque
 			name := strings.TrimSpace(content[1:])
 			if _, known := bodies[name]; !known {
 				if bodies[name], err = readBody(name); err == nil {
-					err = checkBraces(string(bodies[name]))
+					err = p.checkText(string(bodies[name]))
 				}
 				size += len(bodies[name])
 			}
@@ -114,7 +114,7 @@ func parseHTTP(text string, readBody func(string) ([]byte, error)) (list []Reque
 			open.Body = bodies[name]
 			open = nil
 		default:
-			err = AddHeader(open.Header, content)
+			err = p.addHeader(open.Header, content)
 		}
 		if err != nil {
 			return nil, line, err
@@ -124,7 +124,7 @@ func parseHTTP(text string, readBody func(string) ([]byte, error)) (list []Reque
 }
 
 // parseJSON reads objects one after another, or in an array.
-func parseJSON(text string) (list []Request, line int, err error) {
+func (p Placeholders) parseJSON(text string) (list []Request, line int, err error) {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.DisallowUnknownFields()
 	var closing string
@@ -144,11 +144,11 @@ func parseJSON(text string) (list []Request, line int, err error) {
 		}
 		header := http.Header{}
 		for name, values := range r.Header {
-			name = http.CanonicalHeaderKey(name)
+			name = spelling(name)
 			header[name] = append(header[name], values...)
 		}
 		r.Method, r.URL, r.Header = strings.TrimSpace(r.Method), strings.TrimSpace(r.URL), header
-		if err = checkListed(&r); err != nil {
+		if err = p.checkListed(&r); err != nil {
 			return nil, lineAt(start), err
 		}
 		list = append(list, r)
