@@ -48,7 +48,7 @@ func (s *Server) arrive(x *exchange, identified bool) bool {
 	}
 	s.counts.Attempts++
 	if !identified {
-		x.Luck, x.Number = s.counts.Attempts, 1
+		x.Luck, x.Number = s.counts.Attempts-s.beforeStart, 1
 	}
 	x.received = now
 	x.left = time.Time{}

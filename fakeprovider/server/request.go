@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"net"
 	"net/http"
 	"net/url"
@@ -41,10 +42,13 @@ func (s *Server) readRequest(x *exchange, r *http.Request, body []byte, endpoint
 	}
 	if x.Write {
 		x.IdempotencyKey = keyhash.Of(request.IdempotencyKey(r.Header))
-	} else {
-		x.email = email(r.URL.RawQuery)
-		x.Payload = keyhash.Of(strings.ToLower(strings.TrimSpace(x.email)))
+		var query request.Digest // which leaves out a signature
+		query.Add([]byte(r.URL.RawQuery))
+		x.Payload = ((keyhash.Of(body)*31+query.Content)*31+keyhash.Of(r.URL.Path))*31 + keyhash.Of(r.Method)
+		return identified
 	}
+	x.email = email(r.URL.RawQuery)
+	x.Payload = keyhash.Of(strings.ToLower(strings.TrimSpace(x.email)))
 	if x.Payload == 0 && (len(body) > 0 || r.URL.RawQuery != "") {
 		x.Payload = (keyhash.Of(body)*31+keyhash.Of(r.URL.RawQuery))*31 + keyhash.Of(r.URL.Path)
 	}
@@ -69,18 +73,11 @@ func clientIP(r *http.Request) string {
 }
 
 func (s *Server) apiKey(r *http.Request) string {
-	name := s.opts.APIKeyHeader
-	if name == "" {
-		name = APIKeyHeader
-		if r.Header[name] == nil {
-			name = "Authorization"
-		}
+	name := cmp.Or(s.opts.APIKeyHeader, APIKeyHeader)
+	if name == "Authorization" || s.opts.APIKeyHeader == "" && r.Header[name] == nil {
+		return request.Credential(header(r, "Authorization"), r.URL.RawQuery)
 	}
-	key := header(r, name)
-	if _, credentials, ok := strings.Cut(key, " "); ok && name == "Authorization" {
-		return credentials
-	}
-	return key
+	return header(r, name)
 }
 
 // email finds one parameter without building the map that url.ParseQuery does.

@@ -3,6 +3,7 @@ package server
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/gorilla/mux"
@@ -21,6 +22,11 @@ func (s *Server) routes() *mux.Router {
 			route.Methods(own.Method)
 		}
 	}
+	for _, own := range s.opts.Routes { // last, so that a route for HEAD itself wins
+		if strings.EqualFold(own.Method, http.MethodGet) {
+			add(own.Path, own.Success).Methods(http.MethodHead)
+		}
+	}
 	if s.opts.Other == nil {
 		add(fakeprovider.ValidatePath, nil).Methods(http.MethodGet, http.MethodHead)
 		add(fakeprovider.SignupsPath, nil).Methods(http.MethodPost)
@@ -34,14 +40,30 @@ func (s *Server) routes() *mux.Router {
 	if len(s.opts.Routes) > 0 {
 		detail = "The scenario has no route for this method and path."
 	}
-	stray := func(status int) http.HandlerFunc {
-		return func(w http.ResponseWriter, _ *http.Request) {
-			s.stray(w, status, detail)
+	router.NotFoundHandler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		status := http.StatusNotFound
+		if allowed := allowedMethods(router, r); allowed != "" {
+			w.Header().Set("Allow", allowed)
+			status = http.StatusMethodNotAllowed
 		}
-	}
-	router.NotFoundHandler = stray(http.StatusNotFound)
-	router.MethodNotAllowedHandler = stray(http.StatusMethodNotAllowed)
+		s.stray(w, status, detail)
+	})
+	router.MethodNotAllowedHandler = router.NotFoundHandler
 	return router
+}
+
+// allowedMethods lists the methods of the routes that have a request's path.
+func allowedMethods(router *mux.Router, r *http.Request) string {
+	var allowed []string
+	_ = router.Walk(func(route *mux.Route, _ *mux.Router, _ []*mux.Route) error {
+		methods, _ := route.GetMethods()
+		if len(methods) > 0 && route.Match(&http.Request{Method: methods[0], URL: r.URL}, new(mux.RouteMatch)) {
+			allowed = append(allowed, methods...)
+		}
+		return nil
+	})
+	slices.Sort(allowed)
+	return strings.Join(slices.Compact(allowed), ", ")
 }
 
 type methodPath struct{ method, path string }

@@ -41,7 +41,7 @@ type Options struct {
 	// the built-in problem details.
 	Errors map[int]http.Handler
 	// APIKeyHeader names the header that carries the API key. By default it
-	// is X-Api-Key, or else the credentials in Authorization.
+	// is X-Api-Key, or else the credentials in Authorization or in a signed query.
 	APIKeyHeader string
 	// MaxBody is the largest request body, 1 MiB by default. More gets 413.
 	MaxBody int64
@@ -61,7 +61,7 @@ type Options struct {
 
 // Route is an endpoint of the caller's own, under the same limits and faults.
 type Route struct {
-	// Method is the HTTP method, or "" for all.
+	// Method is the HTTP method, or "" for all. GET takes HEAD too.
 	Method string
 	// Path is a gorilla/mux template, such as /v2/users/{id} or /{rest:.*}.
 	Path string
@@ -70,6 +70,8 @@ type Route struct {
 	// slows or loses that response, and for a replayed write, but not for an
 	// attempt whose client left before its service ended.
 	Success http.Handler
+	// Harmless says that a repeat is no duplicate write, as for a search by POST.
+	Harmless bool
 }
 
 // Observation is the provider's account of one attempt.
@@ -119,8 +121,10 @@ type Server struct {
 	timerDue time.Duration // when the timer fires
 	start    time.Time
 	counts   Counts
-	changed  chan struct{} // closed and replaced when the Config or the timeline changes
-	closed   bool
+	// beforeStart is the attempts before the latest Restart, which shift no later one's luck.
+	beforeStart uint64
+	changed     chan struct{} // closed and replaced when the Config or the timeline changes
+	closed      bool
 }
 
 // New returns a Server for a valid Config. Close it when done.
@@ -194,6 +198,7 @@ func (s *Server) Restart(start time.Time) {
 	defer s.unlock(now)
 	const century = 100 * 365 * 24 * time.Hour // leaves room to add a fault's times
 	s.start = start
+	s.beforeStart = s.counts.Attempts
 	s.core.Restart(now, max(-century, min(start.Sub(s.epoch), century)))
 	s.notifyChanged()
 }

@@ -1,0 +1,149 @@
+package request
+
+import (
+	"bytes"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+)
+
+// Digest tells a request for the same thing from a request for another. It reads a
+// query or a body of any format as words between punctuation.
+type Digest struct {
+	// Content is a hash that leaves out the fields that clients fill in for each
+	// attempt, such as a signature, a nonce or a timestamp.
+	Content uint64
+	// Shape also leaves out every word that looks generated, whatever its field.
+	Shape uint64
+	// Key is an idempotency key that is sent as a field, or nil. It is in neither hash.
+	Key []byte
+	// Stamped says that a field that is filled in for each attempt was left out.
+	Stamped bool
+}
+
+// punctuation ends a word. A colon does not, since times hold them.
+var punctuation = func() (set [256]bool) {
+	for _, c := range []byte("\"&=,;{}[]<> \t\r\n") {
+		set[c] = true
+	}
+	return set
+}()
+
+// Add reads a query or a body.
+func (d *Digest) Add(text []byte) {
+	role := plainField // of the next word
+	for end := 0; end < len(text); end++ {
+		if punctuation[text[end]] || text[end] == ':' {
+			if text[end] == '&' || text[end] == ',' {
+				role = plainField // the field was empty
+			}
+			continue
+		}
+		start, hash := end, uint64(fnvOffset)
+		for ; end < len(text) && !punctuation[text[end]]; end++ {
+			hash = (hash ^ uint64(text[end])) * fnvPrime
+		}
+		word, rest := text[start:end], text[end:]
+		isQuotedName := bytes.HasPrefix(rest, []byte(`":`))
+		isName := isQuotedName || len(rest) > 1 && rest[0] == '=' && !punctuation[rest[1]]
+		if role != plainField && !isQuotedName {
+			if role == keyField {
+				d.Key = word
+			} else {
+				d.Stamped = true
+			}
+			role = plainField
+			continue
+		}
+		if isName {
+			role = roleOf(word)
+		}
+		if role == plainField {
+			d.Content = (d.Content ^ d.Content>>29 ^ hash) * fnvPrime
+			if isName || !looksGenerated(word) {
+				d.Shape = (d.Shape ^ d.Shape>>29 ^ hash) * fnvPrime
+			}
+		}
+	}
+}
+
+const fnvOffset, fnvPrime = 14695981039346656037, 1099511628211
+
+// fieldRole is what a field's name says of its value.
+type fieldRole int
+
+const (
+	plainField fieldRole = iota
+	freshField           // filled in for each attempt
+	keyField             // an idempotency key
+)
+
+func roleOf(name []byte) fieldRole {
+	var room [32]byte
+	letters := room[:0]
+	for _, c := range name[:min(len(name), len(room))] {
+		if c != '_' && c != '-' {
+			letters = append(letters, c|0x20) // in lower case
+		}
+	}
+	switch string(letters) {
+	case "idempotencykey", "idempotencytoken", "clienttoken", "clientrequesttoken", "messagededuplicationid":
+		return keyField
+	case "", "ts", "sig", "attempt", "retry", "retrycount", "xamzdate", "xgoogdate", "xamzsecuritytoken":
+		return freshField
+	}
+	for _, suffix := range [...]string{"nonce", "timestamp", "signature"} {
+		if bytes.HasSuffix(letters, []byte(suffix)) {
+			return freshField
+		}
+	}
+	return plainField
+}
+
+// looksGenerated reports whether a word could be a time, a UUID or a random value.
+func looksGenerated(word []byte) bool {
+	long := len(word) >= 20 || len(word) >= 8 && bytes.ContainsAny(word, "0123456789")
+	return long && bytes.IndexByte(word, '@') < 0 && !bytes.Contains(word, []byte("%40"))
+}
+
+// Operation returns the name of what a request asks for, if its path does not say, or "".
+func Operation(r *http.Request) string {
+	if target := r.Header["X-Amz-Target"]; len(target) > 0 {
+		return target[0][strings.LastIndexByte(target[0], '.')+1:]
+	}
+	if r.Header["Smithy-Protocol"] != nil {
+		return path.Base(r.URL.Path)
+	}
+	return ""
+}
+
+// harmlessOperations are the starts of the names of AWS's operations that may be repeated.
+var harmlessOperations = []string{
+	"Get", "List", "Describe", "Query", "Scan", "Search", "Receive", "BatchGet", "TransactGet", "AssumeRole",
+	"Delete", "PutItem", "BatchWriteItem",
+}
+
+// SafeToRepeat reports whether a request may take effect twice: by its method, or as
+// a POST that is known to be harmless. Those are a request for an OAuth token, a
+// GraphQL query, and AWS's reads, deletions and replacements.
+func SafeToRepeat(r *http.Request, body []byte) bool {
+	if IsIdempotent(r.Method) {
+		return true
+	}
+	operation := Operation(r)
+	if action, ok := bytes.CutPrefix(body, []byte("Action=")); ok {
+		operation = string(action[:min(len(action), 32)])
+	}
+	if operation != "" {
+		return slices.ContainsFunc(harmlessOperations, func(start string) bool { return strings.HasPrefix(operation, start) })
+	}
+	head := body[:min(len(body), 4096)]
+	return bytes.Contains(head, []byte("grant_type")) || strings.Contains(r.URL.Path, "graphql") && isGraphQLQuery(body)
+}
+
+func isGraphQLQuery(body []byte) bool {
+	_, document, _ := bytes.Cut(body, []byte(`"query":`))
+	document = bytes.TrimLeft(document, ` "\nt`) // JSON's escapes of white space
+	return bytes.HasPrefix(document, []byte("{")) || bytes.HasPrefix(document, []byte("query"))
+}
