@@ -22,6 +22,9 @@ const (
 	// These two are sought only in real clients: see Options.
 	InstantRetries FindingKind = "instant-retries"
 	OverdueRetries FindingKind = "overdue-retries"
+	// These two can be seen only from inside a client, by herdtest.
+	UnclosedResponses   FindingKind = "unclosed-responses"
+	IgnoredCancellation FindingKind = "ignored-cancellation"
 )
 
 // Evidence is what one detector saw. All but Count is about one example.
@@ -37,6 +40,10 @@ type Evidence struct {
 	// a PeakWindow for a wave, or the success with no disturbance.
 	Size   float64 `json:"size,omitempty"`
 	Normal float64 `json:"normal,omitempty"`
+	// Jitter says that a real client's waits were measured to be random, and
+	// ExactRetryAfter that those after a Retry-After were all alike.
+	Jitter          bool `json:"jitter,omitempty"`
+	ExactRetryAfter bool `json:"exact_retry_after,omitempty"`
 	// Example is a call that shows it, and Attempt the number of the attempt to
 	// look at, or 0.
 	Example *Trace `json:"example,omitempty"`

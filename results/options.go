@@ -36,5 +36,6 @@ type Options struct {
 type Sent struct {
 	// Number counts the call's attempts from 1.
 	Number int
+	Step   int // as in Attempt
 	At     time.Duration
 }

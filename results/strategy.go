@@ -118,11 +118,14 @@ type Counts struct {
 	// EndingSeconds sums the time from arrival to the ending, for each outcome.
 	EndingSeconds PerOutcome[float64] `json:"ending_seconds"`
 
+	// FurtherSteps counts the requests for something else that calls made after their
+	// first, such as for a second page. They are first attempts, not retries.
+	FurtherSteps int64 `json:"further_steps,omitempty"`
 	Retries      int64 `json:"retries"`
 	CallsRetried int64 `json:"calls_retried"`
 	EarlyRetries int64 `json:"early_retries"`
-	// Throttled counts attempts answered 429, and Failures all others that got no
-	// real answer. Hinted counts the 429s that carried Retry-After.
+	// Throttled counts attempts answered 429 or rejected by a limit, and Failures all
+	// others that got no real answer. Hinted counts the throttled ones that carried Retry-After.
 	Throttled int64 `json:"throttled"`
 	Hinted    int64 `json:"hinted"`
 	Failures  int64 `json:"failures"`
@@ -140,6 +143,8 @@ type Counts struct {
 	WastedSeconds  float64 `json:"wasted_seconds"`
 	Commits        int64   `json:"commits"`
 	Duplicates     int64   `json:"duplicates"`
+	// PossibleDuplicates counts the commits that may be duplicates, or other users' writes.
+	PossibleDuplicates int64 `json:"possible_duplicates,omitempty"`
 }
 
 // Add adds o to c.
@@ -150,6 +155,7 @@ func (c *Counts) Add(o *Counts) {
 		c.Outcomes[i] += o.Outcomes[i]
 		c.EndingSeconds[i] += o.EndingSeconds[i]
 	}
+	c.FurtherSteps += o.FurtherSteps
 	c.Retries += o.Retries
 	c.CallsRetried += o.CallsRetried
 	c.EarlyRetries += o.EarlyRetries
@@ -168,6 +174,7 @@ func (c *Counts) Add(o *Counts) {
 	c.WastedSeconds += o.WastedSeconds
 	c.Commits += o.Commits
 	c.Duplicates += o.Duplicates
+	c.PossibleDuplicates += o.PossibleDuplicates
 }
 
 // Total returns the sum of the trials' counts.

@@ -27,6 +27,8 @@ type Timeline struct {
 	// attempts they took.
 	Outcomes PerOutcome[[]int64] `json:"outcomes"`
 	Spent    []int64             `json:"spent"`
+	// Steps counts those calls' further steps. It is nil if there were none.
+	Steps []int64 `json:"steps,omitempty"`
 	// Latency has one histogram of real answers for every LatencySteps steps.
 	Latency []Histogram `json:"latency"`
 }
@@ -70,6 +72,9 @@ func (t *Timeline) series() []*[]int64 {
 	all := []*[]int64{&t.First, &t.Retries, &t.Early, &t.Throttled, &t.Failures, &t.Peak, &t.RetryPeak, &t.Spent}
 	for i := range t.Outcomes {
 		all = append(all, &t.Outcomes[i])
+	}
+	if t.Steps != nil {
+		all = append(all, &t.Steps)
 	}
 	return all
 }
@@ -153,6 +158,9 @@ func (t *Timeline) Add(other *Timeline) {
 		other.coarsen()
 	}
 	t.Resize(max(t.Len(), other.Len()))
+	if other.Steps != nil {
+		t.Steps = resized(t.Steps, t.Len())
+	}
 	mine := t.series()
 	for s, theirs := range other.series() {
 		for i, value := range *theirs {

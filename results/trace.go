@@ -22,6 +22,9 @@ type Attempt struct {
 	Sent  time.Duration `json:"sent"`
 	Ended time.Duration `json:"ended"`
 	Answer
+	// Step is 0 for the call's first request and its retries. Each request for
+	// something else, such as a further page, takes the next number.
+	Step int `json:"step,omitempty"`
 	// Key stands for the idempotency key, and is 0 without one. It is never the
 	// key itself.
 	Key uint64 `json:"key,omitempty,string"`
@@ -39,6 +42,8 @@ type Answer struct {
 	// RetryAfter is what the response asked for, if Hinted.
 	RetryAfter time.Duration `json:"retry_after,omitempty"`
 	Hinted     bool          `json:"hinted,omitempty"`
+	// Limited says that one of the provider's limits rejected the attempt, whatever the Status.
+	Limited bool `json:"limited,omitempty"`
 }
 
 // OK reports whether the answer is a real one.

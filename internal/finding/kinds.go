@@ -114,4 +114,20 @@ var Kinds = []Kind{
 			return f.ofCalls() + " retried a 400, 401, 403, 404 or 422, which says that the request itself is at fault."
 		},
 	},
+	{
+		Name:  results.UnclosedResponses,
+		Title: "Responses left open",
+		Fix:   "Close the body of every response, failed ones too, before the next attempt.",
+		Describe: func(f Facts) string {
+			return fmt.Sprintf("The client neither read to the end nor closed %s. Each holds a connection.", f.overSeeds("failed response"))
+		},
+	},
+	{
+		Name:  results.IgnoredCancellation,
+		Title: "Waiting after the context has ended",
+		Fix:   "End each wait as soon as the call's context ends: select on ctx.Done() beside the timer.",
+		Describe: func(f Facts) string {
+			return fmt.Sprintf("When their context was cancelled, %s went on waiting, for up to %s.", f.overSeeds("test call"), render.Seconds(f.Size))
+		},
+	},
 }

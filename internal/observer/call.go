@@ -6,7 +6,6 @@ import (
 
 	"github.com/herdlab/herdlab/internal/recorder"
 	"github.com/herdlab/herdlab/internal/timers"
-	"github.com/herdlab/herdlab/results"
 )
 
 const (
@@ -22,20 +21,15 @@ type call struct {
 	timer  timers.Handle  // its place in callRecorder.idle
 	open   int            // attempts without an answer
 
-	// Of its first attempt.
-	step, content, key uint64
-	severalSteps       bool
-
-	// The latest attempt is nil once it has ended, and its answer is then kept.
-	latest   *Attempt
-	answer   results.Answer
-	answered time.Duration
-
-	committed  bool
-	commitKeys []uint64 // only with Options.HonourKeys
+	// step is that of the latest attempt, and steps holds the latest maxSteps in order.
+	*step
+	steps []*step
+	// These spare a call of one step two allocations.
+	firstStep step
+	room      [1]*step
 
 	// Set by inferredCalls.
-	name uint64 // its key in byName, or 0
+	names callNames // its keys in byName
 
 	// Set by reportedCalls.
 	number int64
@@ -48,36 +42,33 @@ type callRecorder struct {
 	recorder   *recorder.Recorder
 	honourKeys bool
 	// idle holds the calls that wait for another attempt, by when they stop waiting.
-	idle timers.Queue[*call]
-	// severalSteps counts the calls whose attempts went to more than one step.
-	severalSteps int64
+	idle    timers.Queue[*call]
+	commits commits
+	waits   waits
+	// sendsLookalikes says that the client has made requests in one call that differ only
+	// in a generated value, with nothing to retry. lookalikes counts those that followed a failure.
+	sendsLookalikes bool
+	lookalikes      int64
 }
 
-// send notes an attempt of c, which may be nil.
-func (r *callRecorder) send(c *call, a *Attempt) {
-	a.call = c
+// send notes an attempt of a step of c. Both are nil if the call is not known.
+func (r *callRecorder) send(c *call, s *step, a *Attempt) {
+	a.call, a.step = c, s
 	if c == nil {
 		a.sent = r.recorder.Send(nil, a.Arrived, 0)
 		return
 	}
 	r.idle.Stop(&c.timer)
-	if c.step == 0 {
-		c.step, c.content, c.key = a.step, a.content, a.key
-	}
-	key := a.key
-	if a.step != c.step {
-		key = c.key // another step rightly has another key
-		if !c.severalSteps {
-			c.severalSteps = true
-			r.severalSteps++
-		}
-	}
-	if c.latest != nil {
-		c.latest.nextArrived = a.Arrived
+	if s.latest != nil {
+		s.latest.nextArrived = a.Arrived
+	} else if s.sent > 0 && s.failed() {
+		r.waits.note(s.sent, s.answer, a.Arrived-s.answered)
 	}
 	c.open++
-	c.latest = a
-	a.sent = r.recorder.Send(c.record, a.Arrived, key)
+	c.step = s
+	s.sent++
+	s.latest = a
+	a.sent = r.recorder.SendStep(c.record, a.Arrived, a.key, s.number)
 }
 
 // receive notes an attempt's result.
@@ -92,29 +83,38 @@ func (r *callRecorder) receive(a *Attempt) {
 	if c := a.call; c != nil {
 		record = c.record
 		c.open--
-		if c.latest == a {
-			c.latest = nil
-			c.answer, c.answered = result.Answer, ended
+		if s := a.step; s.latest == a {
+			s.latest = nil
+			s.answer, s.answered = result.Answer, ended
 		}
 	}
 	if !result.Stopped {
 		r.recorder.Receive(record, a.sent, ended, result.Answer)
 	}
-	r.work(a, result.Route, result.Work)
+	r.work(a, result)
 }
 
 // work notes the provider's side of an attempt, which may outlast its call.
-func (r *callRecorder) work(a *Attempt, route *Route, work recorder.Work) {
-	c := a.call
-	if work.Committed && c != nil && r.honourKeys && a.key != 0 {
-		work.Committed = !slices.Contains(c.commitKeys, a.key)
-		c.commitKeys = append(c.commitKeys, a.key)
+func (r *callRecorder) work(a *Attempt, result *Result) {
+	work, s := result.Work, a.step
+	safeToRepeat := a.safeToRepeat || result.Route != nil && result.Route.Harmless
+	if s != nil && safeToRepeat {
+		s.first.safeToRepeat = true
 	}
-	if work.Committed && c != nil && a.step == c.step && !route.safeToRepeat(a.Method) {
-		work.Duplicate = c.committed
-		c.committed = true
-		if c.record != nil {
-			r.recorder.Commit(c.record, a.sent.Number)
+	if work.Committed && s != nil && a.key != 0 && (r.honourKeys || a.keyInField) {
+		work.Committed = !slices.Contains(s.commitKeys, a.key)
+		s.commitKeys = append(s.commitKeys, a.key)
+	}
+	if work.Committed && !safeToRepeat {
+		if s != nil {
+			work.Duplicate = s.committed
+			s.committed = true
+			if record := a.call.record; record != nil {
+				r.recorder.Commit(record, a.sent.Number)
+			}
+		}
+		if !work.Duplicate {
+			r.commits.note(a, result.Answer.OK())
 		}
 	}
 	r.recorder.Work(work)

@@ -25,15 +25,17 @@ type inferredCalls struct {
 	delayed []event // a ring
 	oldest  int     // in delayed
 
-	byName    map[uint64]*call // by what the client said: its header, trace or idempotency key
+	byName    map[uint64]*call // by what the client said: see callNames
 	byRequest map[uint64]*call // the latest call with each content
-	begun     int64
+	// failedShapes holds when a request with a generated value in it last failed.
+	failedShapes recent[time.Duration]
+	begun        int64
 
 	// The retries that were joined, by what joined them.
-	byHeader, byMark, byTrace, byKey, byRepeat int64
+	byHeader, byMark, byInvocation, byTrace, byKey, byRepeat int64
 	// Repeats of a failed request that may or may not have been retries: those with
-	// no trace, and those with a new one.
-	doubtful, newTraces int64
+	// no trace, those with a new trace or invocation, and those that differ in a generated value.
+	doubtful, newTraces, similar int64
 	// evicted counts the failed calls that had to make room.
 	evicted int64
 }
@@ -66,6 +68,9 @@ func (j *inferredCalls) handle(e event) {
 	if e.ending {
 		j.receive(e.attempt)
 		j.awaitRetry(e.attempt)
+		if a := e.attempt; a.shape != a.content && !a.result.Answer.OK() {
+			j.failedShapes.put(a.shape, a.result.Ended)
+		}
 	} else {
 		j.join(e.attempt)
 	}
@@ -79,87 +84,108 @@ func (j *inferredCalls) join(a *Attempt) {
 		}
 		j.end(c)
 	}
-	name := callName(a)
-	c := j.find(a, name)
+	names := namesOf(a)
+	c := j.find(a, names)
 	if c == nil {
 		j.begun++
 		c = &call{record: j.recorder.Begin(j.begun, a.Arrived, a.write)}
 	}
-	if name != 0 && name != c.name {
-		j.forgetName(c)
-		c.name = name
-		j.byName[name] = c
+	for i, name := range names {
+		if name != 0 && name != c.names[i] {
+			j.forgetName(c, c.names[i])
+			c.names[i] = name
+			j.byName[name] = c
+		}
 	}
-	j.send(c, a)
+	// Only an Identity names a whole call. All else names one step, which counts as a call.
+	a.named = a.Identity.Call != 0
+	if a.named || c.step == nil {
+		j.send(c, j.stepOf(c, a), a)
+	} else {
+		j.send(c, c.step, a)
+	}
 	if a.history != nil && !a.history.shared {
-		j.byRequest[c.content] = c
+		j.byRequest[c.first.content] = c
 	}
 }
 
-// callName returns what the client itself says of an attempt's call, or 0. One
-// trace can hold many calls, so it names only repeats of one request.
-func callName(a *Attempt) uint64 {
-	switch {
-	case a.Identity.Call != 0:
-		return mix(a.Identity.Call, a.Identity.Luck)
-	case a.trace != 0:
-		return mix(a.trace, a.content)
-	case a.key != 0:
-		return mix(a.key, a.step)
+// callNames are what the client itself says of an attempt's call. Each may be 0.
+type callNames [3]uint64
+
+const (
+	idName = iota // its Identity, or else its invocation
+	traceName
+	keyName
+)
+
+func namesOf(a *Attempt) (names callNames) {
+	if a.Identity.Call != 0 {
+		names[idName] = mix(a.Identity.Call, a.Identity.Luck)
+		return names
 	}
-	return 0
+	if a.invocation != 0 {
+		names[idName] = mix(a.invocation, a.shape)
+	}
+	if a.trace != 0 { // one trace can hold many calls, so it names only repeats of one request
+		names[traceName] = mix(a.trace, a.content)
+	}
+	if a.key != 0 {
+		names[keyName] = mix(a.key, a.endpoint)
+	}
+	return names
 }
 
-// find returns the call that an attempt is a retry of, or nil.
-func (j *inferredCalls) find(a *Attempt, name uint64) *call {
-	c := j.byName[name]
+// find returns the call that an attempt belongs to, or nil.
+func (j *inferredCalls) find(a *Attempt, names callNames) *call {
+	c := j.byName[names[idName]]
 	switch {
 	case c == nil:
-		return j.findRepeated(a)
-	case a.Identity.Call != 0 && a.Identity.Number == 1:
+	case a.Identity.Call == 0:
+		j.byInvocation++
+		return c
+	case a.Identity.Number == 1:
 		return nil
-	case a.Identity.Call != 0 && a.Identity.Number == 0:
+	case a.Identity.Number == 0:
 		j.byMark++
-	case a.Identity.Call != 0:
-		j.byHeader++
-	case a.trace == 0:
-		j.byKey++
-	case c.failed() || a.key != 0 && a.key == c.key:
-		j.byTrace++
+		return c
 	default:
+		j.byHeader++
+		return c
+	}
+	traced := j.byName[names[traceName]]
+	if traced != nil && (traced.failed() || traced.resends(a)) {
+		j.byTrace++
+		return traced
+	}
+	if c = j.byName[names[keyName]]; c != nil {
+		j.byKey++
+		return c
+	}
+	if traced != nil {
 		return nil
 	}
-	return c
+	return j.findRepeated(a)
 }
 
 // findRepeated returns the call that made the same request and failed, if the
 // attempt can be taken for its retry.
 func (j *inferredCalls) findRepeated(a *Attempt) *call {
 	if !a.afterFailure {
+		if failed, ok := j.failedShapes.get(a.shape); ok && a.history != nil && a.invocation == 0 && a.Arrived-failed < retryWindow {
+			j.similar++
+		}
 		return nil
 	}
-	c := j.byRequest[a.content]
-	switch {
-	case a.trace != 0 && a.key != 0 && c != nil && c.key == a.key:
-		j.byKey++
-		return c
-	case a.trace != 0:
-		j.newTraces++
-	case c != nil && c.failed() && j.repeats.isRetry(a.history, c.wouldBeFinding(a)):
+	switch c := j.byRequest[a.content]; {
+	case a.trace == 0 && c != nil && c.failed() && j.repeats.isRetry(a.history, c.wouldBeFinding(a)):
 		j.byRepeat++
 		return c
+	case a.trace != 0 || a.invocation != 0:
+		j.newTraces++
 	default:
 		j.doubtful++
 	}
 	return nil
-}
-
-// failed reports whether the client has had no real answer, and is not waiting for one.
-func (c *call) failed() bool {
-	if c.latest != nil {
-		return c.latest.result.Abandoned // the lookahead has seen its end
-	}
-	return !c.answer.OK()
 }
 
 // wouldBeFinding reports whether an attempt would be at fault as a retry of c.
@@ -167,34 +193,36 @@ func (c *call) wouldBeFinding(a *Attempt) bool {
 	if c.latest != nil {
 		return a.write
 	}
-	return c.committed || a.key != c.key || forbidsRetry(c.answer, a.Arrived-c.answered)
+	return c.committed || a.key != c.first.key || forbidsRetry(c.answer, a.Arrived-c.answered)
 }
 
 // awaitRetry has an attempt's call wait for its next attempt, if one could be joined to it.
 func (j *inferredCalls) awaitRetry(a *Attempt) {
 	switch c := a.call; {
 	case c.open > 0:
-	case !c.answer.OK() && (c.name != 0 || j.byRequest[c.content] == c):
+	case !c.answer.OK() && (c.names != callNames{} || j.byRequest[c.first.content] == c):
 		j.idle.Set(&c.timer, c.answered+retryWindow+min(c.answer.RetryAfter, time.Hour), c)
-	case c.name != 0 && (a.key != 0 || a.Identity.Call != 0):
-		// The client may have given up just as the answer left.
+	case c.names[idName] != 0 || c.names[keyName] != 0 || c.names[traceName] != 0 && !c.first.safeToRepeat:
+		// The client, or a gateway in front of it, may have given up before the answer came.
 		j.idle.Set(&c.timer, c.answered+successWindow, c)
 	default:
 		j.end(c)
 	}
 }
 
-func (j *inferredCalls) forgetName(c *call) {
-	if c.name != 0 && j.byName[c.name] == c {
-		delete(j.byName, c.name)
+func (j *inferredCalls) forgetName(c *call, name uint64) {
+	if name != 0 && j.byName[name] == c {
+		delete(j.byName, name)
 	}
 }
 
 // end gives a call the outcome of its last attempt, and releases it.
 func (j *inferredCalls) end(c *call) {
-	j.forgetName(c)
-	if j.byRequest[c.content] == c {
-		delete(j.byRequest, c.content)
+	for _, name := range c.names {
+		j.forgetName(c, name)
+	}
+	if j.byRequest[c.first.content] == c {
+		delete(j.byRequest, c.first.content)
 	}
 	outcome := results.Failed
 	switch {
@@ -222,6 +250,7 @@ func (j *inferredCalls) finish() (joined bool, notes []string) {
 	}{
 		{j.byHeader, "by the Herdlab-Attempt header"},
 		{j.byMark, "by their call's own value"},
+		{j.byInvocation, "by the SDK's invocation id"},
 		{j.byTrace, "by traceparent"},
 		{j.byKey, "by Idempotency-Key"},
 		{j.byRepeat, "as the same request after a failure"},
@@ -233,10 +262,13 @@ func (j *inferredCalls) finish() (joined bool, notes []string) {
 	}
 	if retries > 0 {
 		notes = append(notes, "Retries were recognised: "+render.Join(ways)+".")
-	} else if j.repeats.failures > 0 && j.doubtful+j.newTraces == 0 {
+	} else if j.repeats.failures > 0 && j.doubtful+j.newTraces+j.similar == 0 {
 		notes = append(notes, "No failed request came again. A retry with another URL or body would count as a first attempt.")
 	}
-	if j.byTrace == 0 {
+	if retries == 0 {
+		j.doubtful += j.similar // the client may put a new nonce in each attempt
+	}
+	if j.byTrace+j.byInvocation == 0 {
 		j.doubtful += j.newTraces // the client may start a new trace for each attempt
 	}
 	joined = j.doubtful*10 <= retries

@@ -40,6 +40,8 @@ type Options struct {
 	// HonourKeys counts a call's commits under one idempotency key as one, for a
 	// provider that itself ignores keys.
 	HonourKeys bool
+	// InMemory says that time is virtual, so that waits are measured exactly.
+	InMemory bool
 }
 
 // Observer records one trial at one provider. It is safe for concurrent use, and may
@@ -83,8 +85,13 @@ type Attempt struct {
 	ordinal      int  // among the arrivals of the same request
 	afterFailure bool // the same request had just failed
 
+	// named says that a driver or an Identity names its call, and mayRepeat that it
+	// could be a retry, though it counts as a further step.
+	named, mayRepeat bool
+
 	// Set by callRecorder.
 	call        *call
+	step        *step
 	sent        results.Sent
 	nextArrived time.Duration // when its call's next attempt came, or 0
 }
@@ -98,6 +105,10 @@ func New(s *results.Scenario, options Options) *Observer {
 		skew:       options.Skew,
 		start:      realtime.Monotonic(cmp.Or(options.Start, time.Now())),
 		calls:      &callRecorder{recorder: recorder.New(s, options.Options), honourKeys: options.HonourKeys},
+	}
+	o.calls.waits = waits{noise: socketNoise, series: map[waitKind]*waitSeries{}}
+	if options.InMemory {
+		o.calls.waits.noise = time.Millisecond
 	}
 	if options.Sees.Calls {
 		o.reported = &reportedCalls{callRecorder: o.calls, byNumber: map[int64]*call{}}
@@ -198,8 +209,8 @@ func (o *Observer) Worked(a *Attempt, seen server.Observation) {
 	if a.ignored {
 		return
 	}
-	route := o.routes.find(seen.Endpoint, a.Method)
-	o.locked(func() { o.calls.work(a, route, route.work(&seen.Report)) })
+	result := o.ResultOf(a, seen)
+	o.locked(func() { o.calls.work(a, &result) })
 }
 
 // Counts returns the figures so far, for a view of progress. It needs Sees.Calls.
@@ -253,9 +264,28 @@ func (o *Observer) Finish(at time.Duration) Record {
 	o.finished = true
 	joined, notes := o.joiner.finish()
 	strategy := o.calls.recorder.Finish(at)
-	strategy.Sees.Joined = joined
-	if o.early > 0 {
-		notes = append(notes, fmt.Sprintf("%s came before time zero, and count in no figure.", render.Plural(o.early, "attempt")))
+	trial := &strategy.Trials[0]
+	note := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
+	if trial.FurtherSteps > 0 {
+		note("Beyond each call's first request, the client made %s, such as for another page, a token or a poll. Those are not retries, and amplification is per request.",
+			render.Plural(trial.FurtherSteps, "further request"))
 	}
+	if n := o.calls.lookalikes; n > 0 {
+		joined = joined && trial.Retries > 0
+		note("%s followed a failure and differed from it only in an id or a nonce, so may or may not have been retries.", render.Plural(n, "further request"))
+	}
+	trial.PossibleDuplicates = o.calls.commits.possibleDuplicates(trial.Retries)
+	if n := trial.PossibleDuplicates; n > 0 {
+		note("%s repeated an earlier one, and could not be told from another user's, so there may be more duplicates than were counted. "+
+			"To tell, send one traceparent with all the attempts of a call.", render.Plural(n, "write"))
+	}
+	if o.early > 0 {
+		note("No figure counts the %s before time zero.", render.Plural(o.early, "attempt"))
+	}
+	strategy.Sees.Joined = joined
+	if !joined {
+		trial.MostAttempts = 0
+	}
+	o.calls.waits.describe(strategy.Evidence)
 	return Record{Strategy: strategy, Notes: notes, Ignored: o.ignored}
 }

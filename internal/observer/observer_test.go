@@ -106,7 +106,7 @@ func TestAttemptsAfterTheCallHasEnded(t *testing.T) {
 			Options: results.Options{Sees: results.Observed{Calls: true}},
 			CallOf:  func(*http.Request, []byte) int64 { return 1 },
 		})
-		s := provider(t, "latency: 0s", o)
+		s := provider(t, "{latency: 0s, faults: [{kind: status, status: 500}]}", o)
 		defer s.Close()
 		o.Begin(1, 0, 0)
 		send(t, s, "GET", "/")

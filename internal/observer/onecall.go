@@ -30,6 +30,7 @@ func NewOneCall(options Options, accept func(r *http.Request, body []byte) bool)
 		return 1
 	}
 	c.Observer = New(&results.Scenario{Deadline: 24 * time.Hour}, options) // no answer is late
+	c.byEndpoint = true
 	return c
 }
 

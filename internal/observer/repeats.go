@@ -1,7 +1,6 @@
 package observer
 
 import (
-	"slices"
 	"time"
 
 	"github.com/herdlab/herdlab/internal/recorder"
@@ -15,15 +14,13 @@ const (
 	successWindow = 10 * time.Second
 	// longestChain is the most failures in a row that are believed to be of one call.
 	longestChain = 30
-	// generation is how many of the latest distinct requests are sure to be remembered.
-	generation = 50_000
 )
 
 // repeats gathers evidence on whether the same request after a failure is a retry, or
 // another user who wants the same thing. Nobody retries a success, so how often
 // requests come again after one shows how often that is chance.
 type repeats struct {
-	newer, older map[uint64]*requestHistory
+	histories recent[*requestHistory]
 	// Distinct requests that succeeded, and those of them that soon came again.
 	successes, afterSuccess int64
 	// Failures, the repeats that followed one, and those repeats that would be findings as retries.
@@ -34,32 +31,22 @@ type repeats struct {
 type requestHistory struct {
 	shared    bool // several calls are known to make it
 	succeeded bool // ever
-	keptKey   bool // it has been resent with the same idempotency key
+	keptKey   bool // it has been resent with the same idempotency key or invocation
 	arrivals  int
 	chain     int // repeats in a row that followed a failure
 	// Of the latest arrival. The answer is open until it has ended.
-	key, trace uint64
-	answer     results.Answer
-	ended      time.Duration
-	committed  bool
+	key, trace, invocation uint64
+	answer                 results.Answer
+	ended                  time.Duration
+	committed              bool
 }
 
 func (r *repeats) historyOf(content uint64) *requestHistory {
-	if h := r.newer[content]; h != nil {
-		return h
-	}
-	h := r.older[content]
-	if h == nil {
+	h, ok := r.histories.get(content)
+	if !ok {
 		h = new(requestHistory)
 	}
-	if len(r.newer) >= generation {
-		r.newer, r.older = r.older, r.newer
-		clear(r.newer)
-	}
-	if r.newer == nil {
-		r.newer = map[uint64]*requestHistory{}
-	}
-	r.newer[content] = h
+	r.histories.put(content, h)
 	return h
 }
 
@@ -69,7 +56,7 @@ func (r *repeats) arrive(a *Attempt) {
 	a.history, a.ordinal = h, h.arrivals
 	switch gap := a.Arrived - h.ended; {
 	case h.arrivals == 1:
-	case a.key != 0 && a.key == h.key:
+	case a.key != 0 && a.key == h.key, a.invocation != 0 && a.invocation == h.invocation:
 		h.keptKey = true
 	case h.answer.OK():
 		h.chain = 0
@@ -91,7 +78,7 @@ func (r *repeats) arrive(a *Attempt) {
 			}
 		}
 	}
-	h.key, h.trace = a.key, a.trace
+	h.key, h.trace, h.invocation = a.key, a.trace, a.invocation
 	h.answer = results.Answer{}
 }
 
@@ -113,8 +100,7 @@ func (r *repeats) complete(a *Attempt) {
 
 // forbidsRetry reports whether a retry this long after the answer would be a finding.
 func forbidsRetry(answer results.Answer, gap time.Duration) bool {
-	permanent := recorder.PermanentStatuses()
-	return gap < answer.RetryAfter || slices.Contains(permanent[:], answer.Status)
+	return gap < answer.RetryAfter || recorder.IsPermanent(answer)
 }
 
 // isRetry reports whether a repeat after a failure is a retry. Where users do repeat

@@ -1,7 +1,6 @@
 package observer
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -55,18 +54,21 @@ func (r *reportedCalls) end(number int64, at time.Duration, outcome results.Outc
 
 func (r *reportedCalls) arrive(a *Attempt) {
 	c := r.byNumber[a.Call]
+	var s *step
 	switch {
 	case c != nil:
 		r.joined++
 		r.background = r.background || c.ended
 		r.record(c, a.write)
+		a.named = true
+		s = r.stepOf(c, a)
 	case a.Call == 0:
 		r.unnamed++
 	default:
 		r.late++
 		r.background = true
 	}
-	r.send(c, a)
+	r.send(c, s, a)
 }
 
 func (r *reportedCalls) complete(a *Attempt) {
@@ -100,10 +102,6 @@ func (r *reportedCalls) finish() (joined bool, notes []string) {
 		notes = append(notes, share+" could not be joined to a call, so which were retries is unknown, and amplification is from totals.")
 	case unjoined > 0:
 		notes = append(notes, share+" belonged to no known call, and count as first attempts.")
-	}
-	if r.severalSteps > 0 {
-		notes = append(notes, fmt.Sprintf("%s used more than one of the provider's endpoints. Every attempt after a call's first counts as a retry.",
-			render.Plural(r.severalSteps, "call")))
 	}
 	return joined, notes
 }

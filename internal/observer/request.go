@@ -36,12 +36,19 @@ type Request struct {
 	// Method is a standard one, or OTHER.
 	Method string
 
-	write bool
-	step  uint64 // the method and the path
-	key   uint64 // a write's idempotency key
+	write, safeToRepeat bool
+	bodiless            bool
+	stamped             bool // its body has a nonce, a timestamp or the like
+
+	endpoint uint64 // the method, the path and any operation that a header names
+	// content is all that a retry would repeat, and shape that without generated values:
+	// see [request.Digest]. Where calls are inferred, both include the sender.
+	content, shape uint64
+	key            uint64 // a write's idempotency key
+	keyInField     bool   // the key is in the body or the query, where the provider does not look
 	// These are set only where calls are inferred.
-	content uint64 // the sender, step, query and body: all that a retry would repeat
-	trace   uint64 // the trace of the traceparent header
+	trace      uint64 // the trace of the traceparent header
+	invocation uint64 // what an SDK sends with all the attempts of one operation
 }
 
 // classifier reads requests. It is safe for concurrent use.
@@ -49,6 +56,8 @@ type classifier struct {
 	seed   maphash.Seed
 	callOf func(*http.Request, []byte) int64
 	infers bool
+	// byEndpoint takes all of a call's requests to one endpoint to be for the same thing.
+	byEndpoint bool
 	// senderHeaders tell one user's requests from another's.
 	senderHeaders []string
 }
@@ -58,10 +67,10 @@ func newClassifier(options *Options) classifier {
 		seed:          maphash.MakeSeed(),
 		callOf:        options.CallOf,
 		infers:        !options.Sees.Calls,
-		senderHeaders: []string{"Authorization", "Cookie", "User-Agent", server.APIKeyHeader, server.UserHeader, server.IPHeader},
+		senderHeaders: []string{"Cookie", "User-Agent", server.APIKeyHeader, server.UserHeader, server.IPHeader},
 	}
-	if options.APIKeyHeader != "" {
-		c.senderHeaders = append(c.senderHeaders, http.CanonicalHeaderKey(options.APIKeyHeader))
+	if name := http.CanonicalHeaderKey(options.APIKeyHeader); name != "" && name != "Authorization" {
+		c.senderHeaders = append(c.senderHeaders, name)
 	}
 	return c
 }
@@ -69,31 +78,43 @@ func newClassifier(options *Options) classifier {
 // Classify reads a request. A driver may set the result's Call or Identity before Arrive.
 func (c *classifier) Classify(r *http.Request, body []byte) Request {
 	req := Request{
-		Method: standardMethod(r.Method),
-		write:  request.IsWrite(r.Method),
-		step:   mix(c.hash(r.Method), c.hash(r.URL.Path)),
+		Method:       standardMethod(r.Method),
+		write:        request.IsWrite(r.Method),
+		safeToRepeat: request.SafeToRepeat(r, body),
+		bodiless:     len(body) == 0,
+		endpoint:     mix(mix(c.hash(r.Method), c.hash(r.URL.Path)), c.hash(request.Operation(r))),
 	}
+	var digest request.Digest
+	if !c.byEndpoint {
+		digest.Add([]byte(r.URL.RawQuery))
+		digest.Stamped = false
+		digest.Add(body)
+	}
+	req.stamped = digest.Stamped
 	if req.write {
 		req.key = c.hash(request.IdempotencyKey(r.Header))
+		if req.key == 0 && digest.Key != nil {
+			req.key, req.keyInField = maphash.Bytes(c.seed, digest.Key), true
+		}
 	}
 	if c.callOf != nil {
 		req.Call = c.callOf(r, body)
 	}
+	scope := mix(req.endpoint, c.hash(header(r, "Range")))
 	if c.infers {
 		req.Identity, _ = attemptid.Parse(header(r, server.AttemptHeader))
 		req.trace = c.hash(traceID(header(r, TraceHeader)))
-		req.content = mix(mix(req.step, c.sender(r)), c.hash(r.URL.RawQuery))
-		if len(body) > 0 {
-			req.content = mix(req.content, maphash.Bytes(c.seed, body))
-		}
+		req.invocation = c.hash(cmp.Or(header(r, "Amz-Sdk-Invocation-Id"), header(r, "X-Ms-Client-Request-Id")))
+		scope = mix(scope, c.sender(r))
 	}
+	req.content, req.shape = mix(scope, digest.Content), mix(scope, digest.Shape)
 	return req
 }
 
 // sender returns a hash of who sent a request.
 func (c *classifier) sender(r *http.Request) uint64 {
 	host, _, _ := net.SplitHostPort(r.RemoteAddr)
-	sender := c.hash(host)
+	sender := mix(c.hash(host), c.hash(request.Credential(header(r, "Authorization"), r.URL.RawQuery)))
 	for _, name := range c.senderHeaders {
 		sender = mix(sender, c.hash(header(r, name)))
 	}

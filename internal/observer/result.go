@@ -29,7 +29,7 @@ type Result struct {
 // as a proxy does, amends the result before Complete.
 func (o *Observer) ResultOf(a *Attempt, seen server.Observation) Result {
 	route := o.routes.find(seen.Endpoint, a.Method)
-	result := Result{Answer: providerAnswer(&seen.Response), Work: route.work(&seen.Report), Route: route}
+	result := Result{Answer: providerAnswer(seen.Attempt), Work: route.work(&seen.Report), Route: route}
 	switch {
 	case !seen.Left.IsZero():
 		return o.Unanswered(result, seen.Left)
@@ -68,8 +68,10 @@ func AnswerOf(status int, header http.Header) results.Answer {
 }
 
 // providerAnswer returns what the client got from the provider itself.
-func providerAnswer(res *fakeprovider.Response) results.Answer {
+func providerAnswer(a *fakeprovider.Attempt) results.Answer {
+	res := &a.Response
 	answer := results.Answer{Status: res.Status, RetryAfter: res.RetryAfter.Wait, Hinted: res.RetryAfter.Valid}
+	answer.Limited = a.Report.Cause == fakeprovider.Limited
 	switch res.Failure {
 	case fakeprovider.Intact:
 	case fakeprovider.ConnRefused, fakeprovider.ConnTimeout:

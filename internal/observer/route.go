@@ -6,7 +6,6 @@ import (
 	"github.com/herdlab/herdlab/fakeprovider"
 	"github.com/herdlab/herdlab/internal/keyhash"
 	"github.com/herdlab/herdlab/internal/recorder"
-	"github.com/herdlab/herdlab/internal/request"
 	"github.com/herdlab/herdlab/internal/tally"
 )
 
@@ -21,11 +20,6 @@ type Route struct {
 	// Status and Header are those of its response. With no Status the provider's own stands.
 	Status int
 	Header http.Header
-}
-
-// safeToRepeat reports whether a write may take effect twice. The route may be nil.
-func (r *Route) safeToRepeat(method string) bool {
-	return request.IsIdempotent(method) || r != nil && r.Harmless
 }
 
 // work returns the provider's side of an attempt. The route may be nil.
@@ -57,6 +51,9 @@ func (t routeTable) find(endpoint uint64, method string) *Route {
 		if r.Method == "" || r.Method == method {
 			return r
 		}
+	}
+	if method == http.MethodHead {
+		return t.find(endpoint, http.MethodGet)
 	}
 	return nil
 }

@@ -56,7 +56,8 @@ type (
 	endListener interface {
 		ended(t *results.Trace)
 	}
-	// retriedListener is told of each call with several attempts, when it is released.
+	// retriedListener is told of each call that was retried, when it is released. It gets
+	// each step that was retried as a trace of its own.
 	retriedListener interface {
 		retried(t *results.Trace)
 	}
@@ -77,6 +78,26 @@ func (l *listeners) add(listener any) {
 	subscribe(&l.decision, listener)
 	subscribe(&l.end, listener)
 	subscribe(&l.retried, listener)
+}
+
+func (r *Recorder) tellRetried(c *Call) {
+	for step := range len(c.further) + 1 {
+		t := &c.trace
+		if c.step(step).sent == 1 {
+			continue
+		}
+		if c.further != nil {
+			t = copyTrace(nil, t)
+			t.Attempts = slices.DeleteFunc(t.Attempts, func(a results.Attempt) bool { return a.Step != step })
+			t.Sent = c.step(step).sent
+			t.Write = t.Write || slices.ContainsFunc(t.Attempts, func(a results.Attempt) bool { return a.Key != 0 })
+		}
+		if len(t.Attempts) > 1 { // or the step lies beyond the TraceLimit
+			for _, l := range r.listeners.retried {
+				l.retried(t)
+			}
+		}
+	}
 }
 
 func subscribe[T any](list *[]T, listener any) {

@@ -54,7 +54,11 @@ func TestFindingsInOneCall(t *testing.T) {
 			hinted(c)
 			c.Decisions = []results.Decision{{At: 51 * ms, Kind: results.Hedged}}
 		}), ""},
-		"a re-check":          {change(call(0, 404, 50*ms), func(c *results.Trace) { c.Ended = ms }), ""},
+		"a re-check": {change(call(0, 404, 50*ms), func(c *results.Trace) {
+			c.Ended = ms
+			c.Decisions = []results.Decision{{At: ms, Kind: results.RecheckQueued}}
+		}), ""},
+		"after its caller":    {change(call(0, 404, 50*ms), func(c *results.Trace) { c.Ended = ms }), results.PermanentRetries},
 		"a 401":               {call(0, 401, sec), results.PermanentRetries},
 		"an overlapping 401":  {change(call(0, 401, sec), func(c *results.Trace) { c.Attempts[0].Ended = c.Ended }), ""},
 		"a 403 that invites":  {change(call(0, 403, sec), hinted), ""},

@@ -45,13 +45,31 @@ const defaultTraceLimit = 100
 
 // Call is a Recorder's note of one call, valid from Begin to Release.
 type Call struct {
-	trace results.Trace
-	slot  int // in Recorder.open
-	ended bool
+	trace    results.Trace
+	slot     int // in Recorder.open
+	ended    bool
+	retried  bool
+	first    step
+	further  []step
+	pickedBy []*pendingExample
+	room     [2]results.Attempt // for trace.Attempts, until it needs more
+}
+
+// step is a Recorder's note of one request of a call, with its retries.
+type step struct {
+	sent int
 	// notBefore is the latest time that a Retry-After has asked for.
 	notBefore time.Duration
-	pickedBy  []*pendingExample
-	room      [2]results.Attempt // for trace.Attempts, until it needs more
+}
+
+func (c *Call) step(number int) *step {
+	if number == 0 {
+		return &c.first
+	}
+	if number > len(c.further) {
+		c.further = append(c.further, step{})
+	}
+	return &c.further[number-1]
 }
 
 // New returns a recorder for one trial of s.
@@ -97,7 +115,9 @@ func (r *Recorder) Begin(number int64, due time.Duration, write bool) *Call {
 	}
 	c.slot = len(r.open)
 	c.ended = false
-	c.notBefore = 0
+	c.retried = false
+	c.first = step{}
+	c.further = nil
 	c.trace = results.Trace{
 		Number: number, Seed: r.trial.Seed, Write: write, Arrived: due,
 		Attempts: c.trace.Attempts[:0], Decisions: c.trace.Decisions[:0],
@@ -114,22 +134,30 @@ func (r *Recorder) Lag(lag time.Duration) { r.lag.Record(lag) }
 // must be reported in time order; one that is not counts as simultaneous with
 // the latest.
 func (r *Recorder) Send(c *Call, now time.Duration, key uint64) results.Sent {
+	return r.SendStep(c, now, key, 0)
+}
+
+// SendStep is Send for a call that may ask for several things. Steps are numbered
+// from 0 as they begin, and only a repeat of one is a retry.
+func (r *Recorder) SendStep(c *Call, now time.Duration, key uint64, step int) results.Sent {
 	r.lastSent = max(r.lastSent, now)
 	t := &r.timeline
 	i := t.Index(r.lastSent)
 	r.trial.Attempts++
 	t.Peak[i] = max(t.Peak[i], r.attempts.add(r.lastSent))
-	number, early := 1, false
+	number, inStep, early := 1, 1, false
 	if c != nil {
 		c.trace.Sent++
-		number, early = c.trace.Sent, now < c.notBefore
-		r.countAttempt(number)
+		s := c.step(step)
+		s.sent++
+		number, inStep, early = c.trace.Sent, s.sent, now < s.notBefore
+		r.countAttempt(inStep)
 		if number <= r.options.TraceLimit {
-			c.trace.Attempts = append(c.trace.Attempts, results.Attempt{Sent: now, Key: key, Early: early})
+			c.trace.Attempts = append(c.trace.Attempts, results.Attempt{Sent: now, Step: step, Key: key, Early: early})
 		}
 	}
 	var recentRetries int64
-	if number == 1 {
+	if inStep == 1 {
 		t.First[i]++
 	} else {
 		r.trial.Retries++
@@ -137,7 +165,8 @@ func (r *Recorder) Send(c *Call, now time.Duration, key uint64) results.Sent {
 		recentRetries = r.retries.add(r.lastSent)
 		t.RetryPeak[i] = max(t.RetryPeak[i], recentRetries)
 	}
-	if number == 2 {
+	if inStep == 2 && !c.retried {
+		c.retried = true
 		r.trial.CallsRetried++
 	}
 	if early {
@@ -147,10 +176,11 @@ func (r *Recorder) Send(c *Call, now time.Duration, key uint64) results.Sent {
 	for _, l := range r.listeners.send {
 		l.sent(c, r.lastSent, recentRetries)
 	}
-	return results.Sent{Number: number, At: now}
+	return results.Sent{Number: number, Step: step, At: now}
 }
 
-// countAttempt moves a call up in the count of calls by attempts.
+// countAttempt moves a call up in the count of calls by attempts, in which each further
+// step is a call of its own.
 func (r *Recorder) countAttempt(number int) {
 	r.trial.MostAttempts = max(r.trial.MostAttempts, int64(number))
 	if number > len(r.byAttempts) {
@@ -170,7 +200,7 @@ func (r *Recorder) Receive(c *Call, sent results.Sent, now time.Duration, answer
 	}
 	switch {
 	case ok, answer.Failure == results.Cancelled:
-	case answer.Status == http.StatusTooManyRequests:
+	case answer.Status == http.StatusTooManyRequests, answer.Limited:
 		i := r.timeline.Index(sent.At)
 		r.timeline.Throttled[i]++
 		r.trial.Throttled++
@@ -186,7 +216,8 @@ func (r *Recorder) Receive(c *Call, sent results.Sent, now time.Duration, answer
 		return
 	}
 	if answer.Hinted && !ok {
-		c.notBefore = max(c.notBefore, now+min(answer.RetryAfter, 1<<62))
+		s := c.step(sent.Step)
+		s.notBefore = max(s.notBefore, now+min(answer.RetryAfter, 1<<62))
 	}
 	if sent.Number <= r.options.TraceLimit {
 		a := &c.trace.Attempts[sent.Number-1]
@@ -264,16 +295,21 @@ func (r *Recorder) Release(c *Call) {
 	}
 	i := r.timeline.Index(c.trace.Arrived)
 	r.timeline.Spent[i] += int64(c.trace.Sent)
+	if n := int64(len(c.further)); n > 0 {
+		if r.timeline.Steps == nil {
+			r.timeline.Steps = make([]int64, r.timeline.Len())
+		}
+		r.timeline.Steps[i] += n
+		r.trial.FurtherSteps += n
+	}
 	r.samples.offer(&c.trace, r.options.Keep)
 	for _, example := range c.pickedBy {
 		example.copyIfPicked(c)
 	}
 	c.pickedBy = c.pickedBy[:0]
 	r.closing.released(&c.trace)
-	if c.trace.Sent > 1 {
-		for _, l := range r.listeners.retried {
-			l.retried(&c.trace)
-		}
+	if c.retried {
+		r.tellRetried(c)
 	}
 
 	last := r.open[len(r.open)-1]

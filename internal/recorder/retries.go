@@ -9,10 +9,11 @@ import (
 )
 
 // isRetry reports whether Attempts[i] was sent because an earlier one failed.
-// A hedge is not, nor is background work after the call has ended.
+// A hedge is not, nor is a layer's background work after the call has ended. A real
+// client has no known layers, and may well go on retrying after its caller has left.
 func isRetry(t *results.Trace, i int) bool {
 	sent, previous := t.Attempts[i].Sent, &t.Attempts[i-1]
-	if sent > t.Ended || previous.Open() || previous.Ended > sent {
+	if sent > t.Ended && len(t.Decisions) > 0 || previous.Open() || previous.Ended > sent {
 		return false
 	}
 	for j := range t.Decisions {
@@ -50,6 +51,13 @@ func earlyRetry(t *results.Trace) int {
 	return 0
 }
 
+// IsPermanent reports whether no retry of the same request can mend an answer. A
+// response with Retry-After has invited the retry, and a limit's rejection passes.
+func IsPermanent(a results.Answer) bool {
+	permanent := PermanentStatuses()
+	return a.Status >= http.StatusBadRequest && !a.Hinted && !a.Limited && slices.Contains(permanent[:], a.Status)
+}
+
 // PermanentStatuses returns the statuses that no retry of the same request can mend.
 func PermanentStatuses() [5]int {
 	return [...]int{
@@ -58,15 +66,10 @@ func PermanentStatuses() [5]int {
 	}
 }
 
-// permanentRetry finds a retry after one of the PermanentStatuses. A response
-// with Retry-After has invited the retry.
+// permanentRetry finds a retry after a permanent error.
 func permanentRetry(t *results.Trace) int {
 	for i := 1; i < len(t.Attempts); i++ {
-		previous := &t.Attempts[i-1]
-		if previous.Status < http.StatusBadRequest || previous.Status >= http.StatusInternalServerError || previous.Hinted {
-			continue
-		}
-		if permanent := PermanentStatuses(); slices.Contains(permanent[:], previous.Status) && isRetry(t, i) {
+		if IsPermanent(t.Attempts[i-1].Answer) && isRetry(t, i) {
 			return i + 1
 		}
 	}
@@ -80,10 +83,16 @@ const minRepeatedCalls = 10
 func newOverdueDetector(deadline time.Duration) detector {
 	return &callCounter{kind: results.OverdueRetries, minCalls: minRepeatedCalls, find: func(t *results.Trace) int {
 		for i := 1; i < len(t.Attempts); i++ {
-			if t.Attempts[i].Sent-t.Arrived > deadline && isRetry(t, i) && !t.Attempts[i-1].OK() {
+			if t.Attempts[i].Sent-t.Arrived > deadline && isRetry(t, i) && !t.Attempts[i-1].OK() && !isFollowUp(t, i) {
 				return i + 1
 			}
 		}
 		return 0
 	}}
+}
+
+// isFollowUp reports whether Attempts[i] is work that was put off so that the user
+// could have an answer in time.
+func isFollowUp(t *results.Trace, i int) bool {
+	return t.Attempts[i].Sent > t.Ended && (t.Outcome == results.OK || t.Outcome == results.Degraded)
 }

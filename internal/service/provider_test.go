@@ -228,7 +228,7 @@ func TestCallsOfADriver(t *testing.T) {
 			record := p.Close()
 			total := record.Strategy.Total()
 			if record.Strategy.Sees.Joined != joins || total.Calls != 4 || total.Outcomes[results.Unfinished] != 1 || total.Attempts != 5 ||
-				joins && total.EarlyRetries != 2 || !strings.Contains(fmt.Sprint(record.Notes), "1 attempt came before time zero") {
+				joins && total.EarlyRetries != 2 || !strings.Contains(fmt.Sprint(record.Notes), "the 1 attempt before time zero") {
 				t.Errorf("sees %+v, counts %+v, notes %q", record.Strategy.Sees, total, record.Notes)
 			}
 		})
