@@ -27,6 +27,7 @@ type activeCall struct {
 	attempts int
 	open     []*attempt
 	answered bool
+	failed   bool // its latest attempt to end did
 	returned bool
 }
 
@@ -36,6 +37,11 @@ type callKey struct{}
 func (t *trial) call(ctx context.Context, arrival *realtime.Call, caller CallFunc) {
 	call := Call{Email: arrival.Email(), Write: arrival.Write, arrival: arrival}
 	c := t.begin(arrival, call.Email)
+	t.guard(func() { t.end(c, caller(context.WithValue(ctx, callKey{}, c), call)) })
+}
+
+// guard runs the user's code, and stops the trial if that does not return.
+func (t *trial) guard(run func()) {
 	returned := false
 	defer func() {
 		if failure := recover(); failure != nil {
@@ -44,7 +50,7 @@ func (t *trial) call(ctx context.Context, arrival *realtime.Call, caller CallFun
 			t.stop(errors.New("a call ended its goroutine, as t.Fatal does; return an error instead"))
 		}
 	}()
-	t.end(c, caller(context.WithValue(ctx, callKey{}, c), call))
+	run()
 	returned = true
 }
 

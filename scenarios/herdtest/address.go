@@ -7,17 +7,20 @@ import (
 	"strings"
 )
 
-// addressesIn returns the calls' addresses that a request holds in its URL or its
-// body, which it replaces with a copy.
-func addressesIn(req *http.Request) ([]string, error) {
-	found := appendAddresses(appendAddresses(nil, req.URL.RawQuery), req.URL.Path)
+// readBody returns a request's body, which it replaces with a copy.
+func readBody(req *http.Request) ([]byte, error) {
 	if req.Body == nil || req.Body == http.NoBody {
-		return found, nil
+		return nil, nil
 	}
 	defer req.Body.Close()
 	content, err := io.ReadAll(req.Body)
 	req.Body = io.NopCloser(bytes.NewReader(content))
-	return appendAddresses(found, string(content)), err
+	return content, err
+}
+
+// addressesIn returns the calls' addresses that a request holds in its URL or its body.
+func addressesIn(req *http.Request, body []byte) []string {
+	return appendAddresses(appendAddresses(appendAddresses(nil, req.URL.RawQuery), req.URL.Path), string(body))
 }
 
 // appendAddresses finds each address of the scenario's in text, however it is

@@ -29,6 +29,7 @@ type attempt struct {
 	addresses []string
 	answer    results.Answer // from its headers, once they have come
 	ended     bool
+	limited   bool // it is set before the provider responds
 }
 
 // attemptKey is where the provider finds a request's *attempt.
@@ -39,20 +40,24 @@ func (b base) RoundTrip(original *http.Request) (*http.Response, error) {
 	if t.abandoned.Load() {
 		<-never // parks a client that would spin for the rest of the test binary
 	}
-	a := new(attempt)
 	ctx := original.Context()
-	req := original.WithContext(context.WithValue(ctx, attemptKey{}, a))
-	var err error
-	if a.addresses, err = addressesIn(req); err != nil {
-		return nil, err
-	}
 	if t.over.Load() {
+		if c, ok := ctx.Value(cancelledKey{}).(*cancelledCall); ok {
+			return c.RoundTrip(original)
+		}
 		time.Sleep(time.Second) // so that a client that retries for ever lets time move
 		return nil, errOver
 	}
+	a := new(attempt)
+	req := original.WithContext(context.WithValue(ctx, attemptKey{}, a))
+	content, err := readBody(req)
+	if err != nil {
+		return nil, err
+	}
+	a.addresses = addressesIn(req, content)
 	req.Header = make(http.Header, len(original.Header)+1)
 	maps.Copy(req.Header, original.Header)
-	t.beginAttempt(a, req)
+	t.beginAttempt(a, req, content)
 
 	resp, err := t.provider.RoundTrip(req)
 	if ctx.Err() == nil {
@@ -66,18 +71,26 @@ func (b base) RoundTrip(original *http.Request) (*http.Response, error) {
 	}
 	resp.Request = original
 	a.answer = observer.AnswerOf(resp.StatusCode, resp.Header)
-	if !a.answer.OK() || resp.Body == http.NoBody || a.call == nil || a.call.returned {
+	a.answer.Limited = a.limited
+	if !a.answer.OK() || resp.ContentLength == 0 || resp.Body == http.NoBody || a.call == nil || a.call.returned {
 		t.endAttempt(a, nil)
-	} else {
-		resp.Body = &body{ReadCloser: resp.Body, trial: t, attempt: a} // it may yet be cut, or too slow
 	}
+	if resp.ContentLength == 0 || resp.Body == http.NoBody {
+		return resp, nil
+	}
+	// A success may yet be cut or be too slow, and a failure may be left open.
+	wrapped := &body{ReadCloser: resp.Body, trial: t, attempt: a, unread: resp.ContentLength}
+	if !a.answer.OK() {
+		t.unclosed[wrapped] = ctx
+	}
+	resp.Body = wrapped
 	return resp, nil
 }
 
 // beginAttempt joins an attempt to its call, by its context or else by its address,
 // and adds the headers that tell the provider who sends it.
-func (t *trial) beginAttempt(a *attempt, req *http.Request) {
-	classified := t.observer.Classify(req, nil)
+func (t *trial) beginAttempt(a *attempt, req *http.Request, content []byte) {
+	classified := t.observer.Classify(req, content)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.attempts++
@@ -87,6 +100,9 @@ func (t *trial) beginAttempt(a *attempt, req *http.Request) {
 	case c != nil:
 		classified.Call = c.number
 		t.addresses.Sent(c.address, c.number)
+		if c.failed {
+			t.retried = c.arrival
+		}
 	case len(a.addresses) > 0:
 		classified.Call = t.addresses.CallOf(keyhash.Of(a.addresses[0]))
 		c = t.calls[classified.Call]
@@ -127,6 +143,7 @@ func (t *trial) endAttempt(a *attempt, err error) {
 	}
 	if c := a.call; c != nil {
 		c.answered = c.answered || a.answer.OK()
+		c.failed = !a.answer.OK()
 		c.open = slices.DeleteFunc(c.open, func(other *attempt) bool { return other == a })
 		t.releaseIfDone(c)
 	}
@@ -150,11 +167,13 @@ type body struct {
 	io.ReadCloser
 	trial   *trial
 	attempt *attempt
+	unread  int64
 }
 
 func (b *body) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if errors.Is(err, io.EOF) {
+	b.unread -= int64(n)
+	if errors.Is(err, io.EOF) || b.unread == 0 {
 		b.end(nil)
 	} else if err != nil {
 		b.end(err)
@@ -171,4 +190,15 @@ func (b *body) end(err error) {
 	b.trial.mu.Lock()
 	defer b.trial.mu.Unlock()
 	b.trial.endAttempt(b.attempt, err)
+	delete(b.trial.unclosed, b)
+}
+
+// forgetEndedResponses drops the open responses whose context has ended, since
+// net/http closes their connections, and those of calls that are in progress.
+func (t *trial) forgetEndedResponses() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	maps.DeleteFunc(t.unclosed, func(b *body, ctx context.Context) bool {
+		return ctx.Err() != nil || b.attempt.call != nil && !b.attempt.call.returned
+	})
 }

@@ -28,6 +28,7 @@ import (
 	"github.com/herdlab/herdlab/fakeprovider/server"
 	"github.com/herdlab/herdlab/internal/baseline"
 	"github.com/herdlab/herdlab/internal/expect"
+	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/internal/trials"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
@@ -61,7 +62,7 @@ type Test struct {
 	Expect []string
 	// Baseline, if set, is a baseline file or a saved run that your client must be
 	// no worse than. With HERDLAB_SAVE_BASELINE=1 in the environment, Run writes the
-	// file in place of reading it. Give it several Seeds, as a change must be clear.
+	// file in place of reading it.
 	Baseline string
 	// Compare lists named strategies, or strategies of the scenario, to simulate
 	// beside your client. An expectation may refer to them.
@@ -71,8 +72,8 @@ type Test struct {
 	Name string
 	// Seeds are those to run, by default just 1.
 	Seeds []uint64
-	// Out, if set, is a folder in which to save the run and its HTML report, in
-	// place of any that is there.
+	// Out, if set, is a folder in which to save the run and its HTML report. It
+	// replaces only an earlier run of the same test.
 	Out string
 	// Patience is how long virtual time may stand still, in real time, before the
 	// client counts as stuck. The default is 10 s.
@@ -133,6 +134,12 @@ func Play(t *testing.T, test Test) (*results.Run, error) {
 			return nil, fmt.Errorf("the baseline: %w; to write it afresh, run the test with HERDLAB_SAVE_BASELINE=1", err)
 		}
 	}
+	run.Strategies[0].About += " in " + t.Name()
+	if test.Out != "" {
+		if err := store.CheckSave(test.Out, holdsOwnRun(test.Out, run), store.Run); err != nil {
+			return nil, fmt.Errorf("in Out, which replaces only this test's own run: %w", err)
+		}
+	}
 	loop := trials.Loop{Play: trials.Each(func(_ context.Context, one *trials.Trial) error {
 		return (&trial{Trial: one, test: &test, scenario: s, description: &run.Scenario}).runInBubble(t)
 	})}
@@ -147,14 +154,25 @@ func Play(t *testing.T, test Test) (*results.Run, error) {
 		run.Strategies = append(run.Strategies, simulated.Strategies...)
 		run.Invalid = append(run.Invalid, simulated.Invalid...)
 	}
-	if !run.Strategies[0].Sees.Joined {
-		run.Notes = append(run.Notes, "Some attempts carried neither their call's context nor its address, so retries cannot be told from first attempts.")
-	}
 	if test.Out != "" {
-		return run, report.Summarise(run).Save(test.Out, true)
+		return run, report.Summarise(run).Save(test.Out, holdsOwnRun(test.Out, run))
 	}
 	return run, nil
 }
+
+// holdsOwnRun reports whether dir holds a run of the same test, scenario and client.
+func holdsOwnRun(dir string, run *results.Run) bool {
+	old, err := results.Read(dir)
+	if err != nil || old.Engine != results.Herdtest || old.Scenario.Name != run.Scenario.Name {
+		return false
+	}
+	saved, own := old.Strategies[0], run.Strategies[0]
+	return saved.Name == own.Name && (saved.About == own.About || saved.About == aboutClient)
+}
+
+// aboutClient starts the description of the client's row, which goes on to name the
+// test. In runs that earlier versions saved it is the whole.
+const aboutClient = "your client"
 
 func (test *Test) load() (*scenarios.Scenario, error) {
 	if strings.Contains(test.Scenario, "\n") {
@@ -172,7 +190,7 @@ func (test *Test) newRun(s *scenarios.Scenario) (*results.Run, error) {
 		return nil, fmt.Errorf("in Compare: %w", err)
 	}
 	run := s.NewRun(results.Herdtest, test.Seeds)
-	run.Strategies = []*results.Strategy{{Name: test.Name, About: "your client"}}
+	run.Strategies = []*results.Strategy{{Name: test.Name, About: aboutClient}}
 	for _, stack := range own {
 		if !slices.Contains(names, stack.Name) {
 			run.Omitted = append(run.Omitted, stack.Name)

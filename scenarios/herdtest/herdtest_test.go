@@ -34,6 +34,12 @@ traffic: [{burst: 200, at: 1s}, {rate: 5/s, pacing: even}]
 provider: {faults: [{kind: outage, from: 1s, to: 2s, retry_after: 2s}]}
 `
 
+const (
+	healthy = "duration: 5s\ndeadline: 1m\ntraffic: [{rate: 10/s, pacing: even}]\n"
+	flaky   = healthy + "provider: {faults: [{kind: status, status: 500, share: 30%}]}\n"
+	lossy   = healthy + "provider: {faults: [{kind: lost-response, share: 30%}]}\n"
+)
+
 func want[T comparable](t testing.TB, what string, got, wanted T) {
 	t.Helper()
 	if got != wanted {
@@ -80,6 +86,16 @@ func send(c *http.Client, req *http.Request) error {
 	return err
 }
 
+// pause sleeps, and reports whether ctx has yet to end.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
 // retrying is an SDK that tries twice, with a request of its own making.
 func retrying(wait func() time.Duration, request func(context.Context, herdtest.Call) *http.Request) func(http.RoundTripper) herdtest.CallFunc {
 	return func(base http.RoundTripper) herdtest.CallFunc {
@@ -87,7 +103,9 @@ func retrying(wait func() time.Duration, request func(context.Context, herdtest.
 			if send(plain(base), request(ctx, call)) == nil {
 				return nil
 			}
-			time.Sleep(wait())
+			if !pause(ctx, wait()) {
+				return ctx.Err()
+			}
 			return send(plain(base), request(ctx, call))
 		}
 	}

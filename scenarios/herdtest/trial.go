@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/herdlab/herdlab/client"
+	"github.com/herdlab/herdlab/fakeprovider"
 	"github.com/herdlab/herdlab/fakeprovider/server"
 	"github.com/herdlab/herdlab/internal/observer"
 	"github.com/herdlab/herdlab/internal/realtime"
@@ -50,9 +52,11 @@ type trial struct {
 	mu        sync.Mutex
 	calls     map[int64]*activeCall // in progress, by number
 	addresses observer.Addresses
-	answered  map[uint64]bool // the addresses that the provider has really answered
-	addressed bool            // requests have been seen to carry addresses
-	unjoined  bool            // an attempt carried neither a call's context nor an address
+	answered  map[uint64]bool           // the addresses that the provider has really answered
+	addressed bool                      // requests have been seen to carry addresses
+	unjoined  bool                      // an attempt carried neither a call's context nor an address
+	unclosed  map[*body]context.Context // failed responses that are open, with their requests' contexts
+	retried   *realtime.Call            // the latest call to retry with its context
 	attempts  int
 	returned  int
 	lastErr   error
@@ -65,6 +69,7 @@ func (t *trial) run() error {
 	t.stop = stop
 	t.calls = map[int64]*activeCall{}
 	t.answered = map[uint64]bool{}
+	t.unclosed = map[*body]context.Context{}
 
 	// Time zero is the first whole second after the instances have been built.
 	instances := t.scenario.Client.Instances
@@ -85,40 +90,47 @@ func (t *trial) run() error {
 		time.Sleep(tick)
 	}
 
-	go t.heartbeat(ctx)
+	calls, endCalls := context.WithCancel(ctx)
+	defer endCalls()
+	go t.heartbeat(calls)
 	t.dispatch(ctx, func(c *realtime.Call) {
 		if c.Tenant == 0 {
-			t.call(ctx, c, callers[c.Instance(instances)])
+			t.call(calls, c, callers[c.Instance(instances)])
 			return
 		}
-		req := Call{arrival: c}.Request(ctx)
+		req := Call{arrival: c}.Request(calls)
 		t.label(c, req.Header)
 		if resp, err := bystanders.Send(c, req); err == nil {
 			resp.Body.Close()
 		}
 	})
 	t.record()
+	t.forgetEndedResponses()
 
-	failure := context.Cause(ctx)
 	t.over.Store(true)
-	stop(nil)
+	endCalls()
 	bystanders.Close()
 	provider.Close()
 	for waited := time.Duration(0); t.running.Load() > 0 && waited < grace; waited += time.Second {
 		time.Sleep(time.Second)
 		t.beat()
 	}
+	if ctx.Err() == nil && t.running.Load() == 0 {
+		t.Record.AddEvidence(t.checkCancellation(callers))
+		time.Sleep(time.Second) // for a client that closes responses in the background
+	}
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch {
-	case failure != nil:
-		return failure
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
 	case t.running.Load() > 0:
 		return t.deadlockError(t.running.Load())
 	case t.attempts == 0 && t.returned > 0:
 		return t.bypassError()
 	}
+	t.Record.AddEvidence(results.Evidence{Kind: results.UnclosedResponses, Count: int64(len(t.unclosed))})
 	return nil
 }
 
@@ -133,6 +145,11 @@ func (t *trial) startProvider(start time.Time) (*server.Server, error) {
 	observing.Sees = results.Observed{Calls: true, Attempts: true, Joined: true, Provider: true}
 	observing.Instances = t.scenario.Client.Instances
 	observing.ClientDeadline = t.scenario.Deadline
+	observing.InMemory = true
+	for _, route := range slices.Backward(t.test.Routes) {
+		own := observer.Route{Method: strings.ToUpper(route.Method), Path: route.Path, Harmless: route.Harmless}
+		observing.Routes = slices.Insert(observing.Routes, 0, own)
+	}
 	t.observer = observer.New(t.description, observing)
 
 	serving.Start = start
@@ -141,6 +158,7 @@ func (t *trial) startProvider(start time.Time) (*server.Server, error) {
 	serving.Tag = func(r *http.Request, _ []byte) any { return r.Context().Value(attemptKey{}) }
 	serving.Observe = func(seen server.Observation) {
 		if a, ok := seen.Tag.(*attempt); ok { // a bystander's has none
+			a.limited = seen.Report.Cause == fakeprovider.Limited
 			t.observer.Worked(a.observed, seen)
 		}
 	}
@@ -187,6 +205,11 @@ func (t *trial) record() {
 	t.Record = seen.Strategy
 	t.Notes = seen.Notes
 	t.Problems = scheduled.Problems
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.unjoined && !t.Record.Sees.Joined {
+		t.Notes = append(t.Notes, "Some attempts carried neither their call's context nor its address, so retries cannot be told from first attempts.")
+	}
 }
 
 // heartbeat tells the watchdog that time moves while no calls arrive.
