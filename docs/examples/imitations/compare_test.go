@@ -67,7 +67,11 @@ func imitation(t *testing.T, name string) client.Strategy {
 	return s
 }
 
-// replays is the number of seeds on which a strategy plays each session.
+func retryOf(s client.Strategy) *client.Retry {
+	return s.Layers[slices.IndexFunc(s.Layers, func(l client.LayerConfig) bool { return l.Retry != nil })].Retry
+}
+
+// replays is the number of seeds on which a strategy with jitter plays each session.
 const replays = 200
 
 // compare holds a strategy to what a library did in each call of each session. Their
@@ -76,14 +80,19 @@ const replays = 200
 func compare(t *testing.T, s client.Strategy, sessions []session, library [][]waits) {
 	t.Helper()
 	var ranks []float64
-	retries, wrong := 0, 0
+	total, retries, wrong := 0, 0, 0
+	seeds := replays
+	if retryOf(s).Jitter == "none" {
+		seeds = 2
+	}
 	for i, calls := range sessions {
-		players := make([]*player, replays)
+		players := make([]*player, seeds)
 		for seed := range players {
 			players[seed] = newPlayer(t, s, i*replays+seed)
 		}
 		for j, h := range calls {
 			theirs, ours := library[i][j], replay(players, h)
+			total++
 			retries += len(theirs)
 			if len(theirs) != len(ours) {
 				t.Errorf("session %d, call %d: %d attempts, and %d by the library: %v", i, j, len(ours)+1, len(theirs)+1, h)
@@ -105,13 +114,13 @@ func compare(t *testing.T, s client.Strategy, sessions []session, library [][]wa
 			}
 		}
 	}
-	if retries < len(sessions)*callsPerSession/20 {
+	if retries < total/10 {
 		t.Errorf("the library made only %d retries", retries)
 	}
 	if distance, limit := distanceFromUniform(ranks, replays); distance > limit {
 		t.Errorf("%d random waits are spread differently: distance %.3f, over the limit of %.3f", len(ranks), distance, limit)
 	}
-	t.Logf("%d calls, %d retries, %d random waits", len(sessions)*callsPerSession, retries, len(ranks))
+	t.Logf("%d calls, %d retries, %d random waits", total, retries, len(ranks))
 }
 
 // replay has every player make the call. It returns their sorted waits before each retry.

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"slices"
 	"testing"
 	"time"
 
@@ -68,10 +67,6 @@ func comparePython(t *testing.T, s client.Strategy, version string, sessions []s
 		t.Errorf("limits %+v, and %+v in the library", got, result.Limits)
 	}
 	compare(t, s, sessions, result.Waits)
-}
-
-func retryOf(s client.Strategy) *client.Retry {
-	return s.Layers[slices.IndexFunc(s.Layers, func(l client.LayerConfig) bool { return l.Retry != nil })].Retry
 }
 
 func TestE2EUrllib3(t *testing.T) { compareUrllib3(t, 20) }
