@@ -1,10 +1,8 @@
 package report
 
 import (
-	"cmp"
 	"slices"
 
-	"github.com/herdlab/herdlab/internal/chart"
 	"github.com/herdlab/herdlab/internal/evidence"
 	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/render"
@@ -16,7 +14,6 @@ func (s *Summary) caption(strategy *StrategySummary) (string, render.Tone) {
 	found := func(kind results.FindingKind) bool { return evidence.Frequent(strategy.record, kind) }
 	endsWaves := slices.ContainsFunc(s.withFinding(results.Waves), func(herd *StrategySummary) bool { return s.jitteredTwin(herd) == strategy })
 	overloads := slices.ContainsFunc(s.run.Scenario.Capacities, func(c results.Capacity) bool { return strategy.number(metric.RetryPeak) > 10*c.Rate })
-	rejected := chart.ShareOf(strategy.record, results.Rejected)
 	waste := s.wasteful(strategy)
 	switch {
 	case !s.Valid || strategy.Attempts.Number == 0:
@@ -35,14 +32,8 @@ func (s *Summary) caption(strategy *StrategySummary) (string, render.Tone) {
 		return "No waves: jitter makes each wait a different, random length, which spreads the retries out.", render.Good
 	case waste != nil:
 		return "Here " + waste.cause() + " adds load, and buys little or no success.", render.Bad
-	case !strategy.has(metric.Success):
-		return "", ""
-	case rejected >= 0.05:
-		return "It refuses " + render.Percent(rejected) + " of calls itself.", ""
+	case strategy.has(metric.Success):
+		return "It " + strategy.describeLosses() + ".", ""
 	}
-	text := cmp.Or(strategy.describeLosses(), "Every call was answered in time.")
-	if strategy.Totals["retries"] == metric.Number(0.0) {
-		text = "It sent no retries. " + text
-	}
-	return text, ""
+	return "", ""
 }

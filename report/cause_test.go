@@ -32,7 +32,7 @@ func TestACauseIsNamedOnlyWhereTwoRowsDifferInItAlone(t *testing.T) {
 	}{
 		"retries gained it all": {
 			"flaky", []string{"deadline=10s", "traffic.0.rate=20/s", slowAndFlaky, "strategies=[none, {name: plain, layers: [retry]}, {name: both, layers: [retry, hedge]}]"},
-			"For both, hedging bought little or no success", "raised success",
+			"For both, the extra hedge layer bought little or no success", "raised success",
 		},
 		"imitations that never retry a 429": {"thundering-herd", []string{"strategies=[envoy, stripe, backoff]"}, "came back together, in waves", "jitter"},
 		"429s with no limit": {

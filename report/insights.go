@@ -15,7 +15,34 @@ import (
 )
 
 // Each method here that returns a sentence is one thing that the verdict may say.
-// It returns nothing if the numbers do not bear it out.
+// It returns nothing if the numbers do not bear it out. None names a cause without a contrast.
+
+// A contrast is two strategies that differ in one thing: see finding.OnlyDifference.
+type contrast struct {
+	subject, control *StrategySummary
+	difference       string
+}
+
+// contrast returns the first of a subject's contrasts that passes a test, or nil.
+func (s *Summary) contrast(subject *StrategySummary, test func(contrast) bool) *contrast {
+	for _, control := range s.Strategies {
+		if c := (contrast{subject, control, finding.OnlyDifference(subject.record, control.record)}); c.difference != "" && test(c) {
+			return &c
+		}
+	}
+	return nil
+}
+
+// cause names the difference in a sentence.
+func (c *contrast) cause() string {
+	switch {
+	case c.difference == "retry" && c.control.Totals["retries"].Number == 0:
+		return "retrying"
+	case strings.Contains(c.difference, "."):
+		return "the choice of " + c.difference
+	}
+	return "the extra " + c.difference + " layer"
+}
 
 func (s *Summary) collapse() string {
 	collapsed := s.withFinding(results.Collapse)
@@ -31,17 +58,23 @@ func (s *Summary) collapse() string {
 
 func (s *Summary) recoveries() string {
 	collapsed := s.withFinding(results.Collapse)
-	recovers := func(s *StrategySummary) bool { return s.has(metric.Recovery) }
-	recovered := where(s.Strategies, recovers)
+	recovered := where(s.Strategies, func(s *StrategySummary) bool { return s.has(metric.Recovery) })
 	if len(collapsed) == 0 || len(recovered) == 0 {
 		return ""
 	}
-	if control := s.control(collapsed[0], "retry", recovers); control != nil && control.Totals["retries"].Number == 0 {
-		alike := where(collapsed, func(other *StrategySummary) bool { return onlyDifference(other.record, control.record) == "retry" })
+	if c := s.contrast(collapsed[0], func(c contrast) bool { return c.cause() == "retrying" && c.control.has(metric.Recovery) }); c != nil {
+		alike := c.alike(collapsed)
 		return fmt.Sprintf("Retrying kept the overload going: %s sent %s, while %s, which differs only in not retrying, recovered in %s.",
-			names(alike), perCall(alike...), control.Name, quote(metric.Recovery, control))
+			names(alike), perCall(alike...), c.control.Name, quote(metric.Recovery, c.control))
 	}
 	return fmt.Sprintf("%s recovered in %s.", names(recovered), quote(metric.Recovery, recovered...))
+}
+
+// alike returns those of some strategies that differ from a contrast's control as its subject does.
+func (c *contrast) alike(all []*StrategySummary) []*StrategySummary {
+	return where(all, func(other *StrategySummary) bool {
+		return finding.OnlyDifference(other.record, c.control.record) == c.difference
+	})
 }
 
 func (s *Summary) duplicates() string {
@@ -114,12 +147,13 @@ func (s *StrategySummary) heightOfWaves() string {
 
 // jitteredTwin returns a strategy that is the herd's with jitter added and that made no waves, or nil.
 func (s *Summary) jitteredTwin(herd *StrategySummary) *StrategySummary {
-	if !finding.LacksJitter(herd.record) {
+	c := s.contrast(herd, func(c contrast) bool {
+		return c.difference == "retry.jitter" && c.control.number(metric.RetryPeak) > 0 && c.control.record.Found(results.Waves) == nil
+	})
+	if c == nil || !finding.LacksJitter(herd.record) {
 		return nil
 	}
-	return s.control(herd, "retry.jitter", func(twin *StrategySummary) bool {
-		return twin.number(metric.RetryPeak) > 0 && twin.record.Found(results.Waves) == nil
-	})
+	return c.control
 }
 
 func (s *Summary) describeWaves(herd *StrategySummary) string {
@@ -144,46 +178,15 @@ func cameWhenTold(call *results.Trace) bool {
 	return false
 }
 
-// retryFaults names the strategy of most load among those that retried wrongly.
-func (s *Summary) retryFaults() string {
-	faults := []struct {
-		kind results.FindingKind
-		text string
-	}{
-		{results.StackedRetries, "in one loop inside another"},
-		{results.InstantRetries, "with no wait"},
-		{results.OverdueRetries, "after the deadline had passed"},
-	}
-	var faulty []*StrategySummary
-	for _, fault := range faults {
-		faulty = append(faulty, s.withFinding(fault.kind)...)
-	}
-	worst := most(faulty, by(metric.Amplification))
-	if worst == nil {
-		return ""
-	}
-	var found []string
-	for _, fault := range faults {
-		if evidence.Frequent(worst.record, fault.kind) {
-			found = append(found, fault.text)
-		}
-	}
-	return fmt.Sprintf("%s retried %s.", worst.Name, render.Join(found))
-}
-
 // wasteful returns a contrast in which the subject sent much more than its control and
 // answered hardly more, or nil. Answering as many with a shorter tail is no waste.
 func (s *Summary) wasteful(subject *StrategySummary) *contrast {
-	for _, c := range s.contrasts(subject) {
+	return s.contrast(subject, func(c contrast) bool {
 		mine, theirs := subject.number(metric.Success), c.control.number(metric.Success)
-		load := subject.number(metric.Amplification)
-		heavier := load >= 1.2*max(c.control.number(metric.Amplification), 1) && s.beats(metric.Amplification, c.control, subject)
+		heavier := subject.number(metric.Amplification) >= 1.2*max(c.control.number(metric.Amplification), 1) && s.beats(metric.Amplification, c.control, subject)
 		faster := s.beats(metric.P99, subject, c.control) && !s.beats(metric.Success, c.control, subject)
-		if heavier && !faster && alikeInCalls(subject, c.control) && mine-theirs < metric.Success.Threshold(mine, theirs) {
-			return &c
-		}
-	}
-	return nil
+		return heavier && !faster && alikeInCalls(subject, c.control) && mine-theirs < metric.Success.Threshold(mine, theirs)
+	})
 }
 
 // wastedLoad tells of the heaviest wasteful strategy, and of others that are so in the same way.
@@ -195,92 +198,77 @@ func (s *Summary) wastedLoad() string {
 		return ""
 	}
 	c := s.wasteful(most(wasters, by(metric.Amplification)))
-	alike := where(wasters, func(other *StrategySummary) bool {
-		return *s.wasteful(other) == contrast{other, c.control, c.difference}
-	})
-	effect := "bought little or no success"
+	alike := where(c.alike(wasters), func(other *StrategySummary) bool { return s.wasteful(other).control == c.control })
 	if s.beats(metric.Success, c.control, most(alike, by(metric.Success))) {
-		effect = "lowered success"
+		return s.describeEffect(c, "lowered success", alike...)
 	}
-	return s.describeEffect(*c, effect, alike...)
+	return s.describeEffect(c, "bought little or no success", alike...)
 }
 
-// usefulChange tells of the one difference that did most for the success of a leader.
-func (s *Summary) usefulChange() string {
-	var best contrast
-	var gain float64
-	for _, leader := range s.leaders(s.ranked()) {
-		for _, c := range s.contrasts(leader) {
-			if gap := leader.number(metric.Success) - c.control.number(metric.Success); gap > gain && alikeInCalls(leader, c.control) && s.beats(metric.Success, leader, c.control) {
-				best, gain = c, gap
-			}
-		}
-	}
-	if gain == 0 {
+// otherFindings names those that have no sentence of their own, for the first strategy that has any.
+func (s *Summary) otherFindings() string {
+	others := where(s.Findings, func(f Finding) bool {
+		return !slices.Contains([]results.FindingKind{results.Collapse, results.DuplicateWrites, results.Waves}, f.Kind) && evidence.Frequent(s.run.Strategy(f.Strategy), f.Kind)
+	})
+	if len(others) == 0 {
 		return ""
 	}
-	return s.describeEffect(best, "raised success", best.subject)
-}
-
-func (s *Summary) describeEffect(c contrast, effect string, subjects ...*StrategySummary) string {
-	pronoun := "it"
-	if len(subjects) > 1 {
-		pronoun = "they"
+	var titles []string
+	for _, f := range where(others, func(f Finding) bool { return f.Strategy == others[0].Strategy }) {
+		titles = append(titles, strings.ToLower(f.Title))
 	}
-	return fmt.Sprintf("For %s, %s %s%s: %s answered %s with %s, against %s with %s for %s, which differs in nothing else.",
-		names(subjects), c.cause(), effect, s.oneSeed(), pronoun, quote(metric.Success, subjects...), perCall(subjects...),
-		quote(metric.Success, c.control), bare(metric.Amplification, c.control), c.control.Name)
+	return fmt.Sprintf("In %s the run found %s.", others[0].Strategy, render.Join(titles))
 }
 
-// notableLosses lists the outcomes that are worth a sentence, from the given share of calls up.
-var notableLosses = []struct {
-	outcome results.Outcome
-	from    float64
-	text    string
-}{
-	{results.Rejected, 0.1, "%s refused %s of calls itself."},
-	{results.Degraded, 0.01, "%s gave a fallback to %s of calls, which does not count as success."},
-	{results.Late, 0.01, "%s answered %s of calls only after the deadline."},
-}
-
-// losses says what became of the calls that did not succeed.
-func (s *Summary) losses() string {
-	ranked := s.ranked()
-	if len(ranked) == 1 {
-		return ranked[0].describeLosses()
-	}
-	for _, loss := range notableLosses {
-		share := func(s *StrategySummary) float64 { return chart.ShareOf(s.record, loss.outcome) }
-		if worst := most(ranked, share); worst != nil && share(worst) >= loss.from {
-			return fmt.Sprintf(loss.text, worst.Name, render.Percent(share(worst)))
+// usefulChange tells of one difference that raised the success of a leader.
+func (s *Summary) usefulChange() string {
+	for _, leader := range s.leaders(s.ranked()) {
+		if c := s.contrast(leader, func(c contrast) bool {
+			return alikeInCalls(leader, c.control) && s.beats(metric.Success, leader, c.control)
+		}); c != nil {
+			return s.describeEffect(c, "raised success", leader)
 		}
 	}
 	return ""
 }
 
+func (s *Summary) describeEffect(c *contrast, effect string, subjects ...*StrategySummary) string {
+	return fmt.Sprintf("For %s, %s %s%s: %s with %s, against %s with %s for %s, which differs in nothing else.",
+		names(subjects), c.cause(), effect, s.oneSeed(), quote(metric.Success, subjects...), perCall(subjects...),
+		quote(metric.Success, c.control), bare(metric.Amplification, c.control), c.control.Name)
+}
+
+// losses tells of the strategy that most often answered late, gave a fallback or refused
+// a call, which the table does not show, or else of a lone strategy.
+func (s *Summary) losses() string {
+	share := func(s *StrategySummary) float64 {
+		return chart.ShareOf(s.record, results.Late) + chart.ShareOf(s.record, results.Degraded) + chart.ShareOf(s.record, results.Rejected)
+	}
+	worst := most(s.ranked(), share)
+	if worst == nil || worst.number(metric.Success) == 1 || len(s.Strategies) > 1 && share(worst) < 0.01 {
+		return ""
+	}
+	return worst.Name + " " + worst.describeLosses() + "."
+}
+
+// lossVerbs says what a strategy did with the calls that had each outcome.
+var lossVerbs = results.PerOutcome[string]{
+	results.Late: "was too late for", results.Degraded: "gave a fallback to", results.Rejected: "itself refused",
+	results.Failed: "gave up on", results.Unfinished: "had not finished", results.NotSent: "was never handed",
+}
+
 func (s *StrategySummary) describeLosses() string {
 	var parts []string
-	verb := " ended as "
 	for outcome := results.OK + 1; outcome < results.NumOutcomes; outcome++ {
 		if share := chart.ShareOf(s.record, outcome); share > 0 {
-			parts = append(parts, render.Percent(share)+verb+outcome.String())
-			verb = " as "
+			parts = append(parts, lossVerbs[outcome]+" "+render.Percent(share))
 		}
 	}
 	if len(parts) == 0 {
-		return ""
+		return "answered every call in time"
 	}
-	return "Of all calls, " + render.Join(parts) + "."
-}
-
-func (s *Summary) slowTail() string {
-	leaders := s.leaders(s.ranked())
-	fastest, slowest := least(leaders, by(metric.P99)), most(leaders, by(metric.P99))
-	if len(leaders) < 2 || !s.beats(metric.P99, fastest, slowest) || slowest.number(metric.P99) < 1.5*fastest.number(metric.P99) {
-		return ""
-	}
-	return fmt.Sprintf("Of those that did best, %s had the shortest tail: a p99 of %s, against %s for %s.",
-		fastest.Name, quote(metric.P99, fastest), quote(metric.P99, slowest), slowest.Name)
+	parts[0] += " of calls"
+	return render.Join(parts)
 }
 
 // quote writes a metric of some strategies as their table does: one value, or the lowest

@@ -64,7 +64,7 @@ func figuresOf(summary *report.StrategySummary, row []render.Cell, panel chart.P
 // sayings holds a phrase of each sentence that has figures, so that the test can tell that it met them all.
 var sayings = []string{
 	"did best", "but with", "at a price", "no clear difference", "nobody was waiting", "Retrying kept", "duplicates", "with care", "Other tenants",
-	"retries a second", "peaked at", "raised success", "lowered success", "little or no success", "refused", "fallback to", "after the deadline", "shortest tail",
+	"retries a second", "peaked at", "raised success", "lowered success", "little or no success", "refused", "fallback to", "too late for",
 }
 
 func TestSentencesQuoteTheTablesAndNeverBlameNoneForRetries(t *testing.T) {
@@ -107,7 +107,7 @@ func TestSentencesQuoteTheTablesAndNeverBlameNoneForRetries(t *testing.T) {
 				t.Errorf("seed %d: %s", seed, sentence)
 			}
 		}
-		aboutNone := strings.TrimPrefix(panels[0].Caption, "It sent no retries.")
+		aboutNone := panels[0].Caption
 		for _, f := range summary.Findings {
 			if f.Strategy == "none" {
 				aboutNone += f.Title + f.Sentence + f.Fix
@@ -125,7 +125,7 @@ func TestSentencesQuoteTheTablesAndNeverBlameNoneForRetries(t *testing.T) {
 }
 
 // blamesNone matches a sentence about retries that has none, the first row, among its subjects.
-var blamesNone = regexp.MustCompile(`^none\b[^:;]*(herd|retried|take effect again)|^For [^:]*\bnone\b|going: none|none made one`)
+var blamesNone = regexp.MustCompile(`^none\b[^:;]*(herd|retried|take effect again)|^For [^:]*\bnone\b|going: none|none made one|^In none .*retr`)
 
 func checkFigures(t *testing.T, seed int, sentence string, figures []string) {
 	for _, number := range figure.FindAllString(sentence, -1) {

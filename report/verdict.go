@@ -36,8 +36,8 @@ func (s *Summary) verdict() []string {
 		return append(sentences, "The run was interrupted, so this may not hold for the whole scenario.")
 	}
 	for _, insight := range []func() string{
-		s.collapse, s.recoveries, s.duplicates, s.unequalCalls, s.bystanders, s.herd, s.retryFaults,
-		s.wastedLoad, s.usefulChange, s.losses, s.slowTail,
+		s.collapse, s.recoveries, s.duplicates, s.unequalCalls, s.bystanders, s.herd, s.wastedLoad,
+		s.otherFindings, s.usefulChange, s.losses,
 	} {
 		if sentence := insight(); sentence != "" && len(sentences) < 3 {
 			sentences = append(sentences, sentence)
@@ -97,12 +97,12 @@ func (s *Summary) ranking(ranked []*StrategySummary) string {
 	case ranked[0].number(metric.Success) == 0:
 		return "No strategy answered any call in time."
 	case len(leaders) == 1:
-		if s.beats(metric.Success, best, ranked[1]) && best == ranked[0] {
-			if next := ranked[1]; wonByLoad(best, next) {
+		if next := ranked[1]; best == ranked[0] && s.beats(metric.Success, best, next) {
+			if wonByLoad(best, next) {
 				return fmt.Sprintf("%s answered the most%s, but at a price: %s, where %s answered %s with %s.",
 					best.Name, s.oneSeed(), result, next.Name, quote(metric.Success, next), bare(metric.Amplification, next))
 			}
-			result += fmt.Sprintf("; next came %s, at %s", ranked[1].Name, quote(metric.Success, ranked[1]))
+			result += fmt.Sprintf("; next came %s, at %s", next.Name, quote(metric.Success, next))
 		}
 		return fmt.Sprintf("%s did best%s: it answered %s.", best.Name, s.oneSeed(), result)
 	case len(heavier) == len(leaders)-1:

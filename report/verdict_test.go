@@ -13,10 +13,10 @@ func TestVerdictsTellEachStory(t *testing.T) {
 	for scenario, want := range map[string][]string{
 		"thundering-herd": {"backoff+jitter did best", "backoff made a herd: with no jitter", "For naive, retrying bought little or no success"},
 		"metastable":      {"breaker did best", "naive, backoff and backoff+jitter did not recover", "Retrying kept the overload going"},
-		"signup-spike":    {"none answered", "For naive, backoff and backoff+jitter, retrying bought little or no success", "breaker refused"},
-		"flaky":           {"naive did best", "For naive, retrying raised success", "backoff answered 3.7% of calls only after"},
+		"signup-spike":    {"none answered", "For naive, backoff and backoff+jitter, retrying bought little or no success", "In naive the run found early retries."},
+		"flaky":           {"naive did best", "For naive, retrying raised success", "backoff was too late for 3.7% of calls"},
 		"lost-responses":  {"keyed did best", "naive had writes take effect again"},
-		"slow-tail":       {"hedged did best", "For hedged, hedging raised success"},
+		"slow-tail":       {"hedged did best", "For hedged, the extra hedge layer raised success"},
 	} {
 		t.Run(scenario, func(t *testing.T) {
 			t.Parallel()
@@ -34,7 +34,7 @@ func TestVerdictsClaimNoMoreThanIsKnown(t *testing.T) {
 	runs := runtest.Odd()
 	for name, want := range map[string]string{
 		"one seed":          "twice did best on this one seed",
-		"one strategy":      "once answered 80.0% of calls in time, with 1.00 attempts per call. Of all calls, 20.0% ended as failed.",
+		"one strategy":      "once answered 80.0% of calls in time, with 1.00 attempts per call. once gave up on 20.0% of calls.",
 		"twenty strategies": "and 7 others did best, with no clear difference",
 		"attempts only":     "Success is unknown",
 		"invalid":           "There is no verdict",
