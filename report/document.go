@@ -95,7 +95,7 @@ func (s *Summary) metricTables() []render.Block {
 	further := metric.WorthShowing(s.run, metric.Further)
 	// A terminal leaves early retries to the findings.
 	brief := where(further, func(m *Metric) bool { return m != metric.EarlyRetries })
-	return []render.Block{render.Only(render.Terminal, tables(brief)), render.Except(render.Terminal, tables(further))}
+	return []render.Block{render.Only(render.Terminal, tables(brief)), render.Except(render.Terminal, tables(slices.Concat(further, metric.WorthShowing(s.run, metric.Detailed))))}
 }
 
 // differences sets each strategy against the one of highest success.

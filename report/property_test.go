@@ -1,7 +1,6 @@
 package report_test
 
 import (
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"regexp"
@@ -12,6 +11,7 @@ import (
 	"github.com/herdlab/herdlab/internal/chart"
 	"github.com/herdlab/herdlab/internal/metric"
 	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/internal/scenariotest"
 	"github.com/herdlab/herdlab/report"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
@@ -30,17 +30,7 @@ func randomRun(t *testing.T, seed uint64) *results.Run {
 	}
 	strategies = append(strategies, "{name: mine, layers: ["+pick("", "", "fallback, ", "idempotency, ", "retry, ")+
 		pick("hedge", "retry: {base: 200ms}", "retry: {base: 200ms, jitter: none, writes: always}")+", timeout: 300ms]}")
-	source := fmt.Sprintf(`{duration: 12s, deadline: %s, traffic: [%s%s], provider: {%s, faults: [%s]}, client: {base: 200ms, timeout: 300ms}, strategies: [%s]}`,
-		pick("500ms", "5s"),
-		pick("{rate: 30/s}", "{rate: 30/s, writes: 50%}", "{clients: 5, think: 100ms}"),
-		pick("", ", {burst: 100, at: 2s}", ", {name: neighbour, rate: 10/s, bystander: none}"),
-		pick("latency: 20ms", "latency: 22ms, workers: 1", "limits: [{rate: 35/s, burst: 10}]", "limits: [{rate: 20/s, burst: 5}]", "latency: 28ms, workers: 1", "latency: {dist: exponential, mean: 150ms}"),
-		pick("", "{kind: outage, from: 2s, to: 4s}", "{kind: slowdown, from: 2s, to: 4s, extra: 500ms}", "{kind: status, status: 503, share: 30%}"),
-		strings.Join(strategies, ", "))
-	s, err := scenarios.Parse("random.yaml", []byte(source))
-	if err != nil {
-		t.Fatal(err, source)
-	}
+	s := must(scenarios.Parse("random.yaml", scenariotest.Random(seed).YAML(), "strategies=["+strings.Join(strategies, ", ")+"]"))
 	return must(sim.Run(t.Context(), s, sim.Options{Seeds: scenarios.Seeds(seed, 1+r.IntN(3))}))
 }
 
@@ -70,12 +60,13 @@ var sayings = []string{
 func TestSentencesQuoteTheTablesAndNeverBlameNoneForRetries(t *testing.T) {
 	var said strings.Builder
 	var runs []*results.Run
-	for seed := range uint64(100) {
+	for seed := range uint64(60) {
 		runs = append(runs, randomRun(t, seed))
 	}
 	for _, name := range []string{"thundering-herd", "contention", "outage-recovery", "nested-retries", "double-click"} {
 		runs = append(runs, simulate(name, 2))
 	}
+	runs = append(runs, simulate("noisy-neighbour", 1), simulate("metastable", 1, "duration=40s", "strategies=[none, naive]"))
 	for seed, run := range runs {
 		summary := report.Summarise(run)
 		table, panels := metric.Table(run, metric.All), summary.Charts().Panels
@@ -107,7 +98,10 @@ func TestSentencesQuoteTheTablesAndNeverBlameNoneForRetries(t *testing.T) {
 				t.Errorf("seed %d: %s", seed, sentence)
 			}
 		}
-		aboutNone := panels[0].Caption
+		var aboutNone string
+		if panels[0].Name == "none" {
+			aboutNone = panels[0].Caption
+		}
 		for _, f := range summary.Findings {
 			if f.Strategy == "none" {
 				aboutNone += f.Title + f.Sentence + f.Fix

@@ -20,8 +20,10 @@ func (s *Summary) verdict() []string {
 	}
 	ranked := s.ranked()
 	var sentences []string
-	if absent := where(s.Strategies, func(one *StrategySummary) bool { return evidence.Bypassed(s.run, one.record) }); len(absent) > 0 {
-		sentences = []string{fmt.Sprintf("There is no verdict on %s, which never called the provider and so met none of the scenario.", names(absent))}
+	for _, one := range s.Strategies {
+		if evidence.Bypassed(s.run, one.record) {
+			sentences = append(sentences, fmt.Sprintf("There is no verdict on %s, which %s.", one.Name, evidence.Lacking(s.run, one.record)))
+		}
 	}
 	switch {
 	case len(ranked) > 0:

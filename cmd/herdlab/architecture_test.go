@@ -51,7 +51,7 @@ var mayImport = map[string]string{
 	"internal/chart":    "evidence metric render results",
 	"internal/expect":   "evidence metric render results settings",
 	"internal/baseline": "chart evidence keyhash metric render results schema settings store",
-	"internal/finding":  "recorder render results settings",
+	"internal/finding":  "metric recorder render results settings",
 	"report":            "baseline chart client evidence expect finding metric recorder render results store",
 
 	// The scenario, and what the drivers share.
