@@ -1,11 +1,11 @@
 package transport
 
 import (
-	"bytes"
 	"context"
-	"fmt"
+	"errors"
 	"io"
 	"net/http"
+	"time"
 
 	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/internal/harness"
@@ -15,78 +15,85 @@ import (
 // call is one RoundTrip.
 type call struct {
 	client.Call
-	driver *driver
-	data   any
-	caller *http.Request
-	req    *http.Request // the caller's, or a copy that may outlive the RoundTrip
+	driver  *driver
+	data    any
+	caller  *http.Request
+	req     *http.Request // the caller's, or a copy that may outlive the RoundTrip
+	started time.Duration
+
+	marked     bool // by AsStream
+	alone      bool // its credentials are not known, so it shares no answer
+	slowUpload bool // its body may take time to leave
+	mayBlock   bool // the base may not return when an attempt's context ends
+
 	// The first attempt takes body, if there is one. Others ask getBody.
-	body    io.ReadCloser
-	getBody func() (io.ReadCloser, error)
+	body      io.ReadCloser
+	getBody   func() (io.ReadCloser, error)
+	recording *recording // behind getBody, if the request had no GetBody
 
 	// These are guarded by the transport's lock.
-	wake     chan struct{} // nil until the caller has to wait
-	first    attempt       // saves most calls an allocation
-	next     []*attempt    // for the caller's goroutine to make
-	streams  []*response   // open, and not yet given to the caller
-	finished bool
-	reply    client.Reply
-	attempts int
+	wake       chan struct{} // nil until the caller has to wait
+	first      attempt       // saves most calls an allocation
+	next       []*attempt    // for the caller's goroutine to make
+	streams    []*response   // open, and not yet given to the caller
+	uploadTime time.Duration // of the latest attempt to end
+	finished   bool
+	reply      client.Reply
+	attempts   int
 }
 
-func newCall(d *driver, req *http.Request, origin harness.Origin) (*call, error) {
+// chainKey is where the request of a redirect's response has the time at which the total
+// timeout began. An http.Client hands that response back with the request that follows.
+type chainKey struct{ t *Transport }
+
+func newCall(d *driver, req *http.Request, origin *harness.Origin) (*call, error) {
+	t := d.t
 	c := &call{driver: d, data: origin.Data, caller: req, req: req}
 	c.Data = c
 	c.Luck, c.Instance = origin.Luck, origin.Instance
 	c.Write = request.IsWrite(req.Method)
 	// A PUT or DELETE is safe to repeat, yet a fallback must not hide its failure.
-	c.Keyed = c.Write && (request.IsIdempotent(req.Method) || request.IdempotencyKey(req.Header) != "")
+	c.Idempotent = c.Write && request.IsIdempotent(req.Method)
+	c.Keyed = c.Idempotent || c.Write && request.IdempotencyKey(req.Header) != ""
+	c.marked = req.Context().Value(streamKey{}) != nil
 	if deadline, ok := req.Context().Deadline(); ok {
-		c.Deadline = max(deadline.Sub(d.t.harness.Start), 1)
+		c.Deadline = max(deadline.Sub(t.harness.Start), 1)
 	}
-	if d.traits.Shares && shareable(req) {
-		c.Share = origin.Share
-		if c.Share == "" {
-			c.Share = shareKey(req, d.traits.Normalise)
+	if req.Response != nil && req.Response.Request != nil {
+		if began, ok := req.Response.Request.Context().Value(chainKey{t}).(time.Duration); ok {
+			c.Elapsed = t.now() - began
 		}
 	}
-	if d.concurrent {
-		c.req = req.Clone(context.WithoutCancel(req.Context()))
-		c.req.Cancel = nil //nolint:staticcheck // http.Client.Timeout sets it, and must not end shared work
+	if req.URL == nil {
+		return nil, errors.New("the request has no URL")
 	}
-	return c, c.takeBody()
+	if d.traits.Shares {
+		c.chooseShare(origin)
+	}
+	if err := c.takeBody(); err != nil {
+		return nil, err
+	}
+	// Even net/http waits for a request's body that blocks.
+	c.mayBlock = !t.harness.Exact && (!t.base.standard || !isHTTP(req) || c.slowUpload)
+	switch {
+	case d.concurrent:
+		c.req = req.Clone(context.WithoutCancel(req.Context()))
+		c.req.Cancel = nil          //nolint:staticcheck // http.Client.Timeout sets it, and must not end shared work
+		c.req.Trailer = req.Trailer // the caller fills it in as the body ends
+	case c.mayBlock:
+		c.req = req.Clone(req.Context())
+		c.req.Trailer = req.Trailer
+	}
+	return c, nil
 }
 
-func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
-
-// takeBody arranges for each attempt to have the same body, or marks the call as
-// one that can be sent only once.
-func (c *call) takeBody() error {
-	req := c.caller
-	if !hasBody(req) {
-		return nil
+// closeUnsent closes what the base will not, once the call can have no more attempts.
+func (c *call) closeUnsent(attempts int) {
+	if c.recording != nil {
+		c.recording.release()
+	} else if c.body != nil && attempts == 0 {
+		c.body.Close()
 	}
-	// Work that outlives the caller needs a copy: GetBody may read a buffer that
-	// the caller is then free to reuse.
-	small := req.ContentLength > 0 && req.ContentLength <= c.driver.t.options.MaxBuffer
-	if !small || req.GetBody != nil && !c.driver.concurrent {
-		c.body, c.getBody = req.Body, req.GetBody
-		c.OneShot = req.GetBody == nil
-		return nil
-	}
-	stop := context.AfterFunc(req.Context(), func() { req.Body.Close() })
-	content, err := io.ReadAll(io.LimitReader(req.Body, req.ContentLength+1))
-	if !stop() {
-		return cause(req.Context())
-	}
-	req.Body.Close()
-	if err == nil && int64(len(content)) != req.ContentLength {
-		err = fmt.Errorf("its length is not the ContentLength of %d", req.ContentLength)
-	}
-	if err != nil {
-		return &Error{Failure: client.Permanent, Err: fmt.Errorf("reading the request's body: %w", err)}
-	}
-	c.getBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil }
-	return nil
 }
 
 func (c *call) signal() {
@@ -104,9 +111,7 @@ func (c *call) run() (*http.Response, error) {
 	now := d.lock()
 	if closed := d.t.closed; closed || ctx.Err() != nil {
 		d.unlock()
-		if c.body != nil {
-			c.body.Close()
-		}
+		c.closeUnsent(0)
 		if closed {
 			return nil, &Error{Failure: client.Aborted, Err: ErrClosed}
 		}
@@ -115,16 +120,8 @@ func (c *call) run() (*http.Response, error) {
 	if d.t.current.Load() != d {
 		d.t.drivers[d] = struct{}{} // swapped out since the call was prepared
 	}
+	c.started = now
 	d.engine.Submit(now, &c.Call)
-
-	// Should the base or a hook panic, the call must not keep a permit or a probe slot.
-	returned := false
-	defer func() {
-		if !returned {
-			d.engine.Abort(d.lock(), &c.Call)
-			d.unlock()
-		}
-	}()
 	for len(c.next) > 0 || !c.finished {
 		if len(c.next) > 0 {
 			a := c.next[0]
@@ -145,16 +142,21 @@ func (c *call) run() (*http.Response, error) {
 			d.engine.Abort(d.lock(), &c.Call)
 		}
 	}
-	returned = true
+	began := c.started - c.Elapsed + c.uploadTime
 	d.unlock()
-	return c.result()
+	resp, err := c.result()
+	if err == nil && resp.StatusCode/100 == 3 && d.silence > 0 {
+		resp.Request = c.caller.WithContext(context.WithValue(ctx, chainKey{d.t}, began))
+	}
+	return resp, err
 }
 
 // result turns the call's ending into what RoundTrip returns.
 func (c *call) result() (*http.Response, error) {
-	r := c.reply
-	if r.Failure == 0 {
-		return respond(c.caller, r, c.driver.traits.Shares), nil
+	r := &c.reply
+	// A response whose body was cut is returned with its status, and fails when it is read.
+	if _, answered := r.Data.(*response); r.Failure == 0 || r.Cut && answered {
+		return c.respond(r), nil
 	}
 	if r.Failure == client.Aborted && c.caller.Context().Err() != nil {
 		return nil, cause(c.caller.Context())

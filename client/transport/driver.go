@@ -1,13 +1,14 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"github.com/herdlab/herdlab/client"
 )
 
-// driver runs one strategy's engine and its timer. Its client.Driver methods
+// driver runs one strategy's engine and its timer. Its client.WireDriver methods
 // run under the transport's lock.
 type driver struct {
 	t      *Transport
@@ -16,6 +17,10 @@ type driver struct {
 	// concurrent says that each attempt has its own goroutine, and may outlive its
 	// caller. Otherwise the caller's goroutine makes the attempts.
 	concurrent bool
+	// silence is the longest that a stream may be silent: the stack's shortest timeout, or 0.
+	silence time.Duration
+	// cacheEntries is no less than the number of answers that the stack can keep.
+	cacheEntries int
 
 	timer *time.Timer
 	due   time.Duration // of the timer
@@ -29,6 +34,15 @@ func newDriver(t *Transport, s client.Strategy) (*driver, error) {
 	}
 	traits := s.Traits()
 	d := &driver{t: t, traits: traits, concurrent: traits.Detaches || traits.Shares, due: client.Never}
+	d.cacheEntries = leastVersions
+	for _, l := range s.Layers {
+		if l.Timeout != nil && l.Timeout.After > 0 {
+			d.silence = min(l.Timeout.After, cmp.Or(d.silence, longestDelta))
+		}
+		if l.Cache != nil {
+			d.cacheEntries = max(d.cacheEntries, l.Cache.Entries)
+		}
+	}
 	d.engine, err = client.NewEngine(s, t.harness.Seed, d)
 	if err != nil {
 		return nil, err
@@ -62,7 +76,7 @@ func (d *driver) schedule() {
 		d.due = client.Never
 	} else if next := d.engine.Next(); next < d.due {
 		d.due = next
-		d.timer.Reset(next - time.Since(d.t.harness.Start))
+		d.timer.Reset(next - d.t.now())
 	}
 }
 
@@ -75,10 +89,12 @@ func (d *driver) Send(pending *client.Attempt) {
 	if a.call != nil {
 		a = new(attempt)
 	}
-	*a = attempt{
-		call: c, pending: pending, number: pending.Number, key: pending.Key, connect: pending.Connect,
-		hedge: pending.Hedge, background: pending.Background, at: d.now,
-	}
+	a.call, a.pending = c, pending
+	a.number = pending.Number
+	a.key = pending.Key
+	a.connect = pending.Connect
+	a.hedge, a.background = pending.Hedge, pending.Background
+	a.at = d.now
 	a.ctx, a.cancel = context.WithCancelCause(c.req.Context())
 	pending.Data = a
 	if o := d.t.harness.Observer; o != nil {
@@ -102,6 +118,7 @@ func (d *driver) Drop(pending *client.Attempt, timedOut bool) {
 		why = context.DeadlineExceeded
 	}
 	a.cancel(why)
+	a.call.invalidate(nil)
 	if o := d.t.harness.Observer; o != nil {
 		o.Ended(a.call.data, a.at, d.now, a.number, client.Reply{Failure: a.dropped}, nil)
 	}
@@ -123,13 +140,19 @@ func (d *driver) Finish(engineCall *client.Call, r client.Reply) {
 func (d *driver) Release(engineCall *client.Call) {
 	c := engineCall.Data.(*call)
 	c.dropStreams(nil)
-	if c.body != nil && c.Attempts() == 0 {
-		d.t.cleanups = append(d.t.cleanups, func() { c.body.Close() })
+	if attempts := c.Attempts(); c.recording != nil || c.body != nil && attempts == 0 {
+		d.t.cleanups = append(d.t.cleanups, func() { c.closeUnsent(attempts) })
 	}
 	if o := d.t.harness.Observer; o != nil {
 		o.Released(c.data)
 	}
 }
+
+func (d *driver) Progress(pending *client.Attempt) client.Progress {
+	return pending.Data.(*attempt).progress()
+}
+
+func (d *driver) Panicked(layer string, value any) any { return logPanic("the layer "+layer, value) }
 
 func (d *driver) Event(e client.Event) {
 	if o := d.t.harness.Observer; o != nil {

@@ -1,6 +1,7 @@
 package transport_test
 
 import (
+	"context"
 	"fmt"
 	"log"
 	"net/http"
@@ -43,4 +44,38 @@ func Example() {
 	// attempt 2 got 503
 	// attempt 3 got 200
 	// 200 OK
+}
+
+// Under a base that adds credentials, Caller says which calls may share an answer.
+func ExampleOptions_caller() {
+	type userKey struct{}
+	user := func(req *http.Request) string { return req.Context().Value(userKey{}).(string) }
+	provider := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		fmt.Println("the provider is asked by", r.Header.Get("Authorization"))
+	}))
+	defer provider.Close()
+	addsToken := roundTripFunc(func(req *http.Request) (*http.Response, error) {
+		req = req.Clone(req.Context())
+		req.Header.Set("Authorization", user(req))
+		return provider.Client().Transport.RoundTrip(req)
+	})
+
+	cached := client.Strategy{Layers: []client.LayerConfig{{Cache: client.Default[client.Cache]()}}}
+	policy, err := transport.New(cached, transport.Options{Base: addsToken, Caller: user})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer policy.Close()
+
+	for _, name := range []string{"ann", "bob", "ann"} {
+		req, _ := http.NewRequestWithContext(context.WithValue(context.Background(), userKey{}, name), http.MethodGet, provider.URL, nil)
+		resp, err := policy.Client().Do(req)
+		if err != nil {
+			log.Fatal(err)
+		}
+		resp.Body.Close()
+	}
+	// Output:
+	// the provider is asked by ann
+	// the provider is asked by bob
 }

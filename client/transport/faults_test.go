@@ -227,7 +227,6 @@ func TestProbeSlotIsFreed(t *testing.T) {
 			time.Sleep(10 * time.Minute)
 		},
 		"panicking": func(tr *transport.Transport) {
-			defer func() { _ = recover() }()
 			do(context.Background(), tr, http.MethodOptions, address, nil)
 		},
 	}

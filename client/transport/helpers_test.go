@@ -2,7 +2,9 @@ package transport_test
 
 import (
 	"context"
+	"errors"
 	"io"
+	"log"
 	"net/http"
 	"strings"
 	"sync"
@@ -17,7 +19,44 @@ import (
 	"github.com/herdlab/herdlab/internal/settings"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	log.SetOutput(io.Discard) // of the panics that tests cause, and of servers that they cut off
+	goleak.VerifyTestMain(m)
+}
+
+func oneCaller(*http.Request) string { return "the test" }
+
+type roundTripFunc func(*http.Request) (*http.Response, error)
+
+func (f roundTripFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+// wrapped hides a base and copies each request, as tracing libraries do.
+func wrapped(base http.RoundTripper) http.RoundTripper {
+	return roundTripFunc(func(req *http.Request) (*http.Response, error) { return base.RoundTrip(req.Clone(req.Context())) })
+}
+
+// plainAndWrapped runs a test over a base as it is, and under a wrapper.
+func plainAndWrapped(t *testing.T, test func(t *testing.T, wrap func(http.RoundTripper) http.RoundTripper)) {
+	t.Run("plain", func(t *testing.T) { test(t, func(base http.RoundTripper) http.RoundTripper { return base }) })
+	t.Run("wrapped", func(t *testing.T) { test(t, wrapped) })
+}
+
+func named(t testing.TB, name string, options transport.Options) *transport.Transport {
+	t.Helper()
+	tr, err := transport.New(client.Strategy{Name: name}, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { tr.Close() })
+	return tr
+}
+
+func failureOf(err error) client.Failure {
+	if e, ok := errors.AsType[*transport.Error](err); ok {
+		return e.Failure
+	}
+	return 0
+}
 
 const address = "http://provider.test/v1/validate?email=a@example.com"
 

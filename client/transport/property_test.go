@@ -54,11 +54,11 @@ func TestRandomStacks(t *testing.T) {
 		first, second := pick(), pick()
 		synctest.Test(t, func(t *testing.T) {
 			var open atomic.Int64
-			tr := build(t, first, transport.Options{MaxBuffer: 100, Base: &script{answer: func(n int, req *http.Request) (*http.Response, error) {
+			tr := build(t, first, transport.Options{MaxBuffer: 100, Caller: oneCaller, Base: &script{answer: func(n int, req *http.Request) (*http.Response, error) {
 				dice := luck.Of(seed, uint64(n))
 				return after(time.Duration(dice.IntN(5))*100*time.Millisecond, func(int, *http.Request) (*http.Response, error) {
 					if dice.IntN(8) == 0 {
-						return nil, errors.New("reset")
+						return nil, errors.New("connection reset")
 					}
 					text := req.URL.RawQuery + strings.Repeat(" ", dice.IntN(2)*200)
 					return &http.Response{

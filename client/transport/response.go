@@ -6,10 +6,10 @@ import (
 	"context"
 	"errors"
 	"io"
-	"mime"
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/herdlab/herdlab/client"
 )
@@ -18,134 +18,182 @@ import (
 // that gave it.
 const DegradedHeader = "Herdlab-Degraded"
 
-// response is what came back from one attempt. Unless it has a stream it is
-// whole and read-only, and many calls may be given it.
+// readAheadLimit is how long a body of unknown length may take before it counts as a
+// stream. Nothing else tells a compressed answer from a feed that never ends.
+const readAheadLimit = 250 * time.Millisecond
+
+// response is what came back from one attempt. Unless it is open it is read-only,
+// and many calls may be given it.
 type response struct {
-	head   *http.Response
-	body   []byte
-	stream io.ReadCloser
-	cancel context.CancelCauseFunc // ends the stream's attempt
+	head      *http.Response
+	body      []byte
+	cut       error   // what ended the body early, if anything did
+	stream    *stream // in place of body
+	upgraded  bool    // head.Body is a connection
+	freshness *freshness
 }
 
-// readResponse reads a small body whole, so that one that is cut or slow fails
-// its attempt and can be retried, and so that the connection is free again.
-// Timed says that a timeout layer will end the wait for one.
-func readResponse(raw *http.Response, method string, limit int64, timed bool, cancel context.CancelCauseFunc) (*response, error) {
-	r := &response{head: raw}
-	body := raw.Body
-	var err error
-	switch {
-	case body == nil:
-	case body == http.NoBody || method == http.MethodHead:
-		body.Close()
-	case raw.StatusCode == http.StatusSwitchingProtocols, raw.ContentLength > limit,
-		strings.HasPrefix(raw.Header.Get("Content-Type"), "text/event-stream"):
-		r.stream = body
-	case raw.ContentLength > 0:
-		r.body, r.stream, err = readDeclared(body, raw.ContentLength)
-	case timed && isDocument(raw.Header.Get("Content-Type")):
-		r.body, r.stream, err = readDocument(body, limit)
-	default:
-		r.body, r.stream, err = readAhead(body, limit)
-	}
+// isOpen reports whether the response holds a connection, and must be closed.
+func (r *response) isOpen() bool { return r.stream != nil || r.upgraded }
+
+func (r *response) close() {
 	if r.stream != nil {
-		r.cancel = cancel
+		r.stream.abandon()
 	} else {
-		raw.Body, raw.Request = nil, nil // a cache must not keep them alive
+		r.head.Body.Close()
 	}
-	return r, err
+}
+
+// readResponse reads a small body whole, so that one that is cut or stalls fails
+// its attempt and can be retried, and so that the connection is free again.
+func (a *attempt) readResponse(raw *http.Response) *response {
+	c := a.call
+	t := c.driver.t
+	r := &response{head: raw}
+	switch {
+	case raw.Body == nil:
+	case raw.StatusCode == http.StatusSwitchingProtocols:
+		r.upgraded = true
+	case raw.Body == http.NoBody || c.req.Method == http.MethodHead:
+		raw.Body.Close()
+	case raw.StatusCode < 300 && (c.marked || c.req.Method == http.MethodConnect || isEventStream(raw.Header)):
+		r.startStream(a, 0)
+	case raw.ContentLength > t.options.MaxBuffer, raw.StatusCode < 300 && a.uploading():
+		r.startStream(a, c.driver.silence)
+	case raw.ContentLength > 0 && (raw.StatusCode < 300 || t.harness.Exact):
+		r.readDeclared(a)
+	default: // also any error or redirect, whose status must not wait for a body that stalls
+		r.startStream(a, c.driver.silence)
+		if s := r.stream; s.readAhead(t.options.MaxBuffer, a.readAheadWindow()) {
+			_ = s.closeSource()
+			r.stream = nil
+			r.setBody(s.unread, s.err)
+			if r.cut == nil {
+				r.head.Trailer = raw.Trailer
+			}
+		}
+	}
+	if !r.isOpen() {
+		r.head.Body, r.head.Request = nil, nil // a cache must not keep them alive
+	}
+	return r
+}
+
+func isEventStream(header http.Header) bool {
+	const media = "text/event-stream"
+	value := header.Get("Content-Type")
+	return len(value) >= len(media) && strings.EqualFold(value[:len(media)], media)
+}
+
+// readAheadWindow leaves time to hand a stream over before any timeout passes.
+func (a *attempt) readAheadWindow() time.Duration {
+	d := a.call.driver
+	now := d.lock()
+	defer d.unlock()
+	if a.pending == nil {
+		return 0
+	}
+	return min(readAheadLimit, (a.pending.Deadline()-now)/2)
+}
+
+// startStream gives the response a head of its own, as the base writes trailers into the
+// original on the goroutine that reads.
+func (r *response) startStream(a *attempt, silence time.Duration) {
+	source := r.head
+	head := *source
+	head.Trailer = source.Trailer.Clone()
+	r.head = &head
+	r.stream = newStream(a, source, silence)
 }
 
 // readDeclared reads a body to its end, which also brings its trailers. One that
 // is longer than it declared, as under a base that decodes it, becomes a stream.
-func readDeclared(body io.ReadCloser, length int64) (whole []byte, stream io.ReadCloser, err error) {
-	content := make([]byte, 0, length+1)
+func (r *response) readDeclared(a *attempt) {
+	body := r.head.Body
+	t := a.call.driver.t
+	unwatch := func() bool { return true }
+	if !t.base.standard && !t.harness.Exact {
+		unwatch = context.AfterFunc(a.ctx, func() { _ = protect("the response's body", func() { body.Close() }) })
+	}
+	content := make([]byte, 0, r.head.ContentLength+1)
+	var err error
 	for err == nil && len(content) < cap(content) {
 		var n int
 		n, err = body.Read(content[len(content):cap(content)])
 		content = content[:len(content)+n]
+		if n > 0 && err == nil {
+			a.heard.Store(int64(t.now()))
+		}
 	}
-	if err == nil {
-		return nil, resumed(content, body), nil
+	switch {
+	case !unwatch():
+		r.cut = context.Cause(a.ctx)
+	case err == nil:
+		r.startStream(a, a.call.driver.silence)
+		r.stream.unread = content
+	default:
+		body.Close()
+		r.setBody(content, err)
 	}
-	body.Close()
-	if errors.Is(err, io.EOF) {
-		return content, nil, nil
+}
+
+func (r *response) setBody(content []byte, end error) {
+	r.body = content
+	if !errors.Is(end, io.EOF) {
+		r.cut = end
 	}
-	return nil, nil, err
 }
 
-// isDocument reports whether a body of this type is one JSON or XML value, which
-// is of no use until it is whole.
-func isDocument(contentType string) bool {
-	media, parameters, _ := mime.ParseMediaType(contentType) // empty if unreadable
-	last := media[strings.LastIndexAny(media, "/+")+1:]
-	return (last == "json" || last == "xml") && !strings.Contains(media, "stream") && parameters["stream"] == ""
-}
-
-// readDocument reads a body of unknown length, however slow, up to the limit.
-func readDocument(body io.ReadCloser, limit int64) (whole []byte, stream io.ReadCloser, err error) {
-	content, err := io.ReadAll(io.LimitReader(body, limit))
-	if err == nil && int64(len(content)) == limit {
-		return nil, resumed(content, body), nil
-	}
-	body.Close()
-	return content, nil, err
-}
-
-// resumed returns a body from its start, of which read has been taken already.
-func resumed(read []byte, body io.ReadCloser) io.ReadCloser {
-	return struct {
-		io.Reader
-		io.Closer
-	}{io.MultiReader(bytes.NewReader(read), body), body}
-}
-
-func (r *response) close() {
-	r.cancel(nil)
-	r.stream.Close()
-}
-
-// respond builds the caller's own response from a reply that has a status.
-// Shared says that other calls may be given the same reply.
-func respond(req *http.Request, reply client.Reply, shared bool) *http.Response {
+// respond builds the caller's own response from a reply that has one.
+func (c *call) respond(reply *client.Reply) *http.Response {
 	var resp *http.Response
 	switch data := reply.Data.(type) {
 	case *response:
-		resp = data.open(req, reply.Private || !shared)
+		resp = data.open(c.caller, data.isOpen() || !c.driver.traits.Shares)
+		if reply.By == "cache" && data.freshness != nil {
+			resp.Header.Set("Age", strconv.FormatInt(int64(data.freshness.age(c.driver.t.now())/time.Second), 10))
+		}
 	case *client.Fallback:
 		resp = newResponse(reply.Status, data.Body)
 		resp.Header.Set("Content-Type", data.ContentType)
+		if c.caller.Method == http.MethodHead {
+			resp.Body = http.NoBody
+		}
 	default: // from a layer of the user's own
 		resp = newResponse(reply.Status, "")
 	}
 	if reply.Degraded {
 		resp.Header.Set(DegradedHeader, reply.By)
 	}
-	resp.Request = req
+	resp.Request = c.caller
 	return resp
 }
 
+// open returns the response for one caller. Own says that no other is given it.
 func (r *response) open(req *http.Request, own bool) *http.Response {
-	resp := *r.head
+	resp := r.head
+	if !own {
+		shared := *resp
+		shared.Header, shared.Trailer = resp.Header.Clone(), resp.Trailer.Clone()
+		resp = &shared
+	}
 	if resp.Header == nil {
 		resp.Header = http.Header{}
-	} else if !own {
-		resp.Header, resp.Trailer = resp.Header.Clone(), resp.Trailer.Clone()
 	}
 	switch {
-	case r.stream == nil:
+	case r.upgraded:
+	case r.stream != nil:
+		r.stream.giveTo(req.Context(), resp)
+	case r.cut != nil:
+		resp.Body = io.NopCloser(io.MultiReader(bytes.NewReader(r.body), failingReader{r.cut}))
+	case len(r.body) == 0:
+		resp.Body = http.NoBody
+	default:
 		body := new(wholeBody)
 		body.Reset(r.body)
 		resp.Body = body
-	case resp.StatusCode == http.StatusSwitchingProtocols:
-		r.cancel(nil) // the body is now the caller's connection, and must stay writable
-	default:
-		stop := context.AfterFunc(req.Context(), func() { r.cancel(context.Cause(req.Context())) })
-		r.head.Body = &streamedBody{r, stop}
-		return r.head // the base fills in its Trailer when the body ends
 	}
-	return &resp
+	return resp
 }
 
 func newResponse(status int, body string) *http.Response {
@@ -161,17 +209,6 @@ type wholeBody struct{ bytes.Reader }
 
 func (*wholeBody) Close() error { return nil }
 
-// streamedBody keeps its attempt alive until it is closed, or the caller's
-// context ends.
-type streamedBody struct {
-	response *response
-	stop     func() bool
-}
+type failingReader struct{ err error }
 
-func (b *streamedBody) Read(p []byte) (int, error) { return b.response.stream.Read(p) }
-
-func (b *streamedBody) Close() error {
-	b.stop()
-	defer b.response.cancel(nil)
-	return b.response.stream.Close()
-}
+func (r failingReader) Read([]byte) (int, error) { return 0, r.err }

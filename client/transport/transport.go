@@ -8,6 +8,7 @@ package transport
 import (
 	"cmp"
 	"context"
+	"hash/maphash"
 	"math/rand/v2"
 	"net/http"
 	"sync"
@@ -23,10 +24,14 @@ const DefaultMaxBuffer = 1 << 20
 
 // Options adjust a Transport. The zero value suits production.
 type Options struct {
-	// Base sends each attempt, and must return when the request's context ends.
-	// An *http.Transport is cloned with [Once]. The default is like
+	// Base sends each attempt, and is used as it is. The default is like
 	// http.DefaultTransport, but keeps 100 idle connections to a host.
 	Base http.RoundTripper
+	// Caller names whose credentials Base adds to a request: a user's ID from its
+	// context, or a constant if they are the same for all. Calls share an answer only
+	// if their names are equal and not empty. Without Caller, they share only if Base
+	// is an *http.Transport that has no callback that can tell calls apart.
+	Caller func(*http.Request) string
 	// MaxBuffer is the largest body, in bytes, that is held in memory. A larger
 	// response is streamed to its own caller, and a larger request is sent again
 	// only if it has GetBody.
@@ -35,7 +40,8 @@ type Options struct {
 	// not change or keep its arguments.
 	Unknown func(header http.Header, body []byte) bool
 	// OnAttempt is called as each attempt ends, and OnEvent after each decision
-	// of a layer. They may be called concurrently, and never under a lock.
+	// of a layer. They may be called concurrently, and never under a lock. A panic
+	// in either is logged, and changes no call.
 	OnAttempt func(Attempt)
 	OnEvent   func(client.Event)
 }
@@ -45,9 +51,11 @@ type Options struct {
 type Transport struct {
 	options   Options
 	harness   harness.Base
-	noResends bool   // the base is an *http.Transport made by Once
+	base      base
+	versions  versions
 	keySpace  uint64 // keeps idempotency keys apart from those of any other Transport
 	luck      atomic.Uint64
+	loneCalls atomic.Uint64 // counts the calls whose credentials are not known
 	current   atomic.Pointer[driver]
 
 	mu       sync.Mutex
@@ -63,21 +71,14 @@ type Transport struct {
 func New(s client.Strategy, options Options) (*Transport, error) {
 	t := &Transport{options: options, keySpace: rand.Uint64(), drivers: map[*driver]struct{}{}}
 	t.harness = harness.Base{Seed: rand.Uint64(), Start: time.Now()}
-	if base, ok := options.Base.(*harness.Base); ok {
-		t.harness = *base
-		options.Base = base.RoundTripper
+	t.versions.seed = maphash.MakeSeed()
+	t.base = newBase(options.Base)
+	if observed, ok := options.Base.(*harness.Base); ok {
+		t.harness = *observed
+		t.base.RoundTripper = observed.RoundTripper
 	}
 	if options.MaxBuffer <= 0 {
 		t.options.MaxBuffer = DefaultMaxBuffer
-	}
-	t.options.Base = cmp.Or(options.Base, http.DefaultTransport)
-	if base, ok := t.options.Base.(*http.Transport); ok {
-		base = Once(base)
-		if options.Base == nil {
-			base.MaxIdleConnsPerHost = base.MaxIdleConns
-		}
-		t.options.Base = base
-		t.noResends = true
 	}
 	if err := t.Swap(s); err != nil {
 		return nil, err
@@ -112,16 +113,23 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if !ok {
 		origin.Luck = t.luck.Add(1)
 	}
-	c, err := newCall(t.current.Load(), req, origin)
-	if err != nil {
-		return nil, err
+	var (
+		c   *call
+		err error
+	)
+	panicked := protect("Caller or the request's body", func() { c, err = newCall(t.current.Load(), req, &origin) })
+	if err = cmp.Or(panicked, err); err != nil {
+		if req.Body != nil {
+			req.Body.Close()
+		}
+		return nil, &Error{Failure: client.Permanent, Err: err}
 	}
 	return c.run()
 }
 
 // CloseIdleConnections closes those of the base.
 func (t *Transport) CloseIdleConnections() {
-	if base, ok := t.options.Base.(interface{ CloseIdleConnections() }); ok {
+	if base, ok := t.base.RoundTripper.(interface{ CloseIdleConnections() }); ok {
 		base.CloseIdleConnections()
 	}
 }
@@ -137,7 +145,7 @@ func (t *Transport) Close() error {
 		d.timer.Stop()
 	}
 	t.unlock(nil)
-	if t.noResends {
+	if t.base.owned {
 		t.CloseIdleConnections()
 	}
 	return nil
@@ -147,8 +155,10 @@ func (t *Transport) Close() error {
 // see times in order.
 func (t *Transport) lock() time.Duration {
 	t.mu.Lock()
-	return time.Since(t.harness.Start)
+	return t.now()
 }
+
+func (t *Transport) now() time.Duration { return time.Since(t.harness.Start) }
 
 // unlock sets d's timer, frees the lock, and then runs what must not run under it.
 func (t *Transport) unlock(d *driver) {
@@ -159,10 +169,10 @@ func (t *Transport) unlock(d *driver) {
 	t.events, t.cleanups = nil, nil
 	t.mu.Unlock()
 	for _, cleanup := range cleanups {
-		cleanup()
+		_ = protect("the Close of a body", cleanup)
 	}
 	for _, e := range events {
-		t.options.OnEvent(e)
+		_ = protect("OnEvent", func() { t.options.OnEvent(e) })
 	}
 }
 
@@ -182,8 +192,8 @@ type Attempt struct {
 	Reply client.Reply
 	// Err is the cause of a failure.
 	Err error
-	// Resent counts further requests that the base sent by itself. It is 0 unless
-	// the base hides an *http.Transport that did not come from [Once].
+	// Resent counts the times that the base sent the request again by itself, as when
+	// a server closed an idle connection or sent GOAWAY.
 	Resent int
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/herdlab/herdlab/fakeprovider/server"
+	"github.com/herdlab/herdlab/internal/harness"
 	"github.com/herdlab/herdlab/internal/keyhash"
 	"github.com/herdlab/herdlab/internal/observer"
 	"github.com/herdlab/herdlab/results"
@@ -20,7 +21,10 @@ var errOver = errors.New("herdtest: the scenario is over")
 
 // base is the RoundTripper under the user's client. It tells the observer of each
 // attempt and of the answer that the client got, and hands the attempt to the provider.
-type base struct{ trial *trial }
+type base struct {
+	harness.Direct
+	trial *trial
+}
 
 // attempt is one request from the user's client. It is guarded by trial.mu.
 type attempt struct {

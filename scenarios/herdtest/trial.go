@@ -86,7 +86,7 @@ func (t *trial) run() error {
 	}
 	callers := make([]CallFunc, instances)
 	for i := range callers {
-		callers[i] = t.test.Caller(base{t})
+		callers[i] = t.test.Caller(base{trial: t})
 		time.Sleep(tick)
 	}
 

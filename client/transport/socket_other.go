@@ -1,0 +1,14 @@
+//go:build !linux
+
+package transport
+
+import "net"
+
+// socket knows nothing here: only Linux tells what a closed connection's peer acknowledged.
+type socket struct{}
+
+func (*socket) open(net.Conn) {}
+
+func (*socket) delivery() delivery { return mayHaveArrived }
+
+func (*socket) close() {}
