@@ -35,7 +35,7 @@ func writeCalls(scenario *results.Scenario, s *results.Strategy) *schema.Baselin
 	saved := &schema.BaselineCalls{}
 	var byAttempts []float64
 	for _, trial := range s.Trials {
-		for i, n := range []int64{} {
+		for i, n := range trial.CallsByAttempts {
 			if i == len(byAttempts) {
 				byAttempts = append(byAttempts, 0)
 			}

@@ -125,6 +125,7 @@ func TestOneNoisySeedIsJudgedByItsCalls(t *testing.T) {
 		"a breaker stays open for longer":  {together(200), together(300), "unjudged"},
 		"10% become 14%":                   {every(10), every(7), "failed"},
 		"the cap is raised, under a quota": {capped(3, 0), capped(10, 8), "failed"},
+		"one call is unlucky":              {capped(3, 0), capped(10, 1), "unjudged"},
 	} {
 		if got := outcome(test.before, test.after); got != test.want {
 			t.Errorf("%s: %s, want %s", name, got, test.want)

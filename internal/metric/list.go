@@ -68,7 +68,7 @@ var (
 		Name: "recovery", About: "after the trouble", Unit: Seconds,
 		observable: seesCalls, margin: margin{amount: 1, share: 0.25},
 		inTrial: func(s *results.Scenario, t *results.Trial) Value {
-			if _, _, disturbed := s.Disturbance(); !disturbed || t.Calls == 0 {
+			if _, _, disturbed := s.Disturbance(); !disturbed || t.Calls == 0 || t.RecoveryUnknown {
 				return Value{State: NotApplicable}
 			}
 			if t.Recovery == nil {

@@ -3,6 +3,7 @@ package metric
 import (
 	"encoding/json"
 	"math"
+	"slices"
 
 	"github.com/herdlab/herdlab/internal/render"
 )
@@ -84,7 +85,8 @@ func CountNever(values []Value) (n int) {
 	return n
 }
 
-// Mean is the mean of the known values, unless one is Never.
+// Mean is the mean of the known values, unless one is Never. A mean of zero is Unseen
+// if any value is, since that one may not be zero.
 func Mean(values []Value) Value {
 	var result Value
 	for _, v := range values {
@@ -94,6 +96,9 @@ func Mean(values []Value) Value {
 		result.State = max(result.State, v.State)
 	}
 	result.Number = EstimateOf(KnownNumbers(values)).Mean
+	if result.Number == 0 && slices.Contains(values, Value{State: Unseen}) {
+		return Value{State: Unseen}
+	}
 	return result
 }
 

@@ -79,24 +79,46 @@ func TestRegressionsAreCaught(t *testing.T) {
 	}
 }
 
-// noFalseAlarms compares runs of an unchanged scenario, each on seeds of its
-// own, with the baseline in this folder and with the run before.
-func noFalseAlarms(t *testing.T, name string, runs, seeds int) {
+// joined returns the figures that one run would give on the seeds of several.
+func joined(runs []*results.Run) *schema.Baseline {
+	whole := &results.Run{Engine: results.Sim, Scenario: runs[0].Scenario}
+	for i, first := range runs[0].Strategies {
+		s := &results.Strategy{Name: first.Name, Sees: first.Sees}
+		for _, run := range runs {
+			s.Trials = append(s.Trials, run.Strategies[i].Trials...)
+			s.Latency.Add(run.Strategies[i].Latency)
+		}
+		whole.Strategies = append(whole.Strategies, s)
+	}
+	for _, run := range runs {
+		whole.Seeds = append(whole.Seeds, run.Seeds...)
+	}
+	return baseline.New(whole)
+}
+
+// noFalseAlarms runs an unchanged scenario several times, each on five seeds of its own.
+// It compares each run with the baseline in this folder and with the run before. It does the same
+// for runs of the default 20 seeds, which it gets at no cost by joining each run to the next three.
+func noFalseAlarms(t *testing.T, name string, count int) {
 	kept, err := baseline.Read(name + ".json")
 	if err != nil {
 		t.Fatal(err)
 	}
-	previous := kept
-	for i := range runs {
-		first := uint64(1000 * (i + 1))
-		current := baseline.New(simulate(t, name, scenarios.Seeds(first, seeds)))
-		for _, before := range []*schema.Baseline{kept, previous, current} {
-			if c := baseline.Compare(before, current); !c.Passed {
-				t.Errorf("seed %d: %q", first, c.Failures)
+	var runs []*results.Run
+	for i := range count {
+		runs = append(runs, simulate(t, name, scenarios.Seeds(uint64(1000*(i+1)), gateSeeds)))
+	}
+	runs = slices.Concat(runs, runs)
+	for _, size := range []int{1, sim.DefaultSeeds / gateSeeds} {
+		for i := range count {
+			previous, current := joined(runs[i:i+size]), joined(runs[i+size:i+2*size])
+			for _, before := range []*schema.Baseline{kept, previous, current} {
+				if c := baseline.Compare(before, current); !c.Passed {
+					t.Errorf("seeds %s against %s: %q", current.Seeds, before.Seeds, c.Failures)
+				}
 			}
 		}
-		previous = current
 	}
 }
 
-func TestAnUnchangedPolicyRaisesNoAlarm(t *testing.T) { noFalseAlarms(t, "thundering-herd", 5, 5) }
+func TestAnUnchangedPolicyRaisesNoAlarm(t *testing.T) { noFalseAlarms(t, "thundering-herd", 8) }

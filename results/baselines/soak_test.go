@@ -6,11 +6,10 @@ import (
 	"testing"
 
 	"github.com/herdlab/herdlab/scenarios"
-	"github.com/herdlab/herdlab/scenarios/sim"
 )
 
 func TestSoakAnUnchangedPolicyRaisesNoAlarmIn100Runs(t *testing.T) {
 	for _, name := range scenarios.Builtins() {
-		t.Run(name, func(t *testing.T) { noFalseAlarms(t, name, 100, sim.DefaultSeeds) })
+		t.Run(name, func(t *testing.T) { noFalseAlarms(t, name, 100) })
 	}
 }
