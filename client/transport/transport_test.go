@@ -273,11 +273,8 @@ func TestRequestBodyIsClosedThoughNothingIsSent(t *testing.T) {
 
 func TestFailuresOfARealBase(t *testing.T) {
 	failure := func(layers, url string, base *http.Transport, header ...string) client.Failure {
-		var e *transport.Error
-		if !errors.As(do(t.Context(), build(t, layers, transport.Options{Base: base}), http.MethodPost, url, nil, header...).err, &e) {
-			return 0
-		}
-		return e.Failure
+		defer base.CloseIdleConnections() // which ends a dial in progress
+		return failureOf(do(t.Context(), build(t, layers, transport.Options{Base: base}), http.MethodPost, url, nil, header...).err)
 	}
 	secure := httptest.NewUnstartedServer(http.NotFoundHandler())
 	secure.Config.ErrorLog = log.New(io.Discard, "", 0)
