@@ -41,8 +41,14 @@ var (
 	Amplification = &Metric{
 		Name: "amplification", About: "attempts per call", Unit: Ratio,
 		observable: seesCallsAndAttempts, margin: margin{amount: 0.02, share: 0.05}, bar: true,
-		inTrial: func(_ *results.Scenario, t *results.Trial) Value { return Quotient(t.Attempts, t.Calls) },
-		inSpan:  func(s Span) Value { return Quotient(s.AttemptsOfCalls(), s.Calls()) },
+		inTrial: func(_ *results.Scenario, t *results.Trial) Value { return Quotient(t.Attempts, t.Calls+t.FurtherSteps) },
+		inSpan: func(s Span) Value {
+			requests := s.Calls()
+			if s.Steps != nil {
+				requests += s.Sum(s.Steps)
+			}
+			return Quotient(s.AttemptsOfCalls(), requests)
+		},
 	}
 	Peak = &Metric{
 		Name: "peak", About: "attempts at their densest", Unit: Rate,
@@ -97,7 +103,12 @@ var (
 	Duplicates = &Metric{
 		Name: "duplicates", About: "writes committed again",
 		observable: seesProvider, margin: margin{amount: 0.5, share: 0.2}, shown: aboveZero,
-		inTrial: func(_ *results.Scenario, t *results.Trial) Value { return Number(t.Duplicates) },
+		inTrial: func(_ *results.Scenario, t *results.Trial) Value {
+			if t.Duplicates == 0 && t.PossibleDuplicates > 0 {
+				return Value{State: Unseen}
+			}
+			return Number(t.Duplicates)
+		},
 	}
 	BystanderSuccess = &Metric{
 		Name: "bystander_success", About: "of other tenants", Unit: Share, HigherIsBetter: true,
