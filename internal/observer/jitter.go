@@ -8,7 +8,7 @@ import (
 
 const (
 	// socketNoise is how far apart a provider may measure two waits that were alike.
-	socketNoise = 15 * time.Millisecond
+	socketNoise = 5 * time.Millisecond
 	// minWaitPairs is how many pairs of waits it takes to say whether they are random.
 	minWaitPairs = 5
 )

@@ -2,6 +2,7 @@ package recorder
 
 import (
 	"cmp"
+	"math"
 	"time"
 
 	"github.com/herdlab/herdlab/results"
@@ -34,9 +35,10 @@ func (d *instantDetector) retried(t *results.Trace) {
 	countCall(&d.found, t, first)
 }
 
-// evidence needs most retries to be instant, since full jitter makes some waits short by chance.
+// evidence needs most retries to be instant, by three standard deviations, since full
+// jitter makes some waits short by chance.
 func (d *instantDetector) evidence(*Recorder) results.Evidence {
-	if d.found.Count < minRepeatedCalls || 2*d.instant <= d.retries {
+	if d.found.Count < minRepeatedCalls || float64(2*d.instant-d.retries) <= 3*math.Sqrt(float64(d.retries)) {
 		return results.Evidence{}
 	}
 	d.found.Kind = results.InstantRetries
