@@ -49,6 +49,9 @@ type sampleClient struct {
 	noWait, ignoresRetryAfter, retriesAnyway bool
 	writeMethod, keyHeader                   string
 	noKey, freshKeys                         bool
+	// These are no faults. A client that signs does so afresh for each attempt, as AWS's SDKs do.
+	furtherPages          int
+	signsHeader, signsURL bool
 
 	findings []results.FindingKind
 }
@@ -57,6 +60,10 @@ var sampleClients = []sampleClient{
 	{name: "sound"},
 	{name: "put-with-no-key", writeMethod: http.MethodPut, noKey: true},
 	{name: "vendor-key", keyHeader: "X-Idempotency-Key"},
+	{name: "three-pages", furtherPages: 2},
+	{name: "signed", signsHeader: true},
+	{name: "signed-and-early", signsHeader: true, ignoresRetryAfter: true, findings: []results.FindingKind{results.EarlyRetries}},
+	{name: "presigned-with-no-key", signsURL: true, noKey: true, findings: []results.FindingKind{results.DuplicateWrites}},
 	{name: "no-wait", noWait: true, findings: []results.FindingKind{results.InstantRetries}},
 	{name: "ignores-retry-after", ignoresRetryAfter: true, findings: []results.FindingKind{results.EarlyRetries}},
 	{name: "retries-404", retriesAnyway: true, findings: []results.FindingKind{results.PermanentRetries}},
@@ -78,9 +85,14 @@ func TestE2EEveryCommandFindsTheSameFaults(t *testing.T) {
 		"herdtest": underHerdtest, "serve": underServe, "rehearse": underRehearse,
 	} {
 		t.Run(command, func(t *testing.T) {
-			eachSampleClient(t, func(t *testing.T, c sampleClient) {
+			eachClient(t, sampleClients, func(t *testing.T, c sampleClient) {
 				var found []results.FindingKind
-				for _, evidence := range play(t, c).Strategies[0].Evidence {
+				seen := play(t, c).Strategies[0]
+				// A call's last failure is not retried, and a retry follows nothing else.
+				if total := seen.Total(); !seen.Sees.Joined || total.Retries == 0 || total.Retries > total.Throttled+total.Failures {
+					t.Errorf("joined %v, counted %+v", seen.Sees.Joined, total)
+				}
+				for _, evidence := range seen.Evidence {
 					found = append(found, evidence.Kind)
 				}
 				slices.Sort(found)
@@ -91,7 +103,9 @@ func TestE2EEveryCommandFindsTheSameFaults(t *testing.T) {
 		})
 	}
 	t.Run("audit", func(t *testing.T) {
-		eachSampleClient(t, func(t *testing.T, c sampleClient) {
+		// An audit probes a command that makes one request.
+		oneRequest := slices.DeleteFunc(slices.Clone(sampleClients), func(c sampleClient) bool { return c.furtherPages > 0 })
+		eachClient(t, oneRequest, func(t *testing.T, c sampleClient) {
 			var want []string
 			for _, kind := range c.findings {
 				want = append(want, auditChecks[kind])
@@ -103,22 +117,31 @@ func TestE2EEveryCommandFindsTheSameFaults(t *testing.T) {
 	})
 }
 
-// eachSampleClient runs the clients side by side, since they mostly sleep.
-func eachSampleClient(t *testing.T, test func(*testing.T, sampleClient)) {
+// eachClient runs the clients side by side, since they mostly sleep.
+func eachClient(t *testing.T, clients []sampleClient, test func(*testing.T, sampleClient)) {
 	var running sync.WaitGroup
-	for _, c := range sampleClients {
+	for _, c := range clients {
 		running.Go(func() { t.Run(c.name, func(t *testing.T) { test(t, c) }) })
 	}
 	running.Wait()
 }
 
 func (c sampleClient) call(ctx context.Context, base http.RoundTripper, address, email string, write bool) error {
+	address += "?email=" + url.QueryEscape(email)
+	err := c.request(ctx, base, address, write)
+	for page := 2; page <= 1+c.furtherPages && err == nil; page++ {
+		err = c.request(ctx, base, fmt.Sprint(address, "&page=", page), false)
+	}
+	return err
+}
+
+func (c sampleClient) request(ctx context.Context, base http.RoundTripper, address string, write bool) error {
 	key := rand.Text()
 	for attempt := 1; ; attempt++ {
 		if c.freshKeys {
 			key = rand.Text()
 		}
-		status, retryAfter := c.attempt(ctx, base, address+"?email="+url.QueryEscape(email), write, key)
+		status, retryAfter := c.attempt(ctx, base, address, write, key)
 		if status/100 == 2 {
 			return nil
 		}
@@ -152,6 +175,13 @@ func (c sampleClient) attempt(ctx context.Context, base http.RoundTripper, addre
 	}
 	if write && !c.noKey {
 		req.Header.Set(cmp.Or(c.keyHeader, "Idempotency-Key"), key)
+	}
+	const credential = "DUMMY/20270104/eu-west-1/sqs/aws4_request"
+	if c.signsHeader {
+		req.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential="+credential+", SignedHeaders=host, Signature="+rand.Text())
+	}
+	if c.signsURL {
+		req.URL.RawQuery += "&X-Amz-Credential=" + url.QueryEscape(credential) + "&X-Amz-Signature=" + rand.Text()
 	}
 	resp, err := base.RoundTrip(req)
 	if err != nil {
