@@ -60,14 +60,14 @@ var mayImport = map[string]string{
 	"internal/tally":     "client fakeprovider keyhash recorder results scenarios settings",
 	"internal/realtime":  "attemptid client fakeprovider harness recorder results scenarios server sockets tally transport",
 	"internal/observer":  "attemptid client fakeprovider keyhash realtime recorder render request results server tally timers",
-	"internal/service":   "expect facade fakeprovider guard metric observer recorder render results scenarios server settings sockets",
+	"internal/service":   "expect facade fakeprovider guard metric observer recorder render results scenarios server settings simulator sockets",
 	"internal/simulator": "client fakeprovider recorder results scenarios schema tally",
 
 	// The public drivers.
 	"scenarios/sim":      "client results scenarios simulator tally trials",
 	"scenarios/live":     "client harness realtime results scenarios server sim simulator sockets tally trials",
 	"scenarios/serve":    "results scenarios service",
-	"scenarios/herdtest": "baseline client evidence expect fakeprovider keyhash observer realtime report results scenarios server service settings sim transport trials",
+	"scenarios/herdtest": "baseline client evidence expect fakeprovider keyhash observer realtime report results scenarios server service settings sim simulator store transport trials",
 	"scenarios/sweep":    "axis expect metric render report results scenarios schema settings sim store study",
 	"scenarios/tune":     "client expect luck metric render report results scenarios settings sim store study",
 

@@ -4,6 +4,7 @@
 package service
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"os"
@@ -15,6 +16,7 @@ import (
 	"github.com/herdlab/herdlab/fakeprovider/server"
 	"github.com/herdlab/herdlab/internal/observer"
 	"github.com/herdlab/herdlab/internal/render"
+	"github.com/herdlab/herdlab/internal/simulator"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 )
@@ -90,6 +92,9 @@ func New(s *scenarios.Scenario, options Options) (*Provider, error) {
 	if reported || options.Shards {
 		observing.ClientDeadline = s.Deadline // any other client has its own
 	}
+	if reported && options.Upstream == nil {
+		observing.Controls = simulator.NewControls(context.Background(), s, options.Seed).Of(nil)
+	}
 	if options.Shards {
 		observing.Skew = shardSkew
 	}
@@ -128,11 +133,14 @@ type Record struct {
 	Notes, Invalid []string
 }
 
-// Stop stops serving, and ends the attempts in hand. Close calls it too.
+// Stop stops serving, and finishes the work in hand. Close calls it too.
 func (p *Provider) Stop() {
 	p.Observer.Stop()
 	if p.listener != nil {
 		_ = p.listener.Close() // its errors have gone to Fail
+	}
+	if p.options.Upstream == nil { // or the work would be passed on
+		p.Server.Drain()
 	}
 	p.Server.Close()
 	if p.certFile != "" {

@@ -125,7 +125,7 @@ func (t *trial) beginAttempt(a *attempt, req *http.Request, content []byte) {
 	if c != nil {
 		c.attempts++
 		c.open = append(c.open, a)
-		t.label(c.arrival, req.Header)
+		c.arrival.Label(req.Header)
 		req.Header[server.AttemptHeader] = []string{c.arrival.Identity(c.attempts).String()}
 	}
 }

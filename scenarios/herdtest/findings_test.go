@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -108,6 +109,47 @@ func TestJitterIsMeasured(t *testing.T) {
 	if found == nil || found.Jitter || !found.ExactRetryAfter {
 		t.Errorf("after Retry-After, found %+v", found)
 	}
+}
+
+// The AWS SDK waits like this for DynamoDB. Half of its waits may be under 20 ms by chance.
+func TestShortJitteredWaitsAreNotInstant(t *testing.T) {
+	var turn atomic.Int64
+	short := func(ctx context.Context, _ int) bool {
+		return pause(ctx, time.Duration(turn.Add(1)%7)*6*time.Millisecond)
+	}
+	want(t, "findings", kinds(play(t, herdtest.Test{Scenario: flaky, Caller: loop{wait: short}.caller})), "")
+}
+
+func TestWorkInHandAtTheEndIsCounted(t *testing.T) {
+	run := play(t, herdtest.Test{
+		Scenario: "duration: 1s\ntraffic: [{burst: 10, writes: 100%}]\nprovider: {latency: 8s}",
+		Caller: func(base http.RoundTripper) herdtest.CallFunc {
+			impatient := &http.Client{Transport: base, Timeout: time.Second}
+			return func(ctx context.Context, call herdtest.Call) error {
+				return errors.Join(send(impatient, call.Request(ctx)), send(impatient, call.Request(ctx)))
+			}
+		},
+	})
+	want(t, "duplicates", run.Strategies[0].Total().Duplicates, 10)
+	want(t, "findings", kinds(run), "duplicate-writes")
+}
+
+func TestACollapseFromTimeZeroIsFound(t *testing.T) {
+	run := play(t, herdtest.Test{
+		Scenario: "duration: 30s\ntraffic: [{rate: 40/s}, {burst: 150}]\nprovider: {workers: 6, latency: 100ms}",
+		Caller: func(base http.RoundTripper) herdtest.CallFunc {
+			impatient := &http.Client{Transport: base, Timeout: time.Second}
+			return func(ctx context.Context, call herdtest.Call) (err error) {
+				for range 3 {
+					if err = send(impatient, call.Request(ctx)); err == nil {
+						break
+					}
+				}
+				return err
+			}
+		},
+	})
+	want(t, "a collapse", run.Strategies[0].Found(results.Collapse) != nil, true)
 }
 
 func TestOutReplacesOnlyItsOwnRun(t *testing.T) {

@@ -98,7 +98,7 @@ func Run(t *testing.T, test Test) *results.Run {
 	if err := Judge(run); err != nil {
 		t.Error(err)
 	} else if testing.Verbose() {
-		t.Logf("\n%s", table(report.Summarise(run)))
+		t.Logf("\n%s", table(report.Summarise(run))) // which names what was not judged
 	}
 	return run
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/herdlab/herdlab/internal/observer"
 	"github.com/herdlab/herdlab/internal/realtime"
 	"github.com/herdlab/herdlab/internal/service"
+	"github.com/herdlab/herdlab/internal/simulator"
 	"github.com/herdlab/herdlab/internal/trials"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
@@ -99,18 +100,16 @@ func (t *trial) run() error {
 			return
 		}
 		req := Call{arrival: c}.Request(calls)
-		t.label(c, req.Header)
 		if resp, err := bystanders.Send(c, req); err == nil {
 			resp.Body.Close()
 		}
 	})
-	t.record()
+	t.record(provider)
 	t.forgetEndedResponses()
 
 	t.over.Store(true)
 	endCalls()
 	bystanders.Close()
-	provider.Close()
 	for waited := time.Duration(0); t.running.Load() > 0 && waited < grace; waited += time.Second {
 		time.Sleep(time.Second)
 		t.beat()
@@ -146,6 +145,7 @@ func (t *trial) startProvider(start time.Time) (*server.Server, error) {
 	observing.Instances = t.scenario.Client.Instances
 	observing.ClientDeadline = t.scenario.Deadline
 	observing.InMemory = true
+	observing.Controls = simulator.NewControls(context.Background(), t.scenario, t.Seed).Of(nil)
 	for _, route := range slices.Backward(t.test.Routes) {
 		own := observer.Route{Method: strings.ToUpper(route.Method), Path: route.Path, Harmless: route.Harmless}
 		observing.Routes = slices.Insert(observing.Routes, 0, own)
@@ -158,7 +158,9 @@ func (t *trial) startProvider(start time.Time) (*server.Server, error) {
 	serving.Tag = func(r *http.Request, _ []byte) any { return r.Context().Value(attemptKey{}) }
 	serving.Observe = func(seen server.Observation) {
 		if a, ok := seen.Tag.(*attempt); ok { // a bystander's has none
-			a.limited = seen.Report.Cause == fakeprovider.Limited
+			if seen.Report.Cause == fakeprovider.Limited {
+				a.limited = true
+			}
 			t.observer.Worked(a.observed, seen)
 		}
 	}
@@ -196,8 +198,13 @@ func (t *trial) dispatch(ctx context.Context, makeCall func(*realtime.Call)) {
 }
 
 // record takes the client's figures from the observer, and the bystanders' from the schedule.
-func (t *trial) record() {
+func (t *trial) record(provider *server.Server) {
 	scheduled := t.schedule.Finish()
+	t.recording.Store(true)
+	defer t.recording.Store(false)
+	t.mu.Lock() // so that the attempts that Drain resets do not count as failures
+	defer t.mu.Unlock()
+	provider.Drain()
 	seen := t.observer.Finish(min(t.schedule.Now(), t.scenario.Horizon()))
 	figures := &seen.Strategy.Trials[0]
 	figures.Bystanders = scheduled.Record.Trials[0].Bystanders
@@ -205,8 +212,6 @@ func (t *trial) record() {
 	t.Record = seen.Strategy
 	t.Notes = seen.Notes
 	t.Problems = scheduled.Problems
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	if t.unjoined && !t.Record.Sees.Joined {
 		t.Notes = append(t.Notes, "Some attempts carried neither their call's context nor its address, so retries cannot be told from first attempts.")
 	}
@@ -238,14 +243,6 @@ func (t *trial) awaitOwnInstant() {
 			time.Sleep(time.Duration(at - now))
 			return
 		}
-	}
-}
-
-// label sets the headers by which the provider's limits tell a call's sender.
-func (t *trial) label(c *realtime.Call, header http.Header) {
-	c.Label(header)
-	if name := t.scenario.API.KeyHeader; name != "" && c.Arrival.Identity().APIKey != "" {
-		header.Set(name, c.Arrival.Identity().APIKey)
 	}
 }
 

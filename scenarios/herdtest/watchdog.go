@@ -20,6 +20,7 @@ type watchdog struct {
 	virtual   atomic.Int64
 	bubble    atomic.Pointer[string] // how stack dumps name the bubble
 	abandoned atomic.Bool
+	recording atomic.Bool // controls may be being simulated, which takes no virtual time
 }
 
 // never belongs to no bubble, so a goroutine that waits on it stops virtual time.
@@ -69,7 +70,7 @@ func (t *trial) runInBubble(test *testing.T) error {
 			return err
 		case <-ticker.C:
 		}
-		if now := t.virtual.Load(); now != last {
+		if now := t.virtual.Load(); now != last || t.recording.Load() {
 			last, still = now, 0
 		}
 	}
