@@ -112,3 +112,28 @@ func TestEachStrategyGetsItsOwnFix(t *testing.T) {
 		t.Error(page)
 	}
 }
+
+func TestAdviceToARealClientFollowsItsWaits(t *testing.T) {
+	run := simulate("flaky", 1, "duration=1s", "strategies=[naive]")
+	run.Strategies[0].Settings = nil
+	for want, found := range map[string]results.Evidence{
+		"has jitter. Widen it":                  {Kind: results.Waves, Count: 1, Jitter: true},
+		"after a Retry-After were all alike":    {Kind: results.Waves, Count: 1, Jitter: true, ExactRetryAfter: true},
+		"no wait can overflow or round to zero": {Kind: results.InstantRetries, Count: 1, Jitter: true},
+	} {
+		run.Strategies[0].Evidence = []results.Evidence{found}
+		if fix := report.Findings(run)[0].Fix; !strings.Contains(fix, want) || strings.Contains(strings.ToLower(fix), "add jitter") {
+			t.Errorf("want %q in: %s", want, fix)
+		}
+	}
+}
+
+func TestAStoryTellsAFurtherRequestFromARetry(t *testing.T) {
+	story := report.Tell(&results.Trace{Write: true, Sent: 3, Attempts: []results.Attempt{{Key: 1}, {Key: 2, Step: 1}, {Key: 3, Step: 1}}}, 0)
+	text := strings.Join(story.Lines(), "\n")
+	for _, want := range []string{"attempt 2 sent for the call's request 2 with an idempotency key", "attempt 3 sent for the call's request 2 with a new key"} {
+		if !strings.Contains(text, want) {
+			t.Errorf("want %q in:\n%s", want, text)
+		}
+	}
+}

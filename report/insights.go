@@ -217,7 +217,7 @@ func (s *Summary) otherFindings() string {
 	for _, f := range where(others, func(f Finding) bool { return f.Strategy == others[0].Strategy }) {
 		titles = append(titles, strings.ToLower(f.Title))
 	}
-	return fmt.Sprintf("In %s the run found %s.", others[0].Strategy, render.Join(titles))
+	return fmt.Sprintf("Found in %s: %s.", others[0].Strategy, render.Join(titles))
 }
 
 // usefulChange tells of one difference that raised the success of a leader.

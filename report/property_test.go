@@ -119,7 +119,7 @@ func TestSentencesQuoteTheTablesAndNeverBlameNoneForRetries(t *testing.T) {
 }
 
 // blamesNone matches a sentence about retries that has none, the first row, among its subjects.
-var blamesNone = regexp.MustCompile(`^none\b[^:;]*(herd|retried|take effect again)|^For [^:]*\bnone\b|going: none|none made one|^In none .*retr`)
+var blamesNone = regexp.MustCompile(`^none\b[^:;]*(herd|retried|take effect again)|^For [^:]*\bnone\b|going: none|none made one|^Found in none: .*retr`)
 
 func checkFigures(t *testing.T, seed int, sentence string, figures []string) {
 	for _, number := range figure.FindAllString(sentence, -1) {

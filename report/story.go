@@ -105,17 +105,21 @@ func (b *storyBuilder) addAttempt(i int) {
 		}
 	}
 	text := fmt.Sprintf("attempt %d sent", i+1)
+	repeats := slices.ContainsFunc(t.Attempts[:i], func(earlier results.Attempt) bool { return earlier.Step == a.Step })
+	if a.Step > 0 {
+		text += fmt.Sprintf(" for the call's request %d", a.Step+1)
+	}
 	if a.Key != 0 {
 		first := slices.IndexFunc(t.Attempts, func(other results.Attempt) bool { return other.Key == a.Key })
 		switch {
-		case i == 0:
+		case !repeats && first == i:
 			text += " with an idempotency key"
 		case first == i:
 			text += " with a new key"
 		default:
 			text += " with the same key"
 		}
-	} else if t.Write && i > 0 {
+	} else if t.Write && repeats {
 		text += " with no idempotency key"
 	}
 	if by := recorder.Earliness(t, i+1); a.Early && by >= time.Millisecond {

@@ -13,7 +13,7 @@ func TestVerdictsTellEachStory(t *testing.T) {
 	for scenario, want := range map[string][]string{
 		"thundering-herd": {"backoff+jitter did best", "backoff made a herd: with no jitter", "For naive, retrying bought little or no success"},
 		"metastable":      {"breaker did best", "naive, backoff and backoff+jitter did not recover", "Retrying kept the overload going"},
-		"signup-spike":    {"none answered", "For naive, backoff and backoff+jitter, retrying bought little or no success", "In naive the run found early retries."},
+		"signup-spike":    {"none answered", "For naive, backoff and backoff+jitter, retrying bought little or no success", "Found in naive: early retries."},
 		"flaky":           {"naive did best", "For naive, retrying raised success", "backoff was too late for 3.7% of calls"},
 		"lost-responses":  {"keyed did best", "naive had writes take effect again"},
 		"slow-tail":       {"hedged did best", "For hedged, the extra hedge layer raised success"},

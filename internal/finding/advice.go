@@ -42,6 +42,8 @@ func (f Facts) fixDuplicates() string {
 	return ""
 }
 
+const spreadOut = "Spread the retries out: check that the waits differ from call to call, after Retry-After too, by enough for the provider to absorb the retries."
+
 func (f Facts) fixWaves() string {
 	switch {
 	case LacksJitter(f.strategy) && f.strategy.Total().BackoffSeconds == 0:
@@ -50,6 +52,10 @@ func (f Facts) fixWaves() string {
 		return "Add jitter to every wait, on top of Retry-After too, and make it wide enough for the provider to absorb the retries."
 	case has(f.strategy, "retry", "mode=replace", "mode=at-least") && f.exampleHas(func(a results.Attempt) bool { return a.Hinted }):
 		return "Retry-After takes the place of this client's own wait, and so of its jitter. Keep the jitter on top of Retry-After, as retry_after: respect does."
+	case f.ExactRetryAfter:
+		return spreadOut + " This client's waits after a Retry-After were all alike."
+	case f.Jitter:
+		return "This client has jitter. Widen it, until the provider can absorb the retries."
 	}
 	return ""
 }

@@ -54,7 +54,7 @@ var Kinds = []Kind{
 	{
 		Name:   results.Waves,
 		Title:  "Synchronised waves",
-		Fix:    "Spread the retries out: check that the waits really differ from call to call, after Retry-After too, and by enough for the provider to absorb the retries.",
+		Fix:    spreadOut,
 		ownFix: Facts.fixWaves,
 		Describe: func(f Facts) string {
 			at := render.ToMillisecond(f.At)
@@ -127,7 +127,7 @@ var Kinds = []Kind{
 		Title: "Waiting after the context has ended",
 		Fix:   "End each wait as soon as the call's context ends: select on ctx.Done() beside the timer.",
 		Describe: func(f Facts) string {
-			return fmt.Sprintf("When their context was cancelled, %s went on waiting, for up to %s.", f.overSeeds("test call"), render.Seconds(f.Size))
+			return fmt.Sprintf("When their context was cancelled, %s went on waiting, one of them for %s.", f.overSeeds("test call"), render.Seconds(f.Size))
 		},
 	},
 }
