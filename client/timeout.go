@@ -18,7 +18,7 @@ type Timeout struct {
 // SetDefaults does nothing: a timeout limits only what it is told to.
 func (c *Timeout) SetDefaults() {}
 
-func (c *Timeout) traits() Traits { return Traits{TimesOut: c.After > 0} }
+func (c *Timeout) traits() Traits { return Traits{} }
 
 func (c *Timeout) factory() func() Layer { return func() Layer { return &timeout{Timeout: *c} } }
 

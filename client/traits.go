@@ -18,8 +18,6 @@ type Traits struct {
 	// Detaches means that an attempt may run beside another of its call, or after
 	// its caller has returned.
 	Detaches bool
-	// TimesOut means that a slow attempt is ended even if its caller has no deadline.
-	TimesOut bool
 	// MostAttempts is the most attempts that are made of one, or [Unlimited]. Zero
 	// counts as 1.
 	MostAttempts int
@@ -39,7 +37,6 @@ func (s Strategy) Traits() Traits {
 		all.KeepsState = all.KeepsState || t.KeepsState
 		all.Shares = all.Shares || t.Shares
 		all.Detaches = all.Detaches || t.Detaches
-		all.TimesOut = all.TimesOut || t.TimesOut
 		all.MostAttempts = multiplyAttempts(all.MostAttempts, cmp.Or(t.MostAttempts, 1))
 		all.Normalise = append(all.Normalise, t.Normalise...)
 	}

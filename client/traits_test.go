@@ -8,7 +8,7 @@ import (
 func TestTraitsOfStacks(t *testing.T) {
 	for stack, want := range map[string]Traits{
 		"[idempotency, timeout: {connect: 1s}]":  {MostAttempts: 1},
-		"[retry: 3, retry: 2, timeout: 1s]":      {TimesOut: true, MostAttempts: 6},
+		"[retry: 3, retry: 2, timeout: 1s]":      {MostAttempts: 6},
 		"[retry: unlimited, retry: 2]":           {MostAttempts: Unlimited},
 		"[retry: 4000000000, retry: 4000000000]": {MostAttempts: Unlimited},
 		"[retry: {budget: 10%}]":                 {KeepsState: true, MostAttempts: 4},
