@@ -30,11 +30,11 @@ func TestE2EAKilledSaveLeavesTheOldRunOrTheNew(t *testing.T) {
 			t.Fatalf("only %d of %d kills fell within a save", interrupted, try)
 		}
 		home, replacing := fmt.Sprint("try", try), try%2 == 0
-		out, staged := home+"/out", home+"/.saving-*/*"
+		out, staged := home+"/out", home+"/.saving-*/*/*"
 		sh.must("mkdir " + home)
 		if replacing {
 			sh.must("cp -r old " + out)
-			staged = out + "/.saving-*/*"
+			staged = out + "/.saving-*/*/*"
 		}
 		saving := func() bool {
 			files, _ := filepath.Glob(filepath.Join(sh.dir, staged))
@@ -66,6 +66,9 @@ func TestE2EAKilledSaveLeavesTheOldRunOrTheNew(t *testing.T) {
 			t.Fatalf("%s holds a record of %d bytes and a page of %d", out, len(record), len(page))
 		}
 		sh.must("herdlab report first --force --out " + out)
+		if saving() {
+			t.Fatalf("the next save left %s", staged)
+		}
 	}
 }
 

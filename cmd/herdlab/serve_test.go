@@ -41,7 +41,10 @@ func startServeWith(t testing.TB, files map[string]string, cmd *exec.Cmd) *serve
 		s.must(os.MkdirAll(filepath.Dir(filepath.Join(s.dir, name)), 0o777))
 		s.must(os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o666))
 	}
-	cmd.Dir, cmd.Stdout, cmd.Env = s.dir, &s.stdout, s.env()
+	cmd.Dir, cmd.Env = s.dir, s.env()
+	if cmd.Stdout == nil {
+		cmd.Stdout = &s.stdout
+	}
 	pipe, err := cmd.StderrPipe()
 	s.must(err)
 	s.must(cmd.Start())

@@ -20,9 +20,9 @@ var (
 	// A placeholder such as {id} is herdlab's own, and holds no secret.
 	placeholder = regexp.MustCompile(`^\{+\w{1,20}\}+$`)
 	// plainWords matches words, versions and short numbers, and not what a machine drew at random.
-	plainWords = regexp.MustCompile(`^(?:(?:\p{Lu}?\p{Ll}{1,20}(?:[A-Z][a-z]{2,20})*\d{0,2}|[A-Z]{1,12}\d{0,2}|\d{1,6}|\{+\w{1,20}\}+)(?:[-_.:]|$))*$`)
+	plainWords = regexp.MustCompile(`^(?:(?:[A-Z]?[a-z\x{c0}-\x{ffff}]{1,20}(?:[A-Z][a-z]{2,20})*\d{0,2}|[A-Z]{1,12}\d{0,2}|\d{1,6}|\{+\w{1,20}\}+)(?:[-_.:]|$))*$`)
 	// passphrase matches three words in a row.
-	passphrase = regexp.MustCompile(`\pL\p{Ll}+\d*(?:(?:[-_.:]+\pL|\p{Lu})\p{Ll}+\d*){2}|(?:\p{Lu}{2,}\d*[-_.:]+){2}\p{Lu}{2}`)
+	passphrase = regexp.MustCompile(`[A-Za-z][^-_.:A-Z]+(?:(?:[-_.:]+[A-Za-z]|[A-Z])[^-_.:A-Z]+){2}|(?:[A-Z]{2,}\d*[-_.:]+){2}[A-Z]{2}`)
 	// secretName matches a name, of a header or in a path, that says that a secret follows.
 	secretName = regexp.MustCompile(`(?i)(?:hook|token|key|secret|password|cookie|authorization|signature|invite|callback)s?$`)
 	// pathPart matches a variable, whose pattern may hold braces and slashes, or a segment.
@@ -168,7 +168,7 @@ func argument(value string) string {
 
 var (
 	matchedText = regexp.MustCompile(`(?is)^(\s*(?:body|header\s*[:=]\s*([^:=]*?))\s*[:=])(.+)`)
-	wordInText  = regexp.MustCompile(`[\pL\pN][\pL\pN_.@+/-]*`)
+	wordInText  = regexp.MustCompile(`\w[\w.@+/-]*`)
 )
 
 // Match returns a pattern for responses, such as "body:TEXT" or "header:NAME=TEXT",
