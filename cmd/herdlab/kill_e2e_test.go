@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/herdlab/herdlab/internal/store"
 )
 
 func TestE2EAKilledSaveLeavesTheOldRunOrTheNew(t *testing.T) {
@@ -89,6 +91,30 @@ func TestE2EADamagedOrNewerRecordIsExplained(t *testing.T) {
 	} {
 		if _, stderr, status := sh.try("herdlab " + command); status != exitUsage || !strings.Contains(stderr, want) {
 			t.Errorf("%s: exit status %d, want %q in %s", command, status, want, stderr)
+		}
+	}
+}
+
+func TestE2EAKilledServeLeavesAPartialRunAndAStoppedOneReplacesIt(t *testing.T) {
+	killed, stopped := startServe(t, nil), startServe(t, nil)
+	for _, s := range []*serveProcess{killed, stopped} {
+		s.get(s.url+"/users", 200)
+	}
+	deadline := time.Now().Add(time.Minute)
+	for _, s := range []*serveProcess{killed, stopped} {
+		for store.KindOf(filepath.Join(s.dir, "run", store.RunFile)) == "" {
+			if time.Now().After(deadline) {
+				t.Fatal("nothing was saved within a minute")
+			}
+			time.Sleep(100 * time.Millisecond)
+		}
+	}
+	killed.stop(os.Kill, -1)
+	killed.herdlab(exitInvalid, "the run is partial", "report", "run")
+	stopped.stop(os.Interrupt, 0)
+	for s, partial := range map[*serveProcess]bool{killed: true, stopped: false} {
+		if run := s.saved("run"); run.Partial != partial || run.Strategies[0].Trials[0].Attempts != 1 {
+			t.Errorf("saved %+v, want one attempt and partial: %v", run, partial)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +21,7 @@ import (
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/internal/service"
 	"github.com/herdlab/herdlab/internal/store"
+	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
 )
 
@@ -116,29 +118,32 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	printAddresses(stderr, s, provider, options.Upstream)
 
-	var timeUp <-chan time.Time
 	if f.stopAfter > 0 {
-		timeUp = time.After(time.Until(cmp.Or(f.start.Time, time.Now()).Add(f.stopAfter)))
+		ctx, stop = context.WithDeadline(ctx, cmp.Or(f.start.Time, time.Now()).Add(f.stopAfter))
+		defer stop()
 	}
-	select {
-	case <-ctx.Done():
-	case <-timeUp:
+	resultOf := func(run *results.Run) result {
+		if late != nil {
+			run.Invalid = append(run.Invalid, late.Error())
+		}
+		run.Version, run.Command = version(), savedCommand(cmd, args)
+		if f.output.logs() {
+			return forMerge(run)
+		}
+		return f.gate.judge(cmd, run)
 	}
+	if !f.output.logs() {
+		provider.KeepSaving(ctx, func(run *results.Run) error { return f.output.save(resultOf(run)) })
+	}
+	<-ctx.Done()
 	run, logErr := provider.Finish()
-	if late != nil {
-		run.Invalid = append(run.Invalid, late.Error())
-	}
-	run.Version, run.Command = version(), savedCommand(cmd, args)
 	if readerLeft(logErr) {
 		logErr = nil // it has read all that it wanted
 	} else if logErr != nil {
 		logErr = exitError{exitInvalid, logErr}
 	}
-	result := forMerge(run)
-	if !f.output.logs() {
-		result = f.gate.judge(cmd, run)
-		result.unrepeatable = true
-	}
+	result := resultOf(run)
+	result.unrepeatable = true
 	return errors.Join(f.output.deliver(cmd, result), logErr)
 }
 

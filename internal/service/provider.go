@@ -156,7 +156,11 @@ func (p *Provider) Close() Record {
 	if p.options.CallOf == nil {
 		p.described.Duration = now.Round(time.Millisecond)
 	}
-	seen := p.Observer.Finish(now)
+	return p.recordOf(p.Observer.Finish(now))
+}
+
+// recordOf adds what the server knows to what the observer saw.
+func (p *Provider) recordOf(seen observer.Record) Record {
 	record := Record{Strategy: seen.Strategy, Notes: seen.Notes}
 	note := func(format string, args ...any) { record.Notes = append(record.Notes, fmt.Sprintf(format, args...)) }
 	if seen.Ignored > 0 && p.options.Shards {

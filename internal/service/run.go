@@ -58,6 +58,21 @@ func Plan(s *scenarios.Scenario, seed uint64) *results.Run {
 // are listed after the scenario's.
 func (p *Provider) Finish(assumptions ...string) *results.Run {
 	record := p.Close()
+	return p.runOf(record, p.described.Duration, assumptions)
+}
+
+// Snapshot is Finish for a Provider that goes on serving. The run is partial.
+func (p *Provider) Snapshot(assumptions ...string) *results.Run {
+	now := max(time.Since(p.Observer.Start()), time.Millisecond)
+	described := *p.described
+	described.Duration = now.Round(time.Millisecond)
+	run := p.runOf(p.recordOf(p.Observer.Snapshot(&described, now)), described.Duration, assumptions)
+	run.Partial = true
+	run.Notes = append(run.Notes, fmt.Sprintf("This was saved %s after time zero, while the provider was still serving.", settings.FormatDuration(now.Round(time.Second))))
+	return run
+}
+
+func (p *Provider) runOf(record Record, duration time.Duration, assumptions []string) *results.Run {
 	start := p.Observer.Start()
 
 	run := Plan(p.scenario, p.options.Seed)
@@ -65,7 +80,7 @@ func (p *Provider) Finish(assumptions ...string) *results.Run {
 	run.Notes = append(run.Notes, record.Notes...)
 	run.Invalid = record.Invalid
 	s := &run.Scenario
-	s.Duration = p.described.Duration
+	s.Duration = duration
 	s.Assumptions = append(s.Assumptions, assumptions...)
 	windows, changes := p.Control.History(start)
 	for _, w := range windows {

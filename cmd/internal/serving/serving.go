@@ -3,7 +3,9 @@
 package serving
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -161,6 +163,38 @@ func (p *Provider) AdminURL() string {
 	return p.admin.URL()
 }
 
+// snapshotEvery leaves time for a slow save, within the minute that a kill may cost.
+const snapshotEvery = 30 * time.Second
+
+// KeepSaving calls save with the run so far, twice a minute from time zero on, until ctx ends.
+func (p *Provider) KeepSaving(ctx context.Context, save func(*results.Run) error) {
+	ticker := time.NewTicker(snapshotEvery)
+	defer ticker.Stop()
+	failing := false
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case now := <-ticker.C:
+			if now.Before(p.Observer.Start()) {
+				continue
+			}
+		}
+		err := save(p.Snapshot(p.assumptions()...))
+		if err != nil && !failing {
+			p.options.Warn(fmt.Errorf("the run so far is not saved, but serving and recording go on: %w", err))
+		}
+		failing = err != nil
+	}
+}
+
+func (p *Provider) assumptions() []string {
+	if p.upstream == nil {
+		return nil
+	}
+	return []string{"What no limit, fault or route answers goes on to " + p.options.Upstream.String() + "."}
+}
+
 // Close is Finish for a caller that wants no run.
 func (p *Provider) Close() { _, _ = p.Finish() }
 
@@ -171,12 +205,11 @@ func (p *Provider) Finish() (*results.Run, error) {
 		p.admin.Close()
 	}
 	p.Stop()
-	var assumptions, notes []string
+	var notes []string
 	if p.upstream != nil {
 		notes = p.upstream.close()
-		assumptions = []string{"What no limit, fault or route answers goes on to " + p.options.Upstream.String() + "."}
 	}
-	run := p.Provider.Finish(assumptions...)
+	run := p.Provider.Finish(p.assumptions()...)
 	run.Notes = append(run.Notes, notes...)
 	if p.log == nil {
 		return run, nil
