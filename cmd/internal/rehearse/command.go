@@ -96,7 +96,8 @@ func (p appProcess) stop() (output string, death error) {
 
 // awaitReady waits for an app, which may itself be waiting for its provider.
 func (r *rehearsal) awaitReady(ctx context.Context, t *remote.Trial) error {
-	ctx, cancel := context.WithTimeout(ctx, r.ReadyWithin)
+	end := time.Now().Add(r.ReadyWithin)
+	ctx, cancel := context.WithDeadline(ctx, end)
 	defer cancel()
 	host := t.Requests.Hosts[0]
 	pause := 50 * time.Millisecond
@@ -110,7 +111,7 @@ func (r *rehearsal) awaitReady(ctx context.Context, t *remote.Trial) error {
 		if err == nil {
 			return nil
 		}
-		if last == nil || ctx.Err() == nil { // the timeout itself says less
+		if last == nil || time.Now().Before(end) { // the timeout itself says less
 			last = err
 		}
 		if !realtime.Sleep(ctx, pause) {
