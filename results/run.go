@@ -43,6 +43,8 @@ type Run struct {
 	Invalid []string `json:"invalid,omitempty"`
 	// Partial marks a run that was interrupted.
 	Partial bool `json:"partial,omitempty"`
+	// SafetyCheckSkipped marks a rehearsal whose app may answer without the provider, as from a cache.
+	SafetyCheckSkipped bool `json:"safety_check_skipped,omitempty"`
 	// Notes are things that a reader should know, and that leave the run valid.
 	Notes []string `json:"notes,omitempty"`
 	// Expect holds the expectations that the run is judged by, as written.

@@ -76,7 +76,7 @@ var mayImport = map[string]string{
 	"cmd/internal/audit":    "client fakeprovider finding keyhash metric observer process recorder render results scenarios server settings sim store",
 	"cmd/internal/explain":  "render report results scenarios settings sim",
 	"cmd/internal/export":   "guard timers",
-	"cmd/internal/gateway":  "client fakeprovider live remote requests results scenarios tally",
+	"cmd/internal/gateway":  "client fakeprovider live remote requests results scenarios simulator tally",
 	"cmd/internal/kube":     "facade fakeprovider keyhash requests scenarios schema settings store",
 	"cmd/internal/lab":      "chart client fakeprovider guard metric render report results scenarios settings sim",
 	"cmd/internal/marks":    "keyhash realtime scenarios schema",

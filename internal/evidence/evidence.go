@@ -65,7 +65,7 @@ func Bypassed(run *results.Run, s *results.Strategy) bool {
 	if total := s.Total(); total.Attempts == 0 {
 		return total.Calls > 0
 	}
-	return run.Engine == results.Rehearse && mostlyWithoutAttempts(&run.Scenario, &s.Timeline)
+	return run.Engine == results.Rehearse && !run.SafetyCheckSkipped && mostlyWithoutAttempts(&run.Scenario, &s.Timeline)
 }
 
 // mostlyWithoutAttempts reports whether there were more than two successes for each first

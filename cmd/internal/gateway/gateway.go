@@ -10,6 +10,7 @@ import (
 	"github.com/herdlab/herdlab/cmd/internal/remote"
 	"github.com/herdlab/herdlab/cmd/internal/requests"
 	"github.com/herdlab/herdlab/fakeprovider"
+	"github.com/herdlab/herdlab/internal/simulator"
 	"github.com/herdlab/herdlab/internal/tally"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
@@ -57,6 +58,9 @@ func NewPlan(s *scenarios.Scenario, options Options) (*remote.Plan, error) {
 	}
 	identify := options.Served || options.Shard != nil // merging matches the shards' attempts to a provider's record
 	return remote.NewPlan(s, run, rows, options.Options, func(ctx context.Context, t *remote.Trial) error {
+		if options.Served && options.Shard == nil { // merging makes the controls of shards
+			t.Controls = simulator.NewControls(ctx, s, t.Seed).Of(&stacks[t.Row])
+		}
 		return play(ctx, t, stacks[t.Row], identify)
 	})
 }

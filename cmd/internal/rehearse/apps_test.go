@@ -92,7 +92,7 @@ func TestInstantAndOverdueRetriesAreFound(t *testing.T) {
 				}
 			})
 			summary := report.Summarise(n.rehearse(t, outage, AppOptions{}))
-			equal(t, "the verdict names a habit", strings.Contains(strings.Join(summary.Verdict, " "), "app retried"), want != "")
+			equal(t, "the verdict names a habit", strings.Contains(strings.Join(summary.Verdict, " "), "In app the run found retries"), want != "")
 			equal(t, "one finding", len(summary.Findings) == 1, want != "")
 			for _, finding := range summary.Findings {
 				says(t, want, finding.Sentence)
@@ -113,7 +113,7 @@ func TestAnAppThatNeverCallsTheProvider(t *testing.T) {
 			{Name: "wired", Requests: get("http://127.0.0.1/wired?email={email}")}, {Name: "astray", Requests: get("http://127.0.0.1/")},
 		}})
 		says(t, "astray: The app never called the provider", run.Notes...)
-		says(t, "no verdict on astray, which never called the provider and so met none of the scenario.\nwired answered 75", report.Summarise(run).Verdict...)
+		says(t, "no verdict on astray, which never called the provider.\nwired answered 75", report.Summarise(run).Verdict...)
 		var statuses []expect.Status
 		for _, result := range expect.Evaluate(run) {
 			statuses = append(statuses, result.Status)

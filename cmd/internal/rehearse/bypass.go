@@ -35,6 +35,7 @@ type bypassWatch struct {
 
 	mu sync.Mutex
 	wiring
+	unmarked  bool // a call may have made an attempt with no mark
 	streaks   [requests.MaxKinds]streak
 	ofCall    []kindSet // by the call's number
 	ofAddress map[marks.Mark]kindSet
@@ -107,6 +108,7 @@ func (w *bypassWatch) judge(page attemptPage, now time.Duration) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	marked, certain, unmarked := w.kindsOf(page.Attempts)
+	w.unmarked = w.unmarked || unmarked
 	for kind, template := range w.trial.Requests.Kinds {
 		s, bit := &w.streaks[kind], kindSet(1)<<kind
 		if certain&bit != 0 {
@@ -140,4 +142,14 @@ func (w *bypassWatch) kindsOf(attempts []attempt) (marked, certain kindSet, unma
 		unmarked = unmarked || a.Mark == 0 && !w.ownSteps[a.Step]
 	}
 	return marked, certain, unmarked
+}
+
+// neverReached returns the kinds of request that brought no attempt, where marks tell.
+func (w *bypassWatch) neverReached() []*requests.Template {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !slices.Contains(w.marked[:], true) || w.unmarked {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(w.trial.Requests.Kinds), func(t *requests.Template) bool { return w.reached[t.Kind] })
 }

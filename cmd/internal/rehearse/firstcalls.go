@@ -70,6 +70,8 @@ type round struct {
 	// steps are those of the attempts with no mark, and firstAttempt is when they began.
 	steps        map[uint64]bool
 	firstAttempt time.Time
+	// repeat says that the round before brought attempts with no mark.
+	repeat bool
 	// answered says that some call got a real answer.
 	answered bool
 	// failures holds why calls failed, by kind.
@@ -128,6 +130,7 @@ func (f *firstCalls) prove(ctx context.Context) error {
 // must follow a second round too, and then stay away for as long while no call is sent.
 func (f *firstCalls) confirm(ctx context.Context, first *round) (*round, error) {
 	second, err := f.sendRound(ctx)
+	second.repeat = true
 	if err != nil || !second.anyAttempt() {
 		return second, err
 	}
@@ -272,6 +275,8 @@ func (f *firstCalls) explain(r *round, refused bool) error {
 	case len(r.ownSteps) > 0:
 		what = "the app calls the fake provider by itself, and no attempt could be put down to a first call"
 		advice = "If calls do reach it, put {id} or {email} where the app passes it on, or have it propagate traceparent"
+	case r.repeat:
+		what = "an attempt followed the first calls, but none when they were repeated"
 	}
 	if f.trial.Serial > 0 && len(f.rehearsal.Apps[f.trial.Row].Command) == 0 {
 		advice += ". If the trial before left a breaker open, raise --rest"

@@ -99,6 +99,7 @@ func Apps(s *scenarios.Scenario, options AppOptions) (*remote.Plan, error) {
 	if r.Shard != nil {
 		run.Notes = append(run.Notes, "Shards of a rehearsal send no closing traffic, so the last calls met an idler provider.")
 	}
+	run.SafetyCheckSkipped = r.SkipSafetyCheck
 	run.Scenario.About = "" // it describes the strategies
 	run.Omitted = slices.DeleteFunc(run.Omitted, func(name string) bool { return run.Strategy(name) != nil })
 	// What the scenario expects of its own strategies is skipped.

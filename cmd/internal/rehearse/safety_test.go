@@ -14,6 +14,7 @@ import (
 
 	"github.com/herdlab/herdlab/cmd/internal/remote"
 	"github.com/herdlab/herdlab/cmd/internal/requests"
+	"github.com/herdlab/herdlab/internal/expect"
 	"github.com/herdlab/herdlab/internal/guard"
 	"github.com/herdlab/herdlab/results"
 )
@@ -68,7 +69,7 @@ func TestAnAppThatIsNotWiredGetsNoTraffic(t *testing.T) {
 			n.ask(1, r.URL.RawQuery, "", nil)
 			w.WriteHeader(http.StatusBadGateway)
 		}, nil, 3, "failed every first call with status 502, though it reached"},
-		"a late check at start-up": {elsewhere, []time.Duration{100 * time.Millisecond, 50 * time.Second}, 2, "no first call brought"},
+		"a late check at start-up": {elsewhere, []time.Duration{100 * time.Millisecond, 50 * time.Second}, 2, "none when they were repeated"},
 		"a frequent health check":  {elsewhere, []time.Duration{70 * time.Millisecond}, 2, "calls the fake provider by itself"},
 		"a rare health check":      {elsewhere, []time.Duration{1900 * time.Millisecond}, 2, "calls the fake provider by itself"},
 	} {
@@ -128,6 +129,21 @@ func TestAWiredAppIsRehearsedAndItsFirstCallsCountNowhere(t *testing.T) {
 	}
 }
 
+func TestFirstCallsChangeNoLuck(t *testing.T) {
+	var timelines []string
+	for _, skip := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			var statuses []int
+			n := newNetwork(t, func(n *network, _ http.ResponseWriter, r *http.Request) {
+				statuses = append(statuses, n.ask(1, r.URL.RawQuery, "", nil))
+			})
+			n.rehearse(t, strings.Replace(calm, "50ms", "1ms, faults: [{kind: status, status: 503, share: 30%}]", 1), AppOptions{SkipSafetyCheck: skip})
+			timelines = append(timelines, fmt.Sprint(statuses[len(statuses)-200:]))
+		})
+	}
+	equal(t, "statuses", timelines[0], timelines[1])
+}
+
 func TestCallsThatGoOnSucceedingWithoutTheProviderStopTheTrial(t *testing.T) {
 	// The app leaves the provider at its 50th call, and is back at the given one.
 	leaving := func(wired handler, back int64) handler {
@@ -185,9 +201,24 @@ func TestCallsThatGoOnSucceedingWithoutTheProviderStopTheTrial(t *testing.T) {
 					Apps: []App{{Name: "app", Requests: slices.Concat(get("http://127.0.0.1/a?e={email}"), get("http://127.0.0.1/b?e={email}"))}},
 				})
 				says(t, c.want, run.Invalid...)
+				equal(t, "a note names the route", strings.Contains(strings.Join(run.Notes, " "), "No call of GET http://127.0.0.1/b?"), name == "a route that never does")
 				equal(t, "valid", run.Valid(), c.want == "")
 				equal(t, "cut short", run.Strategies[0].Total().Calls < 200, c.want != "")
 			})
+		})
+	}
+}
+
+func TestTheFlagLetsAnAppWithACacheBeJudged(t *testing.T) {
+	for skip, want := range map[bool]expect.Status{false: "fail", true: "pass"} {
+		synctest.Test(t, func(t *testing.T) {
+			n := newNetwork(t, func(n *network, w http.ResponseWriter, r *http.Request) {
+				if n.Requests.Load()%10 == 1 {
+					retrying(n, w, r)
+				}
+			})
+			run := n.rehearse(t, outage+"\nexpect: ['success >= 90%']", AppOptions{SkipSafetyCheck: skip})
+			equal(t, "the expectation", expect.Evaluate(run)[0].Status, want)
 		})
 	}
 }

@@ -263,6 +263,8 @@ func (s *servedTrial) explain() (notes []string) {
 	note := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
 	counts := &s.Record.Trials[0].Counts
 	switch {
+	case counts.Attempts == 0 && counts.Calls > 0 && s.watch != nil:
+		note("Only the first calls, before time zero, reached the provider.")
 	case counts.Attempts == 0 && counts.Calls > 0:
 		note("The app never called the provider, so it met none of the scenario's limits and faults. Point it at the provider's URL.")
 	case !s.Record.Sees.Joined:
@@ -270,9 +272,14 @@ func (s *servedTrial) explain() (notes []string) {
 	}
 	answered := counts.Outcomes[results.OK] + counts.Outcomes[results.Late]
 	served := counts.Attempts - counts.Throttled - counts.Failures
-	if counts.Attempts > 0 && (answered-served)*100 > answered {
+	if counts.Attempts > 0 && !s.background && (answered-served)*100 > answered {
 		note("The app gave %s, and the provider only %s. Unless the rest came from a cache or a batch, mark them with --fallback.",
 			render.Plural(answered, "real answer"), render.Count(served))
+	}
+	if s.watch != nil {
+		for _, kind := range s.watch.neverReached() {
+			note("No call of %s reached the fake provider. If it should, check that it does not go to the real one.", kind)
+		}
 	}
 	notes = append(notes, s.caller.explainFailures()...)
 	if closing := s.closing.Load(); closing > 0 {

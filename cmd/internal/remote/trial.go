@@ -14,6 +14,7 @@ import (
 	"github.com/herdlab/herdlab/cmd/internal/requests"
 	"github.com/herdlab/herdlab/internal/guard"
 	"github.com/herdlab/herdlab/internal/realtime"
+	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/internal/trials"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
@@ -28,6 +29,8 @@ type Trial struct {
 	// Requests are the row's. A driver may replace them before Begin.
 	Requests *requests.Set
 	Marks    *marks.Marker
+	// Controls may be set before Begin, if the scenario describes the provider.
+	Controls schema.Controls
 
 	// Begin sets these. Start is time zero.
 	Pool  *live.Pool
@@ -58,7 +61,7 @@ func (t *Trial) Begin(ctx context.Context, sees results.Observed, wanted func(*s
 	}
 	t.Start = realtime.Monotonic(start)
 	options := p.trial
-	options.Seed, options.Sees = t.Seed, sees
+	options.Seed, options.Sees, options.Controls = t.Seed, sees, t.Controls
 	options.Start, options.Grain = t.Start, realtime.SocketGrain
 	options.Only = func(a *scenarios.Arrival) bool { return t.row.part.sends(a) && wanted(a) }
 	t.Live = live.NewTrial(p.scenario, &p.run.Scenario, options)
