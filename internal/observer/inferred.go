@@ -97,9 +97,10 @@ func (j *inferredCalls) join(a *Attempt) {
 			j.byName[name] = c
 		}
 	}
-	// Only an Identity names a whole call. All else names one step, which counts as a call.
+	// Only an Identity that counts no attempts can have several steps. All else names one
+	// step, which counts as a call.
 	a.named = a.Identity.Call != 0
-	if a.named || c.step == nil {
+	if a.named && a.Identity.Number == 0 || c.step == nil {
 		j.send(c, j.stepOf(c, a), a)
 	} else {
 		j.send(c, c.step, a)

@@ -90,7 +90,7 @@ func roleOf(name []byte) fieldRole {
 	switch string(letters) {
 	case "idempotencykey", "idempotencytoken", "clienttoken", "clientrequesttoken", "messagededuplicationid":
 		return keyField
-	case "", "ts", "sig", "attempt", "retry", "retrycount", "xamzdate", "xgoogdate", "xamzsecuritytoken":
+	case "", "ts", "sig", "attempt", "try", "retry", "retrycount", "xamzdate", "xgoogdate", "xamzsecuritytoken":
 		return freshField
 	}
 	for _, suffix := range [...]string{"nonce", "timestamp", "signature"} {
