@@ -38,24 +38,44 @@ func TestFailsafeRetriesBeforeRetryAfter(t *testing.T) {
 	mustFind(t, mustFail(t, outage(Failsafe)), results.EarlyRetries)
 }
 
+// failsafe-go drops a response that it retries, so its connection stays open for as long as the context lasts.
+func TestOnlyFailsafeLeaks(t *testing.T) {
+	for name, test := range map[string]herdtest.Test{
+		"retryablehttp": {Client: Retryable}, "failsafe": {Client: Failsafe}, "resty": {Caller: validate},
+	} {
+		test.Scenario, test.Set = "flaky", []string{"duration=2s"}
+		run, err := herdtest.Play(t, test)
+		if err != nil {
+			t.Fatal(err)
+		}
+		s := run.Strategies[0]
+		leaks := s.Found(results.UnclosedResponses) != nil
+		if leaks != (name == "failsafe") || s.Found(results.IgnoredCancellation) != nil || s.Total().Retries == 0 {
+			t.Errorf("%s: found %+v in %d retries", name, s.Evidence, s.Total().Retries)
+		}
+	}
+}
+
 // With no expectations, any finding fails a client.
 func TestRetryablehttpOnABuiltinScenario(t *testing.T) {
 	mustFind(t, mustFail(t, herdtest.Test{Scenario: "outage-recovery", Client: Retryable}), results.Waves)
+}
+
+func validate(base http.RoundTripper) herdtest.CallFunc {
+	validator := NewValidator(herdtest.URL, base)
+	return func(ctx context.Context, call herdtest.Call) error {
+		_, err := validator.Validate(ctx, call.Email)
+		return err
+	}
 }
 
 func TestRestySDK(t *testing.T) {
 	herdtest.Run(t, herdtest.Test{
 		Scenario: "flaky",
 		Set:      []string{"deadline=5s"},
-		Caller: func(base http.RoundTripper) herdtest.CallFunc {
-			validator := NewValidator(herdtest.URL, base)
-			return func(ctx context.Context, call herdtest.Call) error {
-				_, err := validator.Validate(ctx, call.Email)
-				return err
-			}
-		},
-		Compare: []string{"none"},
-		Expect:  []string{"success >= none + 15%", "amplification <= 1.3"},
+		Caller:   validate,
+		Compare:  []string{"none"},
+		Expect:   []string{"success >= none + 15%", "amplification <= 1.3"},
 	})
 }
 
