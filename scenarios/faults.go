@@ -9,8 +9,8 @@ import (
 	"github.com/herdlab/herdlab/internal/settings"
 )
 
-// SetRate429 has the provider answer a share of attempts with 429, in place of
-// any 429s that it injected before.
+// SetRate429 has the provider answer a share of attempts with 429 throughout, in place
+// of any 429s that it injected before.
 func (s *Scenario) SetRate429(share float64) error {
 	fault := s.takeFaults(func(f fakeprovider.Fault) bool {
 		return f.Kind == fakeprovider.Status && f.Status == http.StatusTooManyRequests
@@ -22,8 +22,8 @@ func (s *Scenario) SetRate429(share float64) error {
 	return s.addFault(fault)
 }
 
-// SetOutage replaces the provider's outages with one that is like the first of
-// them, but at the given time. If from and to are equal there is none.
+// SetOutage replaces the provider's outages with one that strikes every attempt at the
+// given time, and answers as the first of them did. If from and to are equal there is none.
 func (s *Scenario) SetOutage(from, to time.Duration) error {
 	fault := s.takeFaults(func(f fakeprovider.Fault) bool { return f.Kind == fakeprovider.Outage })
 	if from == to {
@@ -33,14 +33,16 @@ func (s *Scenario) SetOutage(from, to time.Duration) error {
 	return s.addFault(fault)
 }
 
-// takeFaults removes the faults that match, and returns the first or a new one.
-func (s *Scenario) takeFaults(match func(fakeprovider.Fault) bool) (first fakeprovider.Fault) {
-	first.SetDefaults()
+// takeFaults removes the faults that match. It returns a new one that answers as the
+// first did, and keeps nothing of when that struck, or what.
+func (s *Scenario) takeFaults(match func(fakeprovider.Fault) bool) (fault fakeprovider.Fault) {
+	fault.SetDefaults()
 	if i := slices.IndexFunc(s.Provider.Faults, match); i >= 0 {
-		first = s.Provider.Faults[i]
+		old := &s.Provider.Faults[i]
+		fault.Mode, fault.Status, fault.RetryAfter = old.Mode, old.Status, old.RetryAfter
 	}
 	s.Provider.Faults = slices.DeleteFunc(slices.Clone(s.Provider.Faults), match)
-	return first
+	return fault
 }
 
 func (s *Scenario) addFault(fault fakeprovider.Fault) error {

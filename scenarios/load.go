@@ -72,6 +72,10 @@ func Parse(filename string, data []byte, overrides ...string) (*Scenario, error)
 		return nil, err
 	}
 	s.Name = cmp.Or(s.Name, stem(filename), "scenario")
+	for _, override := range overrides {
+		path, _, _ := strings.Cut(override, "=")
+		s.overrides = append(s.overrides, strings.TrimSpace(path))
+	}
 	s.API.Locate(filepath.Dir(filename))
 	replayed := 0 // bytes
 	for i := range s.Traffic {

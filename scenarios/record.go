@@ -22,7 +22,31 @@ func (s *Scenario) NewRun(engine results.Engine, seeds []uint64) *results.Run {
 			run.Notes = append(run.Notes, fmt.Sprintf("The %s starts at %s, when calls have stopped arriving.", f.Label(), settings.FormatDuration(f.From)))
 		}
 	}
+	if engine == results.Sim || engine == results.Live { // the others do not play the strategies
+		run.Notes = append(run.Notes, s.ignoredOverrides()...)
+	}
 	return run
+}
+
+// ignoredOverrides has a note for each strategy that overrides of the client block do not reach.
+func (s *Scenario) ignoredOverrides() (notes []string) {
+	paths := slices.DeleteFunc(slices.Clone(s.overrides), func(path string) bool {
+		block, key, _ := strings.Cut(strings.ToLower(path), ".")
+		return block != "client" || key == "instances"
+	})
+	if len(paths) == 0 {
+		return nil
+	}
+	ignored := strings.Join(paths, " and ")
+	for i, name := range s.Names() {
+		switch strategy := s.Strategies[i]; {
+		case strategy.IsImitation():
+			notes = append(notes, fmt.Sprintf("%s ignores %s: imitations keep their library's defaults.", name, ignored))
+		case len(strategy.Layers) > 0:
+			notes = append(notes, fmt.Sprintf("%s ignores %s: it has layers of its own.", name, ignored))
+		}
+	}
+	return notes
 }
 
 // Seeds returns count seeds, from first on.

@@ -34,7 +34,8 @@ type Scenario struct {
 	Apps       []string            `yaml:"apps" doc:"The names of rehearse's targets, so that expectations can name them. One on an app that is not in the run is skipped."`
 	Expect     []string            `yaml:"expect" colon:"true" doc:"What must hold for the run to pass, such as success >= 99%."`
 
-	omitted []string // strategies that Choose left out
+	omitted   []string // strategies that Choose left out
+	overrides []string // the paths that Parse was told to set
 }
 
 // SetDefaults gives s a healthy provider and the five basic strategies.

@@ -2,11 +2,13 @@ package main
 
 import (
 	"fmt"
+	"net/http"
 	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/herdlab/herdlab/fakeprovider"
 	"github.com/herdlab/herdlab/internal/guard"
 	"github.com/herdlab/herdlab/internal/settings"
 	"github.com/herdlab/herdlab/scenarios"
@@ -50,7 +52,7 @@ func (f *scenarioFlags) load(args []string) (*scenarios.Scenario, error) {
 		apply       func(string) error
 	}{
 		{"--latency", f.latency, func(v string) error { return settings.Value(v, &p.Latency) }},
-		{"--retry-after", f.retryAfter, func(v string) error { return settings.Value(v, &p.RetryAfter) }},
+		{"--retry-after", f.retryAfter, func(v string) error { return setRetryAfter(p, v) }},
 		{"--rate-429", f.rate429, func(v string) error { return set429(s, v) }},
 		{"--outage", f.outage, func(v string) error { return setOutage(s, v) }},
 	} {
@@ -62,6 +64,16 @@ func (f *scenarioFlags) load(args []string) (*scenarios.Scenario, error) {
 		}
 	}
 	return s, s.Check()
+}
+
+// setRetryAfter sets the Retry-After of every 429, even from a fault that had its own.
+func setRetryAfter(p *fakeprovider.Config, value string) error {
+	for i := range p.Faults {
+		if f := &p.Faults[i]; f.Status == http.StatusTooManyRequests {
+			f.RetryAfter = nil
+		}
+	}
+	return settings.Value(value, &p.RetryAfter)
 }
 
 func set429(s *scenarios.Scenario, value string) error {

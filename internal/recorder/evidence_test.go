@@ -245,6 +245,30 @@ func TestCollapseAndBreakers(t *testing.T) {
 	expect(t, "bad from the start", record(troubled(), outside, bad), "")
 }
 
+// From 10 s the provider hangs. The pool's 30 places time out together, and are taken again.
+func TestAFullPoolIsNoHalfOpenBreaker(t *testing.T) {
+	for name, backoff := range map[string]time.Duration{"of connections": 0, "of workers that wait to retry": 2 * sec} {
+		const places = 30
+		var freeAt time.Duration
+		taken := 0
+		calls := steady(50, 60*sec, func(at time.Duration) results.Trace {
+			if at < 10*sec || at >= 30*sec {
+				return call(at, 200)
+			}
+			if at >= freeAt {
+				freeAt, taken = at+2*sec+backoff, 0
+			}
+			taken++
+			if taken > places {
+				return results.Trace{Arrived: at, Ended: at, Outcome: results.Failed}
+			}
+			timeout := results.Attempt{Sent: at, Ended: freeAt - backoff - ms, Answer: results.Answer{Failure: results.TimedOut}}
+			return results.Trace{Arrived: at, Ended: freeAt - ms, Outcome: results.Failed, Attempts: []results.Attempt{timeout}}
+		})
+		expect(t, "a pool "+name, record(troubled(), outside, calls), "")
+	}
+}
+
 func TestEvidenceAddsUpOverTrials(t *testing.T) {
 	s := record(troubled(), results.SeesAll, []results.Trace{call(0, 200)})
 	s.Add(record(troubled(), results.SeesAll, []results.Trace{call(0, 401, 0), call(0, 403, 0)}))

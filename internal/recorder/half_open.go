@@ -18,6 +18,9 @@ const (
 // halfOpenDetector finds a breaker that admits everyone when half-open. It needs
 // only what can be seen from outside: failures, then a stretch in which calls are
 // refused, then many attempts with no refusal among them before the first has an answer.
+//
+// A full pool of connections or workers refuses calls too, and its places may all come
+// free together. But it refuses only while it is busy, and admits no more than it held.
 type halfOpenDetector struct {
 	options *results.Options
 
@@ -26,6 +29,10 @@ type halfOpenDetector struct {
 	since    time.Duration // when the latest half-open period began
 	probes   int64         // attempts in that period, and 0 outside one
 	breakers int64         // that were seen to go half-open since the last refusal
+
+	// attempts have no answer yet, and calls have sent one and not ended. busy sums the
+	// larger of the two at each of the refusals, and held is its mean before the probes.
+	attempts, calls, busy, held int64
 
 	found   results.Evidence
 	example pendingExample
@@ -38,24 +45,39 @@ func (d *halfOpenDetector) decided(_ *Call, _ time.Duration, kind results.Decisi
 }
 
 func (d *halfOpenDetector) ended(t *results.Trace) {
+	if t.Sent > 0 {
+		d.calls--
+	}
 	refused := t.Sent == 0 && (t.Outcome == results.Degraded || t.Outcome == results.Rejected || t.Outcome == results.Failed)
 	switch {
 	case !refused || !d.options.Sees.Joined:
 	case d.probes > 0 && t.Arrived < d.since: // reported late
 	case d.probes > 0:
 		d.probes, d.breakers = 0, 0
-		d.refusals = 1
+		d.countRefusal()
 	case d.refusals > 0 || d.failures >= failuresToOpen:
-		d.refusals++
+		d.countRefusal()
 	}
 }
 
-func (d *halfOpenDetector) sent(_ *Call, at time.Duration, _ int64) {
+func (d *halfOpenDetector) countRefusal() {
+	if d.refusals == 0 {
+		d.busy = 0
+	}
+	d.refusals++
+	d.busy += max(d.attempts, d.calls)
+}
+
+func (d *halfOpenDetector) sent(c *Call, at time.Duration, _ int64) {
+	d.attempts++
+	if c != nil && c.trace.Sent == 1 && !c.ended {
+		d.calls++
+	}
 	switch {
 	case d.probes > 0:
 		d.probes++
 	case d.refusals >= refusalsWhenOpen:
-		d.since, d.probes = at, 1
+		d.since, d.probes, d.held = at, 1, d.busy/d.refusals
 	default:
 		d.breakers = 0
 	}
@@ -63,6 +85,7 @@ func (d *halfOpenDetector) sent(_ *Call, at time.Duration, _ int64) {
 }
 
 func (d *halfOpenDetector) answered(c *Call, sentAt time.Duration, _ int, ok bool) {
+	d.attempts--
 	d.failures++
 	if ok {
 		d.failures = 0
@@ -77,7 +100,8 @@ func (d *halfOpenDetector) answered(c *Call, sentAt time.Duration, _ int, ok boo
 	if d.options.Sees.Layers {
 		breakers = d.breakers
 	}
-	if breakers > 0 && d.probes >= tooManyProbes*breakers {
+	mayBePool := !d.options.Sees.Layers && 2*d.probes <= 3*d.held
+	if breakers > 0 && d.probes >= tooManyProbes*breakers && !mayBePool {
 		d.found.Count++
 		if float64(d.probes) > d.found.Size {
 			d.found.At, d.found.Size = d.since, float64(d.probes)
