@@ -107,7 +107,10 @@ func (s *Scenario) resolve(strategy client.Strategy) client.Strategy {
 // Tenants returns the strategy of each Arrival.Tenant: first the one under
 // test, then those of the bystander streams.
 func (s *Scenario) Tenants(underTest client.Strategy) []client.Strategy {
-	tenants := []client.Strategy{s.resolve(underTest)}
+	if len(underTest.Layers) == 0 || underTest.Instances == 0 { // resolving again costs a short trial 7% more
+		underTest = s.resolve(underTest)
+	}
+	tenants := []client.Strategy{underTest}
 	for i := range s.Traffic {
 		if strategy := s.Traffic[i].Bystander; strategy != nil {
 			tenants = append(tenants, s.resolve(*strategy))

@@ -54,8 +54,7 @@ type trial struct {
 	closing                    int64 // calls after the duration
 	large                      bool  // it holds largeSlot
 
-	freeCalls    freeList[call]
-	freeAttempts freeList[attempt]
+	*freeLists
 }
 
 type tenant struct {
@@ -68,6 +67,7 @@ func Run(ctx context.Context, s *scenarios.Scenario, description *results.Scenar
 	recording results.Options, watch func(client.Event),
 ) (*results.Strategy, error) {
 	t := &trial{scenario: s, arrivals: s.Arrivals(recording.Seed), tally: tally.New(s, description, recording), watch: watch}
+	t.freeLists = spareLists.Get().(*freeLists)
 	t.provider = fakeprovider.New(s.Provider, recording.Seed, fakeprovider.Options{
 		Respond: t.respond, Done: t.done, Network: fakeprovider.SimulatedNetwork,
 	})
@@ -82,6 +82,8 @@ func Run(ctx context.Context, s *scenarios.Scenario, description *results.Scenar
 		return nil, err
 	}
 	record := t.tally.Finish(t.now)
+	t.tally.Recorder.Recycle()
+	t.recycle()
 	return record, ctx.Err() // which may have cut a control short
 }
 
