@@ -5,10 +5,12 @@ package realtime
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/herdlab/herdlab/client"
+	"github.com/herdlab/herdlab/fakeprovider"
 	"github.com/herdlab/herdlab/fakeprovider/server"
 	"github.com/herdlab/herdlab/internal/attemptid"
 	"github.com/herdlab/herdlab/internal/recorder"
@@ -78,6 +80,7 @@ type Call struct {
 	ID uint64
 
 	keyHeader                string // the scenario's api.key_header
+	limited                  []int  // the attempts that the provider's limits rejected
 	started, ended, released bool
 	unsent                   bool // the harness could not send one of its attempts
 }
@@ -228,6 +231,7 @@ func (t *Trial) Send(c *Call, now time.Duration, key uint64) (sent results.Sent)
 func (t *Trial) Receive(c *Call, sent results.Sent, now time.Duration, answer results.Answer, err error) {
 	t.Record(func(*recorder.Recorder) {
 		c.unsent = c.unsent || err != nil && sockets.Shortage(err) != ""
+		answer.Limited = answer.Limited || answer.Status != 0 && slices.Contains(c.limited, sent.Number)
 		t.tally.Receive(&c.Entry, sent, now, answer)
 	})
 }
@@ -252,6 +256,9 @@ func (t *Trial) Observe(o server.Observation) {
 	var entry *tally.Entry
 	if c := t.calls[o.Call]; c != nil {
 		entry = &c.Entry
+		if o.Report.Cause == fakeprovider.Limited {
+			c.limited = append(c.limited, o.Number)
+		}
 	}
 	t.tally.Work(entry, o.Number, &o.Report)
 }

@@ -88,7 +88,9 @@ func (t *trial) Event(event client.Event) {
 func (t *trial) respond(answered *fakeprovider.Attempt) {
 	a := answered.Data.(*attempt)
 	reply := replyTo(&a.Response)
-	t.tally.Receive(&a.call.entry, a.sent, t.now, tally.AnswerOf(&reply))
+	answer := tally.AnswerOf(&reply)
+	answer.Limited = a.Report.Cause == fakeprovider.Limited
+	t.tally.Receive(&a.call.entry, a.sent, t.now, answer)
 	t.recordWork(a) // now, while the call is still there to be marked with a commit
 	t.tenants[a.call.entry.Tenant].engine.Deliver(t.now, a.waiting, reply)
 }
