@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"iter"
 	"net/http"
 	"strconv"
@@ -91,21 +92,27 @@ type freshness struct {
 
 func readFreshness(header http.Header, asked, received time.Duration, wall time.Time) *freshness {
 	f := &freshness{directives: readDirectives(header), asked: asked, received: received}
-	date, err := http.ParseTime(header.Get("Date"))
-	if err != nil {
-		date = wall
+	date := cmp.Or(timeIn(header, "Date"), wall)
+	if age, _, _ := strings.Cut(header.Get("Age"), ","); age != "" {
+		f.statedAge = deltaSeconds(age)
 	}
-	age, _, _ := strings.Cut(header.Get("Age"), ",")
-	f.statedAge = deltaSeconds(age)
 	// Date is cut to a whole second, which alone must not age a response.
 	f.initialAge = max(min(wall.Sub(date), longestDelta).Truncate(time.Second), f.statedAge+received-asked)
 	f.explicit = f.hasMaxAge || header["Expires"] != nil || f.mustRevalidate
 	if f.hasMaxAge {
 		f.lifetime = f.maxAge
-	} else if expires, err := http.ParseTime(header.Get("Expires")); err == nil {
+	} else if expires := timeIn(header, "Expires"); !expires.IsZero() {
 		f.lifetime = min(max(expires.Sub(date), 0), longestDelta)
 	}
 	return f
+}
+
+// timeIn returns the time that a header gives, or zero if it is missing or unreadable.
+func timeIn(header http.Header, name string) (t time.Time) {
+	if value := header.Get(name); value != "" {
+		t, _ = http.ParseTime(value)
+	}
+	return t
 }
 
 func (f *freshness) age(now time.Duration) time.Duration { return f.initialAge + now - f.received }

@@ -184,7 +184,7 @@ func TestFreshness(t *testing.T) {
 			if c.fresh > 0 {
 				time.Sleep(c.fresh - 1)
 				want(t, fmt.Sprint("answer while fresh with ", c.header), get(tr).body, "1")
-				time.Sleep(1)
+				time.Sleep(time.Nanosecond)
 			}
 			want(t, fmt.Sprint("answer once stale with ", c.header), get(tr).body, "2")
 		})

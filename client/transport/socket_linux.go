@@ -16,9 +16,9 @@ const closeNotifySize = 31
 type socket struct {
 	isOpen bool
 	fd     int
-	slack  uint64        // how many bytes closing the connection may itself send
-	closed bool          // the connection was, before the request was written
-	before *unix.TCPInfo // as it was then
+	slack  uint64   // how many bytes closing the connection may itself send
+	closed bool     // the connection was, before the request was written
+	before tcpState // as it was then
 }
 
 // open is called before a request is written.
@@ -37,7 +37,7 @@ func (s *socket) open(conn net.Conn) {
 	}
 	s.close()
 	s.closed = raw.Control(s.duplicate) != nil
-	s.before = s.info()
+	s.before = s.read()
 }
 
 func (s *socket) duplicate(fd uintptr) {
@@ -46,29 +46,35 @@ func (s *socket) duplicate(fd uintptr) {
 	s.isOpen = err == nil
 }
 
-func (s *socket) info() *unix.TCPInfo {
+// tcpState is what TCP says of a connection.
+type tcpState struct {
+	state           uint8 // 0 if it is not known
+	acked, received uint64
+}
+
+func (s *socket) read() tcpState {
 	if !s.isOpen {
-		return nil
+		return tcpState{}
 	}
 	info, err := unix.GetsockoptTCPInfo(s.fd, unix.IPPROTO_TCP, unix.TCP_INFO)
 	if err != nil {
-		return nil
+		return tcpState{}
 	}
-	return info
+	return tcpState{state: info.State, acked: info.Bytes_acked, received: info.Bytes_received}
 }
 
 // delivery says what became of the request. A peer's FIN acknowledges all that it has
 // got, and a peer that closes with data unread sends a reset instead. A reset proves nothing.
 func (s *socket) delivery() delivery {
-	before, after := s.before, s.info()
+	before, after := s.before, s.read()
 	switch {
-	case s.closed, before != nil && before.State != unix.BPF_TCP_ESTABLISHED:
+	case s.closed, before.state != 0 && before.state != unix.BPF_TCP_ESTABLISHED:
 		return neverArrived
-	case before == nil || after == nil:
+	case before.state == 0 || after.state == 0:
 		return mayHaveArrived
-	case after.Bytes_received > before.Bytes_received && after.Bytes_acked <= before.Bytes_acked+s.slack:
+	case after.received > before.received && after.acked <= before.acked+s.slack:
 		return neverArrived
-	case after.State == unix.BPF_TCP_CLOSE_WAIT && after.Bytes_acked > before.Bytes_acked+s.slack:
+	case after.state == unix.BPF_TCP_CLOSE_WAIT && after.acked > before.acked+s.slack:
 		return wasRead
 	}
 	return mayHaveArrived
