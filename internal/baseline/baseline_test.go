@@ -47,6 +47,7 @@ func TestOnlyAClearAndLargeChangeCounts(t *testing.T) {
 		{"unpaired and plain", figures(five, "retry_peak 500 510 490 520 480"), figures(others, "retry_peak 3600 3610 3590 3620 3580"), baseline.Worse},
 		{"clear but small", figures(five, "success .9"), figures(five, "success .895"), baseline.Same},
 		{"a first duplicate", figures(five, "duplicates 0"), figures(five, "duplicates 0 0 1 0 0"), baseline.Unclear},
+		{"five that agree by chance", figures(five, "p99 .062"), figures(others, "p99 .093"), baseline.Unclear},
 		{"two seeds that agree by chance", figures("1 2", "most_attempts 3"), figures("1 2", "most_attempts 4"), baseline.Unclear},
 		{"small, but six times the failures", figures(five, "success .999"), figures(five, "success .994"), baseline.Worse},
 		{"large but noisy", figures(five, "success .9"), figures(five, "success .95 .7 .92 .85 .9"), baseline.Unclear},

@@ -135,7 +135,7 @@ func (t changeTest) judgePaired(c Change) Change {
 		if t.engine == results.Sim {
 			return true // on one seed, only another policy gives other figures
 		}
-		if len(gaps) >= enoughSeeds && d.exceedsError(metric.EstimateOf(gaps), pairedSignificance) {
+		if d.suitsTTest(len(gaps)) && d.exceedsError(metric.EstimateOf(gaps), pairedSignificance) {
 			return true
 		}
 		everySeed := len(gaps) > 0 && !slices.ContainsFunc(gaps, func(gap float64) bool { return gap*d.sign <= 0 })
@@ -148,7 +148,8 @@ func (t changeTest) judgePaired(c Change) Change {
 func (t changeTest) judgeIndependent(c Change) Change {
 	change := metric.EstimateOf(t.numbers(c.news...)).Minus(metric.EstimateOf(t.numbers(c.olds...)))
 	return t.decide(c, change, func(d difference) bool {
-		return d.exceedsError(change, independentSignificance) || t.clearInGroups(d, c)
+		seeds := min(t.seedsBefore, t.seedsAfter)
+		return d.suitsTTest(seeds) && d.exceedsError(change, independentSignificance) || t.clearInGroups(d, c)
 	})
 }
 
@@ -177,6 +178,14 @@ func (d difference) size() float64 { return math.Abs(d.is - d.was) }
 
 func (d difference) exceedsError(change metric.Estimate, significance float64) bool {
 	return change.Mean*d.sign > change.MarginOfError(significance)
+}
+
+// suitsTTest reports whether so many seeds show the metric's spread. Counts and times
+// take few values, so on a few seeds they can all agree by chance, and seem to have none.
+func (d difference) suitsTTest(seeds int) bool {
+	m := d.metric
+	smooth := m.Unit == metric.Share || m.Unit == metric.Ratio || m == metric.Throughput
+	return seeds >= 2*enoughSeeds || seeds >= enoughSeeds && (smooth || isGross(m, d.was, d.is))
 }
 
 func isGross(m *metric.Metric, a, b float64) bool {
