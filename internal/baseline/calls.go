@@ -66,7 +66,7 @@ func writeCalls(scenario *results.Scenario, s *results.Strategy) *schema.Baselin
 	saved.Due = inBlocks(metric.Span.Calls)
 	saved.OK = inBlocks(func(span metric.Span) int64 { return span.Sum(span.Outcomes[results.OK]) })
 	saved.Answered = inBlocks(metric.Span.Answers)
-	saved.Attempts = inBlocks(metric.Span.AttemptsOfCalls)
+	saved.Attempts = inBlocks(func(span metric.Span) int64 { return span.AttemptsOfCalls() - span.FurtherSteps() })
 
 	if answers := float64(s.Latency.Count()); answers > 0 {
 		saved.Percentiles = map[string]string{}
@@ -138,8 +138,9 @@ func (t changeTest) couldBeTheMachine(d difference) bool {
 		const waitsPerCall = 4 // each side waits for a core to send, and again to receive
 		return d.size() <= waitsPerCall*t.lag()
 	case m.IsPeak():
-		// What was due during a pause is sent at its end.
-		return d.size() <= min(d.was, d.is)*t.lag()/results.PeakWindow.Seconds()
+		return d.size() <= t.paused()/results.PeakWindow.Seconds()
+	case m == metric.EarlyRetries:
+		return d.size() <= t.disturbed()*t.retriesTogether()
 	case m == metric.Throughput:
 		return !isGross(m, d.was, d.is)
 	case m == metric.MostAttempts:
@@ -150,6 +151,16 @@ func (t changeTest) couldBeTheMachine(d difference) bool {
 }
 
 func (t changeTest) lag() float64 { return max(t.callsBefore.lag, t.callsAfter.lag) }
+
+// paused is how many attempts the longest pause could have held up, to be sent all at once.
+func (t changeTest) paused() float64 { return t.peak * t.lag() }
+
+// disturbed is how many calls of one seed could have fared worse for pauses, of which only the longest is known.
+func (t changeTest) disturbed() float64 { return 2 * t.paused() }
+
+func (t changeTest) retriesTogether() float64 {
+	return max(t.callsBefore.retriesTogether(), t.callsAfter.retriesTogether())
+}
 
 // clearInCalls judges a change with the run's own calls as the sample.
 func (t changeTest) clearInCalls(d difference) bool {
@@ -192,7 +203,8 @@ func (t changeTest) clearInCalls(d difference) bool {
 	was, is := metric.SumOfSeries(before), metric.SumOfSeries(after)
 	cluster := 2 * min(was.Dispersion(), is.Dispersion()) // most straddle two blocks, which hides half
 	noise := math.Sqrt(cluster * (math.Abs(was.Mean) + math.Abs(is.Mean)))
-	return gross && d.size() > 2*t.lag()/t.duration && d.size() > deviations*noise
+	callsPerSeed := sum(t.callsAfter.due) / float64(t.seedsAfter)
+	return gross && d.size() > t.disturbed()/callsPerSeed && d.size() > deviations*noise
 }
 
 // exceedsCountingNoise reports whether a change is more than chance would give if the
@@ -207,7 +219,7 @@ func (t changeTest) exceedsCountingNoise(d difference) bool {
 	case metric.BystanderSuccess:
 		eventsPerUnit, noEvents = paired*t.callsAfter.bystanders, 1
 	case metric.Amplification:
-		eventsPerUnit, noEvents = paired*sum(t.callsAfter.due)/max(t.callsBefore.retriesTogether(), t.callsAfter.retriesTogether()), 1
+		eventsPerUnit, noEvents = paired*sum(t.callsAfter.due)/t.retriesTogether(), 1
 	case metric.Throughput:
 		eventsPerUnit = seeds * t.duration
 	case metric.Peak, metric.RetryPeak:

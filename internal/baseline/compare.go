@@ -84,7 +84,7 @@ const (
 	Worse   Judgement = "worse"
 	Missing Judgement = "missing" // in the baseline only
 	Added   Judgement = "added"   // not in the baseline
-	// NotCompared is a metric that the baseline lacks, or that an older run did not record.
+	// NotCompared is a metric that only one side has a figure for, and that is not Missing.
 	NotCompared Judgement = "not compared"
 )
 
@@ -202,6 +202,9 @@ func (s *StrategyChange) compare(test changeTest) {
 	s.Settings = changedSettings(s.before.Settings, s.after.Settings)
 	test.callsBefore, _ = readCalls(s.before.Calls) // both have been validated, or just written
 	test.callsAfter, _ = readCalls(s.after.Calls)
+	peaksBefore, _ := perSeed(s.before, metric.Peak, test.seedsBefore)
+	peaksAfter, _ := perSeed(s.after, metric.Peak, test.seedsAfter)
+	test.peak = min(metric.Mean(peaksBefore).Number, metric.Mean(peaksAfter).Number)
 	for _, m := range gated() {
 		change := Change{Metric: m.Name, metric: m}
 		change.olds, _ = perSeed(s.before, m, test.seedsBefore)

@@ -41,6 +41,8 @@ type changeTest struct {
 	// These are of the strategy in hand. Success is judged before the other metrics.
 	callsBefore, callsAfter *calls
 	success                 Change
+	// peak is the lower of the two sides' densest attempts, per second.
+	peak float64
 }
 
 // seedPair is the index of one seed on each side.
@@ -197,6 +199,9 @@ func isGross(m *metric.Metric, a, b float64) bool {
 func (t changeTest) decide(c Change, change metric.Estimate, isClear func(difference) bool) Change {
 	c.Judgement = Same
 	if !c.Before.Measured() || !c.After.Measured() {
+		if c.Before.Measured() || c.After.State == metric.Never {
+			c.Judgement = NotCompared
+		}
 		return c
 	}
 	m := c.metric

@@ -167,6 +167,20 @@ func TestALiveRunMustBeSlowerThanItsLagExplains(t *testing.T) {
 	}
 }
 
+func TestAPauseExplainsTheRetriesOfTheCallsThatItHeldUp(t *testing.T) {
+	live := func(early, retryPeak string, lag float64) *schema.Baseline {
+		b := figures("1", "peak 600", "early_retries "+early, "retry_peak "+retryPeak)
+		b.Engine = results.Live
+		b.Strategies[0].Calls = &schema.BaselineCalls{Lag: lag}
+		return b
+	}
+	for lag, want := range map[float64]int{0.002: 2, 0.06: 0} {
+		if c := baseline.Compare(live("21", "160", 0), live("66", "430", lag)); len(c.Failures) != want {
+			t.Errorf("with a lag of %v s: %q, want %d failures", lag, c.Failures, want)
+		}
+	}
+}
+
 func TestWhatWasNotJudgedIsNamedInEveryFormat(t *testing.T) {
 	const five = "1 2 3 4 5"
 	for want, sides := range map[string][2]*schema.Baseline{
@@ -174,6 +188,7 @@ func TestWhatWasNotJudgedIsNamedInEveryFormat(t *testing.T) {
 		"p95":           {figures(five, "success .7", "p95 1"), figures(five, "success .9", "p95 2")},
 		"most_attempts": {figures(five, "success .9"), figures(five, "success .9", "most_attempts 3")},
 		"answered":      {figures(five, "success .9", "answered 1"), figures(five, "success .9")},
+		"recovery":      {figures(five, "recovery n/a"), figures(five, "recovery never")},
 		"lacks 4 of":    {figures(five, "success .9"), figures("1", "success .9")},
 	} {
 		c := baseline.Compare(sides[0], sides[1])

@@ -42,13 +42,7 @@ var (
 		Name: "amplification", About: "attempts per call", Unit: Ratio,
 		observable: seesCallsAndAttempts, margin: margin{amount: 0.02, share: 0.05}, bar: true,
 		inTrial: func(_ *results.Scenario, t *results.Trial) Value { return Quotient(t.Attempts, t.Calls+t.FurtherSteps) },
-		inSpan: func(s Span) Value {
-			requests := s.Calls()
-			if s.Steps != nil {
-				requests += s.Sum(s.Steps)
-			}
-			return Quotient(s.AttemptsOfCalls(), requests)
-		},
+		inSpan:  func(s Span) Value { return Quotient(s.AttemptsOfCalls(), s.Calls()+s.FurtherSteps()) },
 	}
 	Peak = &Metric{
 		Name: "peak", About: "attempts at their densest", Unit: Rate,

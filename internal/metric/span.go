@@ -59,6 +59,14 @@ func (s Span) AttemptsOfCalls() int64 {
 	return s.Sum(s.Spent)
 }
 
+// FurtherSteps counts the requests for something else that the span's calls made.
+func (s Span) FurtherSteps() int64 {
+	if s.Steps == nil {
+		return 0
+	}
+	return s.Sum(s.Steps)
+}
+
 // Answers counts the calls that were due in the span and got any answer.
 func (s Span) Answers() int64 {
 	return s.Sum(s.Outcomes[results.OK]) + s.Sum(s.Outcomes[results.Late]) + s.Sum(s.Outcomes[results.Degraded])

@@ -33,7 +33,7 @@ type BaselineStrategy struct {
 // the calls themselves are the sample. Counts are totals over seeds.
 type BaselineCalls struct {
 	// These count, in equal blocks of time, the calls that were due, those of them that
-	// succeeded or got any answer, and their attempts.
+	// succeeded or got any answer, and their first attempts and retries.
 	Due      string `json:"due,omitempty"`
 	OK       string `json:"ok,omitempty"`
 	Answered string `json:"answered,omitempty"`
