@@ -15,6 +15,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 func TestE2EAnAppThatCallsItsRealProviderGetsNoSpike(t *testing.T) {
@@ -108,4 +109,26 @@ func TestE2ETargetFilesAreSentAsVegetaSendsThem(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestE2ERehearseCountsWorkInHand(t *testing.T) {
+	s, provider := newStage(t), loopbackAddress(t)
+	var calls atomic.Int64
+	app := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		client := &http.Client{Timeout: 500 * time.Millisecond}
+		if calls.Add(1) == 1 { // the first call meets no fault
+			client.Timeout = 0
+		}
+		for range 2 {
+			if resp, err := client.Post("http://"+provider+"/v1/signups", "text/plain", strings.NewReader(r.URL.RawQuery)); err == nil {
+				resp.Body.Close()
+				return
+			}
+		}
+	}))
+	defer app.Close()
+	writeFiles(t, s.dir, map[string]string{
+		"slow.yaml": "{duration: 1s, deadline: 3s, traffic: [{burst: 5}], provider: {faults: [{kind: slowdown, extra: 1m}]}}",
+	})
+	s.exec(0, "herdlab", "rehearse", "slow.yaml", "--target", app.URL+"/?email={email}", "--listen", provider, "--out", "run", "--expect", "duplicates == 5")
 }
