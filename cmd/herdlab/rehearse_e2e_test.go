@@ -120,7 +120,7 @@ func TestE2ERehearseAnOutage(t *testing.T) {
 	printed, run := s.compare(example("outage.yaml"), "--export", "calls.bin",
 		"--expect", "node: amplification == 4 from 2500ms to 4s", "--expect", "go: amplification < 0.2 from 2500ms to 4s",
 		"--expect", "success == 100% from 6500ms")
-	s.shows(printed, `Retries with no wait in node`, `node retried with no wait`)
+	s.shows(printed, `Retries with no wait in node`, `in node: retries with no wait`)
 	for _, finding := range report.Findings(run) {
 		if finding.Strategy != "node" {
 			t.Errorf("the sound app has the finding %+v", finding)

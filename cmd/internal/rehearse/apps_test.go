@@ -92,10 +92,10 @@ func TestInstantAndOverdueRetriesAreFound(t *testing.T) {
 				}
 			})
 			summary := report.Summarise(n.rehearse(t, outage, AppOptions{}))
-			equal(t, "the verdict names a habit", strings.Contains(strings.Join(summary.Verdict, " "), "In app the run found retries"), want != "")
 			equal(t, "one finding", len(summary.Findings) == 1, want != "")
 			for _, finding := range summary.Findings {
 				says(t, want, finding.Sentence)
+				says(t, strings.ToLower(finding.Title), summary.Verdict...)
 				equal(t, "it has an example", finding.Example != nil, true)
 			}
 		})
