@@ -1,10 +1,11 @@
+//go:build !386
+
 package transport
 
 import (
 	"net"
 	"syscall"
-
-	"golang.org/x/sys/unix"
+	"unsafe"
 )
 
 // closeNotifySize is the most bytes of the alert with which TLS closes. A request has more.
@@ -15,7 +16,7 @@ const closeNotifySize = 31
 // value knows nothing.
 type socket struct {
 	isOpen bool
-	fd     int
+	fd     uintptr
 	slack  uint64   // how many bytes closing the connection may itself send
 	closed bool     // the connection was, before the request was written
 	before tcpState // as it was then
@@ -40,11 +41,15 @@ func (s *socket) open(conn net.Conn) {
 	s.before = s.read()
 }
 
+// The system calls are made directly, so that a program links no further module for them.
 func (s *socket) duplicate(fd uintptr) {
-	var err error
-	s.fd, err = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0)
-	s.isOpen = err == nil
+	var errno syscall.Errno
+	s.fd, _, errno = syscall.RawSyscall(syscall.SYS_FCNTL, fd, syscall.F_DUPFD_CLOEXEC, 0)
+	s.isOpen = errno == 0
 }
+
+// States of TCP, as Linux numbers them.
+const tcpEstablished, tcpCloseWait = 1, 8
 
 // tcpState is what TCP says of a connection.
 type tcpState struct {
@@ -56,11 +61,18 @@ func (s *socket) read() tcpState {
 	if !s.isOpen {
 		return tcpState{}
 	}
-	info, err := unix.GetsockoptTCPInfo(s.fd, unix.IPPROTO_TCP, unix.TCP_INFO)
-	if err != nil {
+	var info struct { // the start of Linux's tcp_info
+		syscall.TCPInfo
+		_               [2]uint64 // pacing rates
+		acked, received uint64
+	}
+	size := uint32(unsafe.Sizeof(info))
+	_, _, errno := syscall.RawSyscall6(syscall.SYS_GETSOCKOPT, s.fd, syscall.IPPROTO_TCP, syscall.TCP_INFO,
+		uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&size)), 0)
+	if errno != 0 {
 		return tcpState{}
 	}
-	return tcpState{state: info.State, acked: info.Bytes_acked, received: info.Bytes_received}
+	return tcpState{state: info.State, acked: info.acked, received: info.received}
 }
 
 // delivery says what became of the request. A peer's FIN acknowledges all that it has
@@ -68,13 +80,13 @@ func (s *socket) read() tcpState {
 func (s *socket) delivery() delivery {
 	before, after := s.before, s.read()
 	switch {
-	case s.closed, before.state != 0 && before.state != unix.BPF_TCP_ESTABLISHED:
+	case s.closed, before.state != 0 && before.state != tcpEstablished:
 		return neverArrived
 	case before.state == 0 || after.state == 0:
 		return mayHaveArrived
 	case after.received > before.received && after.acked <= before.acked+s.slack:
 		return neverArrived
-	case after.state == unix.BPF_TCP_CLOSE_WAIT && after.acked > before.acked+s.slack:
+	case after.state == tcpCloseWait && after.acked > before.acked+s.slack:
 		return wasRead
 	}
 	return mayHaveArrived
@@ -83,6 +95,6 @@ func (s *socket) delivery() delivery {
 func (s *socket) close() {
 	if s.isOpen {
 		s.isOpen = false
-		unix.Close(s.fd)
+		syscall.Close(int(s.fd))
 	}
 }

@@ -1,3 +1,5 @@
+//go:build !386
+
 package transport_test
 
 import (
