@@ -24,12 +24,16 @@ func (r *Recorder) Fork(s *results.Scenario) *Recorder {
 	for _, sample := range r.samples.list() {
 		f.samples.offer(&sample, r.options.Keep)
 	}
-	for _, c := range r.open {
-		open := *c
-		open.trace = *copyTrace(nil, &c.trace)
+	calls := make([]Call, len(r.open)) // at once, since attempts wait meanwhile
+	f.open = make([]*Call, len(r.open))
+	for i, c := range r.open {
+		open := &calls[i]
+		*open = *c
+		open.trace.Attempts = append(open.room[:0], c.trace.Attempts...)
+		open.trace.Decisions = slices.Clone(c.trace.Decisions)
 		open.further = slices.Clone(c.further)
 		open.pickedBy = nil
-		f.open = append(f.open, &open)
+		f.open[i] = open
 	}
 
 	// A wave may straddle the fork, so its detector goes on. The others start again.
