@@ -67,7 +67,7 @@ var mayImport = map[string]string{
 	"scenarios/sim":      "client results scenarios simulator tally trials",
 	"scenarios/live":     "client harness realtime results scenarios server sim simulator sockets tally trials",
 	"scenarios/serve":    "results scenarios service",
-	"scenarios/herdtest": "baseline client evidence expect fakeprovider harness keyhash observer realtime report results scenarios server service settings sim simulator store transport trials",
+	"scenarios/herdtest": "baseline client evidence expect fakeprovider harness keyhash observer realtime recorder report results scenarios server service settings sim simulator store transport trials",
 	"scenarios/sweep":    "axis expect metric render report results scenarios schema settings sim store study",
 	"scenarios/tune":     "client expect luck metric render report results scenarios settings sim store study",
 

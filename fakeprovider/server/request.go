@@ -43,7 +43,7 @@ func (s *Server) readRequest(x *exchange, r *http.Request, body []byte, endpoint
 	if x.Write {
 		x.IdempotencyKey = keyhash.Of(request.IdempotencyKey(r.Header))
 		var query request.Digest // which leaves out a signature
-		query.Add([]byte(r.URL.RawQuery))
+		query.AddQuery(r.URL.RawQuery)
 		x.Payload = ((keyhash.Of(body)*31+query.Content)*31+keyhash.Of(r.URL.Path))*31 + keyhash.Of(r.Method)
 		return identified
 	}

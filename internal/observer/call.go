@@ -91,13 +91,13 @@ func (r *callRecorder) receive(a *Attempt) {
 	if !result.Stopped {
 		r.recorder.Receive(record, a.sent, ended, result.Answer)
 	}
-	r.work(a, result)
+	r.work(a, result.Route, result.Work, result.Answer.OK())
 }
 
 // work notes the provider's side of an attempt, which may outlast its call.
-func (r *callRecorder) work(a *Attempt, result *Result) {
-	work, s := result.Work, a.step
-	safeToRepeat := a.safeToRepeat || result.Route != nil && result.Route.Harmless
+func (r *callRecorder) work(a *Attempt, route *Route, work recorder.Work, answered bool) {
+	s := a.step
+	safeToRepeat := a.safeToRepeat || route != nil && route.Harmless
 	if s != nil && safeToRepeat {
 		s.first.safeToRepeat = true
 	}
@@ -114,7 +114,7 @@ func (r *callRecorder) work(a *Attempt, result *Result) {
 			}
 		}
 		if !work.Duplicate {
-			r.commits.note(a, result.Answer.OK())
+			r.commits.note(a, answered)
 		}
 	}
 	r.recorder.Work(work)

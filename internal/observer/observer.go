@@ -209,8 +209,9 @@ func (o *Observer) Worked(a *Attempt, seen server.Observation) {
 	if a.ignored {
 		return
 	}
-	result := o.ResultOf(a, seen)
-	o.locked(func() { o.calls.work(a, &result) })
+	route := o.routes.find(seen.Endpoint, a.Method)
+	answered := !seen.Report.Abandoned && providerAnswer(seen.Attempt).OK()
+	o.locked(func() { o.calls.work(a, route, route.work(&seen.Report), answered) })
 }
 
 // Counts returns the figures so far, for a view of progress. It needs Sees.Calls.

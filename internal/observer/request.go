@@ -36,19 +36,24 @@ type Request struct {
 	// Method is a standard one, or OTHER.
 	Method string
 
-	write, safeToRepeat bool
-	bodiless            bool
-	stamped             bool // its body has a nonce, a timestamp or the like
+	subject
+	write      bool
+	stamped    bool // its body has a nonce, a timestamp or the like
+	keyInField bool // its key is in the body or the query, where the provider does not look
+	// These are set only where calls are inferred.
+	trace      uint64 // the trace of the traceparent header
+	invocation uint64 // what an SDK sends with all the attempts of one operation
+}
 
+// subject is what a request asks for.
+type subject struct {
 	endpoint uint64 // the method, the path and any operation that a header names
 	// content is all that a retry would repeat, and shape that without generated values:
 	// see [request.Digest]. Where calls are inferred, both include the sender.
 	content, shape uint64
 	key            uint64 // a write's idempotency key
-	keyInField     bool   // the key is in the body or the query, where the provider does not look
-	// These are set only where calls are inferred.
-	trace      uint64 // the trace of the traceparent header
-	invocation uint64 // what an SDK sends with all the attempts of one operation
+
+	safeToRepeat, bodiless bool
 }
 
 // classifier reads requests. It is safe for concurrent use.
@@ -77,24 +82,24 @@ func newClassifier(options *Options) classifier {
 
 // Classify reads a request. A driver may set the result's Call or Identity before Arrive.
 func (c *classifier) Classify(r *http.Request, body []byte) Request {
-	req := Request{
-		Method:       standardMethod(r.Method),
-		write:        request.IsWrite(r.Method),
+	req := Request{Method: standardMethod(r.Method), write: request.IsWrite(r.Method)}
+	req.subject = subject{
+		endpoint:     mix(c.hash(r.Method), c.hash(r.URL.Path)),
 		safeToRepeat: request.SafeToRepeat(r, body),
 		bodiless:     len(body) == 0,
-		endpoint:     mix(mix(c.hash(r.Method), c.hash(r.URL.Path)), c.hash(request.Operation(r))),
 	}
 	var digest request.Digest
 	if !c.byEndpoint {
-		digest.Add([]byte(r.URL.RawQuery))
+		digest.AddQuery(r.URL.RawQuery)
 		digest.Stamped = false
 		digest.Add(body)
 	}
 	req.stamped = digest.Stamped
 	if req.write {
+		req.endpoint = mix(req.endpoint, c.hash(request.Operation(r)))
 		req.key = c.hash(request.IdempotencyKey(r.Header))
-		if req.key == 0 && digest.Key != nil {
-			req.key, req.keyInField = maphash.Bytes(c.seed, digest.Key), true
+		if req.key == 0 && digest.Key != 0 {
+			req.key, req.keyInField = maphash.Comparable(c.seed, digest.Key), true
 		}
 	}
 	if c.callOf != nil {

@@ -14,16 +14,16 @@ const maxSteps = 100
 // step is one thing that a call asks for, such as a token or a page, with its retries.
 type step struct {
 	number int
-	first  Request
+	first  subject
 	sent   int
-	// renewed says that it follows a permanent error to the same request.
-	renewed bool
 
 	// The latest attempt is nil once it has ended, and its answer is then kept.
 	latest   *Attempt
 	answer   results.Answer
 	answered time.Duration
 
+	// renewed says that it follows a permanent error to the same request.
+	renewed    bool
 	committed  bool
 	commitKeys []uint64 // only where the provider ignores them
 }
@@ -103,7 +103,7 @@ func (c *call) addStep(a *Attempt) *step {
 	} else {
 		s = &step{number: c.steps[len(c.steps)-1].number + 1}
 	}
-	s.first = a.Request
+	s.first = a.subject
 	c.steps = append(c.steps[max(len(c.steps)+1-maxSteps, 0):], s)
 	return s
 }

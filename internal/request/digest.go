@@ -16,8 +16,8 @@ type Digest struct {
 	Content uint64
 	// Shape also leaves out every word that looks generated, whatever its field.
 	Shape uint64
-	// Key is an idempotency key that is sent as a field, or nil. It is in neither hash.
-	Key []byte
+	// Key is the hash of an idempotency key that is sent as a field, or 0. It is in neither of the others.
+	Key uint64
 	// Stamped says that a field that is filled in for each attempt was left out.
 	Stamped bool
 }
@@ -30,7 +30,13 @@ var punctuation = func() (set [256]bool) {
 	return set
 }()
 
-// Add reads a query or a body.
+// AddQuery is Add for a query.
+func (d *Digest) AddQuery(query string) {
+	var room [128]byte
+	d.Add(append(room[:0], query...))
+}
+
+// Add reads a body.
 func (d *Digest) Add(text []byte) {
 	role := plainField // of the next word
 	for end := 0; end < len(text); end++ {
@@ -49,7 +55,7 @@ func (d *Digest) Add(text []byte) {
 		isName := isQuotedName || len(rest) > 1 && rest[0] == '=' && !punctuation[rest[1]]
 		if role != plainField && !isQuotedName {
 			if role == keyField {
-				d.Key = word
+				d.Key = hash
 			} else {
 				d.Stamped = true
 			}
@@ -103,8 +109,10 @@ func roleOf(name []byte) fieldRole {
 
 // looksGenerated reports whether a word could be a time, a UUID or a random value.
 func looksGenerated(word []byte) bool {
-	long := len(word) >= 20 || len(word) >= 8 && bytes.ContainsAny(word, "0123456789")
-	return long && bytes.IndexByte(word, '@') < 0 && !bytes.Contains(word, []byte("%40"))
+	if len(word) < 8 || bytes.IndexByte(word, '@') >= 0 || bytes.Contains(word, []byte("%40")) {
+		return false
+	}
+	return len(word) >= 20 || bytes.ContainsAny(word, "0123456789")
 }
 
 // Operation returns the name of what a request asks for, if its path does not say, or "".

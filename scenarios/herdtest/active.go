@@ -37,11 +37,11 @@ type callKey struct{}
 func (t *trial) call(ctx context.Context, arrival *realtime.Call, caller CallFunc) {
 	call := Call{Email: arrival.Email(), Write: arrival.Write, arrival: arrival}
 	c := t.begin(arrival, call.Email)
-	t.guard(func() { t.end(c, caller(context.WithValue(ctx, callKey{}, c), call)) })
+	t.end(c, t.guard(context.WithValue(ctx, callKey{}, c), caller, call))
 }
 
 // guard runs the user's code, and stops the trial if that does not return.
-func (t *trial) guard(run func()) {
+func (t *trial) guard(ctx context.Context, caller CallFunc, call Call) error {
 	returned := false
 	defer func() {
 		if failure := recover(); failure != nil {
@@ -50,8 +50,9 @@ func (t *trial) guard(run func()) {
 			t.stop(errors.New("a call ended its goroutine, as t.Fatal does; return an error instead"))
 		}
 	}()
-	run()
+	err := caller(ctx, call)
 	returned = true
+	return err
 }
 
 func (t *trial) begin(arrival *realtime.Call, email string) *activeCall {

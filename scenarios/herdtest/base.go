@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/herdlab/herdlab/fakeprovider/server"
@@ -172,6 +173,7 @@ type body struct {
 	trial   *trial
 	attempt *attempt
 	unread  int64
+	ended   atomic.Bool
 }
 
 func (b *body) Read(p []byte) (int, error) {
@@ -191,6 +193,9 @@ func (b *body) Close() error {
 }
 
 func (b *body) end(err error) {
+	if b.ended.Swap(true) {
+		return
+	}
 	b.trial.mu.Lock()
 	defer b.trial.mu.Unlock()
 	b.trial.endAttempt(b.attempt, err)

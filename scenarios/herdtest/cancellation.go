@@ -94,7 +94,7 @@ func (t *trial) cancelDuringWait(c *cancelledCall, caller CallFunc, call Call) t
 	returned := make(chan struct{})
 	go func() {
 		defer close(returned)
-		t.guard(func() { _ = caller(ctx, call) })
+		_ = t.guard(ctx, caller, call)
 	}()
 	select {
 	case <-c.failed:
