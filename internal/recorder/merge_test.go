@@ -11,6 +11,7 @@ import (
 
 	"github.com/herdlab/herdlab/internal/recorder"
 	"github.com/herdlab/herdlab/internal/schema"
+	"github.com/herdlab/herdlab/internal/simulator"
 	"github.com/herdlab/herdlab/internal/store"
 	"github.com/herdlab/herdlab/results"
 	"github.com/herdlab/herdlab/scenarios"
@@ -166,6 +167,31 @@ func TestLiveShardsMergeIntoWhatOneRecorderSees(t *testing.T) {
 				t.Errorf("%s by %s:\n got %.1200s\nwant %.1200s", c.scenario, engine, got, want)
 			}
 		}
+	}
+}
+
+func TestMergedShardsTakeNormalFromAControl(t *testing.T) {
+	run := everyCall(t, "metastable", "naive", "duration=20s", "provider.faults=[]", "traffic=[{rate: 200/s}, {burst: 600}]")
+	s, err := scenarios.Parse("source", []byte(run.Scenario.Source))
+	if err != nil {
+		t.Fatal(err)
+	}
+	m := recorder.Merger{Controls: func(*results.Run, string) schema.Controls {
+		return simulator.NewControls(t.Context(), s, 1).Of(&s.Stacks()[0])
+	}}
+	provider := asSaved(t, run, results.Serve, recordAgain(run, seesProvider, 1, allCalls), nil)
+	for i, part := range append(liveShards(t, run, results.Live, seesClient, 1, 5), provider) {
+		if err := m.Add(fmt.Sprint("run", i), part); err != nil {
+			t.Fatal(err)
+		}
+	}
+	merged, err := m.Finish()
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, want := merged.Strategies[0].Found(results.Collapse), run.Strategies[0].Found(results.Collapse)
+	if got == nil || want == nil || got.At != want.At || got.Size != want.Size || got.Normal != want.Normal {
+		t.Errorf("the shards show %+v, and the undivided run %+v", got, want)
 	}
 }
 

@@ -130,10 +130,12 @@ func (r *Recorder) Begin(number int64, due time.Duration, write bool) *Call {
 	c.retried = false
 	c.first = step{}
 	c.further = nil
-	c.trace = results.Trace{
-		Number: number, Seed: r.trial.Seed, Write: write, Arrived: due,
-		Attempts: c.trace.Attempts[:0], Decisions: c.trace.Decisions[:0],
-	}
+	// Field by field, here and in SendStep, since a literal is built and then copied.
+	t := &c.trace
+	t.Number, t.Seed, t.Write = number, r.trial.Seed, write
+	t.Arrived, t.Ended = due, 0
+	t.Outcome, t.Sent = 0, 0
+	t.Attempts, t.Decisions = t.Attempts[:0], t.Decisions[:0]
 	r.open = append(r.open, c)
 	r.trial.Calls++
 	return c
@@ -165,7 +167,9 @@ func (r *Recorder) SendStep(c *Call, now time.Duration, key uint64, step int) re
 		number, inStep, early = c.trace.Sent, s.sent, now < s.notBefore
 		r.countAttempt(inStep)
 		if number <= r.options.TraceLimit {
-			c.trace.Attempts = append(c.trace.Attempts, results.Attempt{Sent: now, Step: step, Key: key, Early: early})
+			c.trace.Attempts = append(c.trace.Attempts, results.Attempt{})
+			a := &c.trace.Attempts[number-1]
+			a.Sent, a.Step, a.Key, a.Early = now, step, key, early
 		}
 	}
 	var recentRetries int64
