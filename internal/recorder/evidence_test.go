@@ -263,6 +263,9 @@ func TestAFullPoolIsNoHalfOpenBreaker(t *testing.T) {
 				return results.Trace{Arrived: at, Ended: at, Outcome: results.Failed}
 			}
 			timeout := results.Attempt{Sent: at, Ended: freeAt - backoff - ms, Answer: results.Answer{Failure: results.TimedOut}}
+			if taken == 1 { // it is reset just as the last place is taken
+				timeout.Ended, timeout.Failure = at+590*ms, results.Broken
+			}
 			return results.Trace{Arrived: at, Ended: freeAt - ms, Outcome: results.Failed, Attempts: []results.Attempt{timeout}}
 		})
 		expect(t, "a pool "+name, record(troubled(), outside, calls), "")
