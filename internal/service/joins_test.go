@@ -64,6 +64,31 @@ func TestAGatewayResendsAWrite(t *testing.T) {
 	}
 }
 
+func TestWorkInHandOnASocketIsCounted(t *testing.T) {
+	p := provider(t, "provider: {latency: 1h}", Options{})
+	if err := p.Listen("0"); err != nil {
+		t.Fatal(err)
+	}
+	var attempts sync.WaitGroup
+	for attempt := range 2 {
+		attempts.Go(func() {
+			req, _ := http.NewRequest(http.MethodPost, p.URL(), nil)
+			req.Header.Set("traceparent", trace(1, attempt))
+			if res, err := new(http.Transport).RoundTrip(req); err == nil {
+				res.Body.Close()
+			}
+		})
+	}
+	for p.Server.Counts().Serving < 2 {
+		time.Sleep(ms)
+	}
+	total := p.Finish().Strategies[0].Total()
+	attempts.Wait()
+	if total.Commits != 2 || total.Duplicates != 1 {
+		t.Errorf("%+v", total)
+	}
+}
+
 func TestSignedRequestsHaveOneSenderAndOneKey(t *testing.T) {
 	const limit = "provider: {limits: [{rate: 10/s, burst: 1, per: api-key}]}"
 	signature := func() string {

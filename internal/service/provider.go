@@ -136,11 +136,13 @@ type Record struct {
 // Stop stops serving, and finishes the work in hand. Close calls it too.
 func (p *Provider) Stop() {
 	p.Observer.Stop()
+	// Closing the listener would drop the work in hand. With an upstream that is right,
+	// since finishing it would pass it on.
+	if p.options.Upstream == nil {
+		p.Server.Drain()
+	}
 	if p.listener != nil {
 		_ = p.listener.Close() // its errors have gone to Fail
-	}
-	if p.options.Upstream == nil { // or the work would be passed on
-		p.Server.Drain()
 	}
 	p.Server.Close()
 	if p.certFile != "" {
