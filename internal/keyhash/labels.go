@@ -19,7 +19,7 @@ var (
 	// spreadPath matches the settings that number a name, as in key-1 and key-2.
 	spreadPath    = regexp.MustCompile(`^((traffic\.\d+)\.(?:api_)?(key|user|ip))s$`)
 	bystanderPath = regexp.MustCompile(`^(traffic\.\d+)\.bystander\b`)
-	secretKey = regexp.MustCompile(`\b(api_key|user|ip|keys|body):`)
+	secretKey     = regexp.MustCompile(`\b(api_key|user|ip|keys|body):`)
 )
 
 // IsName reports whether the setting at a path in a scenario is saved as a label.
