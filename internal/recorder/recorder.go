@@ -96,7 +96,7 @@ func New(s *results.Scenario, options results.Options) *Recorder {
 }
 
 // recycled holds finished Recorders, whose calls and buffers new ones take over. That is
-// two fifths of what a short trial would allocate, and an eighth of its CPU time.
+// two fifths of what a short trial would allocate.
 var recycled sync.Pool
 
 // Recycle gives up the memory of a finished Recorder. No Call of it may be used again.

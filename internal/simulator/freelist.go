@@ -2,8 +2,8 @@ package simulator
 
 import "sync"
 
-// freeLists pass from one trial to the next through spareLists, which with the
-// Recorder's recycling saves a run of short trials a fifth of its CPU time.
+// freeLists pass from one trial to the next through spareLists. With the Recorder's
+// recycling, that saves sim with no arguments a seventh of its CPU time.
 type freeLists struct {
 	freeCalls    freeList[call]
 	freeAttempts freeList[attempt]
@@ -11,29 +11,42 @@ type freeLists struct {
 
 var spareLists = sync.Pool{New: func() any { return new(freeLists) }}
 
-// recycle zeroes the values, which would keep the finished trial in memory, and gives them up.
 func (f *freeLists) recycle() {
-	for _, c := range f.freeCalls {
-		*c = call{}
-	}
-	for _, a := range f.freeAttempts {
-		*a = attempt{}
-	}
+	f.freeCalls.reset()
+	f.freeAttempts.reset()
 	spareLists.Put(f)
 }
 
 // freeList reuses a trial's calls or attempts. Without it, a simulation takes 40% to
-// 75% more CPU time. A value that is reused is not zeroed.
-type freeList[T any] []*T
+// 75% more CPU time. A value that is reused within a trial is not zeroed.
+type freeList[T any] struct {
+	free  []*T
+	slabs []*[slabSize]T // which keep values close together, for 3% of a sweep's CPU time
+	taken int            // from the slabs
+}
+
+const slabSize = 64
 
 func (f *freeList[T]) get() *T {
-	last := len(*f) - 1
-	if last < 0 {
-		return new(T)
+	if last := len(f.free) - 1; last >= 0 {
+		v := f.free[last]
+		f.free = f.free[:last]
+		return v
 	}
-	v := (*f)[last]
-	*f = (*f)[:last]
+	if f.taken == len(f.slabs)*slabSize {
+		f.slabs = append(f.slabs, new([slabSize]T))
+	}
+	v := &f.slabs[f.taken/slabSize][f.taken%slabSize]
+	f.taken++
 	return v
 }
 
-func (f *freeList[T]) put(v *T) { *f = append(*f, v) }
+func (f *freeList[T]) put(v *T) { f.free = append(f.free, v) }
+
+// reset takes back every value, and zeroes it so that it keeps no finished trial in memory.
+func (f *freeList[T]) reset() {
+	for _, slab := range f.slabs[:(f.taken+slabSize-1)/slabSize] {
+		clear(slab[:])
+	}
+	f.free, f.taken = f.free[:0], 0
+}
