@@ -103,7 +103,7 @@ func (c *Retry) describeWaits(text *phrases) {
 			waits.add("%v", w)
 		}
 		text.add("waiting %s", strings.Join(waits, " then "))
-	case c.Base == 0 && c.MinWait == 0 && c.Jitter != "additive":
+	case c.Base == 0 && c.MinWait == 0 && c.ThrottledBase == 0 && c.Jitter != "additive":
 		text.add("with no wait")
 		return
 	case c.Backoff == "constant":
@@ -130,4 +130,6 @@ func (c *Retry) describeWaits(text *phrases) {
 	default:
 		text.add("%s jitter", c.Jitter)
 	}
+	text.addIf(c.MinWait > 0, "at least %v", c.MinWait)
+	text.addIf(c.ThrottledBase > 0 && len(c.Waits) == 0, "from %v after a 429", c.ThrottledBase)
 }
