@@ -3,6 +3,7 @@
 
 MODULES := . docs/examples docs/examples/imitations
 TESTFLAGS ?=
+MUTATEFLAGS ?=
 FUZZTIME ?= 10s
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 VERSION ?= $(shell git describe --tags --always --dirty)
@@ -11,7 +12,7 @@ DIST ?= dist
 # each runs a command in every Go module.
 each = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
 
-.PHONY: demo build dist test e2e fuzz soak bench lint docs baselines clean
+.PHONY: demo build dist test e2e fuzz soak mutate bench lint docs baselines clean
 
 demo: build
 	bin/herdlab run
@@ -41,6 +42,10 @@ fuzz:
 
 soak:
 	$(call each,go test -tags e2e$(comma)soak -run '^TestSoak' -p 1 -count 1 -timeout 2h -v ./...)
+
+# Lists the small changes to the two cores that their tests miss, and fails if one ignores a setting.
+mutate:
+	go -C docs/examples run ./mutate $(MUTATEFLAGS) ../../client ../../fakeprovider
 
 bench:
 	go test -tags bench -run '^$$' -bench 'Targets|Growth' -benchtime 1x -timeout 30m ./cmd/herdlab

@@ -24,7 +24,7 @@ func TestBreakerSettings(t *testing.T) {
 		{"under the share", "breaker: {share: 60%, min_calls: 2}", "0s 1s 2s 3s", script(ok, down), "0s 1s 2s"},
 		{"old failures leave the window", half, "0s 0s 2s 2.1s 2.2s 2.3s", script(down), "0s 0s 2s 2.1s 2.2s"},
 		{"old successes leave the window", half, "0s 0s 0s 0s 2s 2.1s 2.2s 2.3s", script(ok, ok, ok, ok, down), "0s 0s 0s 0s 2s 2.1s 2.2s"},
-		{"recent successes stay in it", half, "5s 5s 5s 5.5s 5.6s 5.7s 5.8s", script(ok, ok, ok, down), "5s 5s 5s 5.5s 5.6s 5.7s"},
+		{"recent successes stay in it", half, "5s 5s 5s 5s 5.5s 5.6s 5.7s 5.8s 5.9s", script(ok, ok, ok, ok, down), "5s 5s 5s 5s 5.5s 5.6s 5.7s 5.8s"},
 	})
 }
 
