@@ -118,7 +118,8 @@ func TestConditionsMatchTheirStatuses(t *testing.T) {
 		for s := 399; s <= 600; s++ {
 			r.wire = func(*Attempt) answer { return answer{Reply: Reply{Status: s, Hint: HintSeconds}} }
 			call := r.submit(0, Call{})
-			if r.run(); (call.Attempts() == 2) != want(s) {
+			r.run()
+			if (call.Attempts() == 2) != want(s) {
 				t.Errorf("%s: a %d got %d attempts", lists, s, call.Attempts())
 			}
 		}
@@ -172,7 +173,8 @@ func TestAConcurrentBudgetCountsRetriesInProgress(t *testing.T) {
 		for range 20 {
 			r.submit(0, Call{})
 		}
-		if r.run(); len(r.sent)-20 != want {
+		r.run()
+		if len(r.sent)-20 != want {
 			t.Errorf("%s: %d of 20 calls were retried, want %d", budget, len(r.sent)-20, want)
 		}
 	}

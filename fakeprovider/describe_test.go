@@ -18,8 +18,9 @@ func TestADescriptionStatesEachSetting(t *testing.T) {
 		{"workers: 1", "with 1 worker and an unlimited queue."},
 		{"workers: 2, queue: 7", "with 2 workers and a queue of 7; the rest get 503."},
 		{"congestion: {above: 20, growth: 2%, max: 10}", "grows by 2% for each attempt in hand beyond 20, up to 10 times."},
+		{"answers: {invalid: 12.345678%}", " 12.3457% of addresses are invalid."},
 		{"drop_abandoned: true", "Work stops when its client gives up."},
-		{"answers: {unknown: 2%}", "2% of answers are unknown."},
+		{"answers: {unknown: 2%}", ". 2% of answers are unknown."},
 		{"idempotency: ignored", "on a write is ignored."},
 		{"limits: [{rate: 5/s, per: user}]", "with a burst of 5 for each user;"},
 		{"limits: [{rate: 5/s, per: ip}]", "for each IP address;"},
@@ -48,6 +49,11 @@ func TestADescriptionStatesEachSetting(t *testing.T) {
 			t.Errorf("%s:\n got %s\nwant %s", c.yaml, got, c.want)
 		}
 	}
+}
+
+func TestDefaultsGoUnsaid(t *testing.T) {
+	cfg := fp.DefaultConfig()
+	equal(t, "description", strings.Join(cfg.Describe(), " "), "An answer takes 20ms, with no limit on workers.")
 }
 
 func TestLabels(t *testing.T) {

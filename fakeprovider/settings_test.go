@@ -57,6 +57,12 @@ func TestAFixedDelayIgnoresItsLuck(t *testing.T) {
 	}
 }
 
+// The mean of |N(μ, 1)| is √(2/π) × exp(−μ²/2) + μ × erf(μ/√2).
+func TestTheAverageOfAFoldedNormal(t *testing.T) {
+	near(t, "about 0", (&fp.Delay{Dist: "normal", SD: sec}).Average().Seconds(), 0.79788, 1e-5)
+	near(t, "about one sd", (&fp.Delay{Dist: "normal", Mean: sec, SD: sec}).Average().Seconds(), 1.16663, 1e-5)
+}
+
 func TestWhenAFlappingFaultChanges(t *testing.T) {
 	fault := load(t, "faults: [{kind: outage, from: 1s, to: 11s, every: 5s, for: 2s}]").Faults[0]
 	for at, want := range map[time.Duration]struct {

@@ -7,6 +7,7 @@ import (
 	"go/constant"
 	"go/token"
 	"go/types"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -191,21 +192,20 @@ func isNumeric(t types.Type) bool {
 	return ok && basic.Info()&types.IsNumeric != 0 && basic.Info()&types.IsUntyped == 0
 }
 
-// constant leaves alone a zero that is a duration or a bound, since its mutant would be
-// a nanosecond or that of the comparison, and a size that is given to make.
+// constant leaves alone a key, a size that is given to make, a bound of zero, which the
+// comparison's own mutant moves, and a duration that is a marker and no length of time.
 func (r *rewriter) constant(e ast.Expr, parent ast.Node, code string) string {
 	t := r.info.Types[e]
 	if !isNumeric(t.Type) {
 		return code
 	}
-	zero := constant.Sign(t.Value) == 0
 	switch parent := parent.(type) {
 	case *ast.KeyValueExpr:
 		if parent.Key == e {
 			return code
 		}
 	case *ast.BinaryExpr:
-		if zero && operators[parent.Op].kind == comparison {
+		if constant.Sign(t.Value) == 0 && operators[parent.Op].kind == comparison {
 			return code
 		}
 	case *ast.CallExpr:
@@ -216,7 +216,7 @@ func (r *rewriter) constant(e ast.Expr, parent ast.Node, code string) string {
 	if _, basic := t.Type.(*types.Basic); basic {
 		return fmt.Sprintf("mutantPlusOne[%s](%d, %s)", t.Type, r.add(number, e), code)
 	}
-	if t.Type.String() == "time.Duration" && !zero {
+	if d, _ := constant.Int64Val(constant.ToInt(t.Value)); t.Type.String() == "time.Duration" && d > 0 && d < math.MaxInt64/2 {
 		return fmt.Sprintf("mutantDouble(%d, %s)", r.add(number, e), code)
 	}
 	return code

@@ -59,7 +59,7 @@ func mutantMore[T mutantNumber](id int, a, b T) bool     { return mutantChoose(i
 func mutantAdd[T mutantNumber](id int, a, b T) T         { return mutantChoose(id, a+b, a-b) }
 func mutantSubtract[T mutantNumber](id int, a, b T) T    { return mutantChoose(id, a-b, a+b) }
 func mutantPlusOne[T mutantNumber](id int, n T) T        { return mutantChoose(id, n, n+1) }
-func mutantDouble(id int, d time.Duration) time.Duration { return mutantChoose(id, d, max(d, 2*d)) }
+func mutantDouble(id int, d time.Duration) time.Duration { return mutantChoose(id, d, 2*d) }
 func mutantZero[T comparable](id int, v T) T             { return mutantChoose(id, v, *new(T)) }
 
 func mutantDefault[Owner, T any](id int, field string, v T) T {
