@@ -20,6 +20,24 @@ func TestDefaultsAreThoseOfTheirSources(t *testing.T) {
 	}
 }
 
+// These two cannot be run against their libraries, so they are held to the documented defaults.
+func TestEnvoyAndDotnetHaveTheirDocumentedFigures(t *testing.T) {
+	for name, figures := range map[string][]string{
+		"envoy": {"time out after 15s; up to 2 attempts, doubling from 25ms up to 250ms,", ", 3 retries at a time;", "connect within 5s"},
+		"dotnet": {
+			"at most 1000 at once; time out after 30s; up to 4 attempts, doubling from 2s,",
+			"opens for 5s when 10% of 100 or more replies in 30s fail", "time out after 10s",
+		},
+	} {
+		s, err := Strategy{Name: name}.Resolve(*Default[Shared]())
+		for _, figure := range figures {
+			if !strings.Contains(s.Describe(), figure) {
+				t.Errorf("%s lacks %q: %s, %v", name, figure, s.Describe(), err)
+			}
+		}
+	}
+}
+
 func TestEdgesOfWaits(t *testing.T) {
 	ok, down, hang := status(200), status(503), slow(time.Hour)
 	tell(t, Call{Share: "a"}, []story{
