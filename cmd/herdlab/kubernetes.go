@@ -3,12 +3,15 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/herdlab/herdlab/cmd/internal/kube"
+	"github.com/herdlab/herdlab/internal/guard"
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/internal/schema"
 	"github.com/herdlab/herdlab/scenarios"
@@ -64,6 +67,11 @@ func (f *kubeFlags) command(cmd *cobra.Command, s, chosen *scenarios.Scenario) *
 		passed := kube.Flag{Name: flag.Name}
 		if how, _ := secrecyOf(flag); !how.omit && !how.inScenario {
 			passed = kube.Flag{Name: flag.Name, Values: givenValues(flag), Redact: how.redact, ReadFile: how.readFile}
+		}
+		if flag.Name == "set" {
+			// The scenario has these too, but only the flag makes a run note the strategies that ignore them.
+			passed.Values = slices.DeleteFunc(givenValues(flag), func(value string) bool { return !strings.HasPrefix(value, "client") })
+			passed.Redact = guard.Setting
 		}
 		c.Flags = append(c.Flags, passed)
 	})

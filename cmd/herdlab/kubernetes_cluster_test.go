@@ -161,8 +161,7 @@ type podSpec struct {
 	Volumes []struct {
 		Projected struct {
 			Sources []struct {
-				ConfigMap struct{ Name string }
-				Secret    struct {
+				ConfigMap, Secret struct {
 					Name  string
 					Items []struct{ Key, Path string }
 				}
@@ -252,8 +251,8 @@ func (k *kubelet) command(spec *podSpec, index int) *exec.Cmd {
 		}
 	}
 	for _, source := range spec.Volumes[0].Projected.Sources {
-		for name, text := range k.data["ConfigMap/"+source.ConfigMap.Name] {
-			files[name] = text
+		for _, item := range source.ConfigMap.Items {
+			files[item.Path] = k.data["ConfigMap/"+source.ConfigMap.Name][item.Key]
 		}
 		for _, item := range source.Secret.Items {
 			files[item.Path] = k.data["Secret/"+source.Secret.Name][item.Key]

@@ -63,7 +63,7 @@ var madeUpNames = regexp.MustCompile(`(?i)\b(api.?keys|users|ips|name)\b`)
 
 // newPlan packs a scenario, the command's flags and the files that they name.
 func (c *Command) newPlan(s scenarios.Scenario) (*Plan, error) {
-	p := &Plan{Options: c.Options, Start: c.Start, flags: map[string][]arg{}}
+	p := &Plan{Options: c.Options, Start: c.Start, flags: map[string][]arg{}, ownNames: map[string]string{}}
 	scenarioFile, err := p.addScenario(s)
 	if err != nil {
 		return nil, err
@@ -117,7 +117,7 @@ func (p *Plan) addScenario(s scenarios.Scenario) (arg, error) {
 		if err != nil {
 			return "", err
 		}
-		replay.File = p.addFile(replay.File, data)
+		replay.File = p.addNamedFile(replay.File, data)
 		s.Traffic[i].Replay = &replay
 	}
 	return literal(p.addFile("scenario.yaml", s.YAML())), nil

@@ -4,6 +4,7 @@
 package kube
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -59,6 +60,7 @@ type Plan struct {
 	shards   pod
 	provider pod // it has no args if the run needs no provider
 	files    []file
+	ownNames map[string]string // by key, for addNamedFile
 	// flags holds the values of the shards' flags, by name, until they become args.
 	flags map[string][]arg
 }
@@ -115,6 +117,25 @@ func (p *Plan) addFile(name string, data []byte) string {
 		}
 		name = fmt.Sprintf("%d-%s", n, base)
 	}
+}
+
+// addNamedFile is addFile for a file whose name reports quote. In the pod's folder it
+// keeps the spaces and accents that a ConfigMap's key cannot have.
+func (p *Plan) addNamedFile(path string, data []byte) string {
+	key, name := p.addFile(path, data), filepath.Base(path)
+	if key == notInKey.ReplaceAllString(name, "_") && p.ownNames[key] == "" {
+		p.ownNames[key] = name
+	}
+	return cmp.Or(p.ownNames[key], key)
+}
+
+// Paths returns the name in a pod's folder of each key of the ConfigMap.
+func (p *Plan) Paths() map[string]string {
+	paths := map[string]string{}
+	for _, f := range p.files {
+		paths[f.name] = cmp.Or(p.ownNames[f.name], f.name)
+	}
+	return paths
 }
 
 const secretPrefix = "secret-"
