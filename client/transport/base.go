@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"context"
 	"net"
 	"net/http"
 	"reflect"
@@ -27,18 +28,11 @@ type base struct {
 }
 
 func newBase(given http.RoundTripper) base {
-	b := base{RoundTripper: given}
 	if given == nil {
-		b.RoundTripper = http.DefaultTransport
-		// A clone that does not force HTTP/2 may offer it and then not speak it.
-		if shared, ok := http.DefaultTransport.(*http.Transport); ok && shared.ForceAttemptHTTP2 {
-			own := shared.Clone()
-			own.MaxIdleConnsPerHost = own.MaxIdleConns
-			b.RoundTripper = own
-			b.owned = true
-		}
+		return defaultBase()
 	}
-	t, ok := b.RoundTripper.(*http.Transport)
+	b := base{RoundTripper: given}
+	t, ok := given.(*http.Transport)
 	if !ok {
 		b.addsNothing = func() bool { return harness.IsDirect(given) }
 		return b
@@ -48,6 +42,29 @@ func newBase(given http.RoundTripper) base {
 	b.standard = !cleartextHTTP2 && !ownTLS && nilOr(t.Proxy, http.ProxyFromEnvironment)
 	// A transport changes its own TLS settings on first use, so they are read from a clone.
 	b.addsNothing = sync.OnceValue(func() bool { return ignoresCaller(t.Clone()) })
+	return b
+}
+
+// defaultBase returns a copy of http.DefaultTransport, or that itself if a program has
+// replaced it with something that cannot be copied.
+func defaultBase() base {
+	shared, ok := http.DefaultTransport.(*http.Transport)
+	// A clone that does not force HTTP/2 may offer it and then not speak it.
+	if !ok || !shared.ForceAttemptHTTP2 {
+		return newBase(http.DefaultTransport)
+	}
+	own := shared.Clone()
+	own.MaxIdleConnsPerHost = own.MaxIdleConns
+	b := newBase(own)
+	b.owned = true
+	addsNothing := ignoresCaller(own) // before its dialer is wrapped
+	b.addsNothing = func() bool { return addsNothing }
+	if dial := own.DialContext; dial != nil {
+		own.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := dial(ctx, network, address)
+			return counted(conn), err
+		}
+	}
 	return b
 }
 

@@ -24,6 +24,7 @@ func BenchmarkRoundTrip(b *testing.B) {
 	for name, rt := range map[string]http.RoundTripper{
 		"bare":     wire,
 		"loopback": build(b, usual, transport.Options{Base: wire}),
+		"default":  build(b, usual, transport.Options{}),
 		"wrapped":  build(b, usual, transport.Options{Base: instant{}}),
 		"exact":    build(b, usual, transport.Options{Base: exact}),
 		"shared":   build(b, "dedupe, "+usual, transport.Options{Base: exact}),

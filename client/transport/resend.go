@@ -13,13 +13,13 @@ import (
 // request with one of keyHeaders, again on each idle connection in turn. This file decides
 // which of those resends go ahead:
 //
-//	the request             a read   a write
-//	never arrived           yes      yes
-//	was read by the server  no       no
-//	may have arrived        once     no
+//	the request       a read   a write
+//	never arrived     yes      yes
+//	arrived           no       no
+//	may have arrived  once     no
 //
-// A server that closes an idle connection just as a read leaves must not fail the read,
-// hence its one resend. That goes on a new connection, as the other idle ones are as old.
+// The last row is for when nothing tells a request that was dropped from one that met a dead
+// connection. Its resend goes on a new connection, as the other idle ones are as old.
 // Every other resend of net/http goes ahead: it has written nothing, or an HTTP/2 server has
 // turned the request away.
 
@@ -27,16 +27,13 @@ var keyHeaders = [2]string{"Idempotency-Key", "X-Idempotency-Key"}
 
 var errNoResend = errors.New("the connection closed before any response")
 
-// shortestKeepAlive is the least time for which servers keep an idle connection.
-const shortestKeepAlive = time.Second
-
 // delivery is what became of a request whose connection closed with no response.
 type delivery uint8
 
 const (
 	mayHaveArrived delivery = iota
 	neverArrived
-	wasRead
+	arrived
 )
 
 // wireRequest is one request that net/http sends for an attempt.
@@ -83,11 +80,7 @@ func (t *trace) judgeResend() {
 	if !r.replayable || r.unsent || r.conn.Conn.SetReadDeadline(time.Time{}) == nil {
 		return
 	}
-	fate := r.socket.delivery()
-	if fate == wasRead && r.conn.IdleTime >= shortestKeepAlive {
-		fate = mayHaveArrived // a TCP proxy takes a request even as the server behind it closes
-	}
-	switch {
+	switch fate := r.socket.delivery(); {
 	case fate == neverArrived:
 	case fate == mayHaveArrived && !t.attempt.call.Write && !t.resend.usedOnce:
 		t.resend.usedOnce = true

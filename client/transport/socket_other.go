@@ -12,3 +12,5 @@ func (*socket) open(net.Conn) {}
 func (*socket) delivery() delivery { return mayHaveArrived }
 
 func (*socket) close() {}
+
+func counted(conn net.Conn) net.Conn { return conn }
