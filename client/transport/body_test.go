@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
@@ -246,4 +247,63 @@ func TestATotalTimeoutCoversRedirects(t *testing.T) {
 			want(t, "time taken under "+layers, time.Since(base.start), took)
 		})
 	}
+}
+
+// quiet is a body that sends nothing, and notes a Close during a Read.
+type quiet struct {
+	ctx                    context.Context
+	reading, closed, clash atomic.Bool
+}
+
+func (q *quiet) Read([]byte) (int, error) {
+	q.reading.Store(true)
+	defer q.reading.Store(false)
+	<-q.ctx.Done()
+	return 0, q.ctx.Err()
+}
+
+func (q *quiet) Close() error {
+	q.closed.Store(true)
+	q.clash.Store(q.reading.Load())
+	return nil
+}
+
+func TestAStreamIsNotClosedDuringARead(t *testing.T) {
+	for _, media := range []string{"text/event-stream", "application/json"} {
+		synctest.Test(t, func(t *testing.T) {
+			body := new(quiet)
+			tr, _ := scripted(t, "retry", func(_ int, req *http.Request) (*http.Response, error) {
+				resp := reply(200, "Content-Type", media)
+				body.ctx = req.Context()
+				resp.ContentLength, resp.Body = -1, body
+				return resp, nil
+			})
+			resp, err := tr.Client().Get(address)
+			if err != nil {
+				t.Fatal(err)
+			}
+			synctest.Wait()
+			resp.Body.Close()
+			synctest.Wait()
+			want(t, "closed", body.closed.Load(), true)
+			want(t, "closed during a read of "+media, body.clash.Load(), false)
+		})
+	}
+}
+
+func TestAStreamIsClosedThoughAReadIgnoresItsContext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		body, writer := io.Pipe()
+		tr, _ := scripted(t, "retry", func(int, *http.Request) (*http.Response, error) {
+			return &http.Response{StatusCode: http.StatusOK, ContentLength: -1, Body: body}, nil
+		})
+		resp, err := tr.Client().Get(address)
+		if err != nil {
+			t.Fatal(err)
+		}
+		resp.Body.Close()
+		time.Sleep(time.Second)
+		_, err = writer.Write([]byte("late"))
+		want(t, "error of the body's writer", err, io.ErrClosedPipe)
+	})
 }

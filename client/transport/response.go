@@ -38,7 +38,8 @@ func (r *response) isOpen() bool { return r.stream != nil || r.upgraded }
 
 func (r *response) close() {
 	if r.stream != nil {
-		r.stream.abandon()
+		r.stream.attempt.cancel(nil)
+		_ = r.stream.closeWhenIdle()
 	} else {
 		r.head.Body.Close()
 	}
@@ -65,7 +66,7 @@ func (a *attempt) readResponse(raw *http.Response) *response {
 	default: // also any error or redirect, whose status must not wait for a body that stalls
 		r.startStream(a, c.driver.silence)
 		if s := r.stream; s.readAhead(t.options.MaxBuffer, a.readAheadWindow()) {
-			_ = s.closeSource()
+			_ = s.closeWhenIdle()
 			r.stream = nil
 			r.setBody(s.unread, s.err)
 			if r.cut == nil {

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/herdlab/herdlab/client"
@@ -15,6 +17,9 @@ import (
 
 // A stream's reads start small, as most bodies of unknown length are.
 const firstChunk, largestChunk = 2 << 10, 64 << 10
+
+// closeGrace is how long a read that ignores its context may put off the closing of its body.
+const closeGrace = 250 * time.Millisecond
 
 type streamKey struct{}
 
@@ -26,12 +31,16 @@ func AsStream(ctx context.Context) context.Context {
 }
 
 // stream is a response's body that is handed over before it has all come. A goroutine
-// reads the base's body, so that a wait can be ended whatever that body does.
+// reads the base's body on request, so that a wait can be ended whatever that body does.
 type stream struct {
 	attempt *attempt
 	source  *http.Response
-	chunks  chan chunk
 	silence time.Duration // the longest wait for a chunk, or 0
+
+	wanted  chan struct{} // asks the goroutine for a chunk
+	chunks  chan chunk
+	pending atomic.Bool   // a chunk has been asked for, and not yet taken
+	stopped chan struct{} // closed when the goroutine ends
 
 	closeSource func() error
 	// These are set when the stream is given to its caller.
@@ -43,46 +52,71 @@ type stream struct {
 }
 
 type chunk struct {
-	data []byte
+	data []byte // valid until the next is asked for
 	err  error
 }
 
 func newStream(a *attempt, source *http.Response, silence time.Duration) *stream {
-	s := &stream{attempt: a, source: source, chunks: make(chan chunk), silence: silence, closeSource: sync.OnceValue(source.Body.Close)}
+	s := &stream{
+		attempt: a, source: source, silence: silence, closeSource: sync.OnceValue(source.Body.Close),
+		wanted: make(chan struct{}, 1), chunks: make(chan chunk, 1), stopped: make(chan struct{}),
+	}
 	go s.pump(source.Body)
 	return s
 }
 
-// pump fills one buffer while the other is being read.
+// pump reads a chunk for each request, until the body or the attempt ends.
 func (s *stream) pump(body io.Reader) {
-	var filling, lent []byte
-	for size := firstChunk; ; filling, lent = lent, filling {
-		if len(filling) < size {
-			filling = make([]byte, size)
-		}
-		var (
-			n   int
-			err error
-		)
-		panicked := protect("the response's body", func() {
-			for n == 0 && err == nil && s.attempt.ctx.Err() == nil {
-				n, err = body.Read(filling)
-			}
-		})
-		if panicked != nil {
-			err = panicked
-		}
+	defer close(s.stopped)
+	var (
+		buffer []byte
+		c      chunk
+	)
+	for c.err == nil {
 		select {
-		case s.chunks <- chunk{filling[:n], err}:
+		case <-s.wanted:
 		case <-s.attempt.ctx.Done():
 			return
 		}
-		if err != nil || n == 0 {
-			return
+		if len(c.data) == len(buffer) && len(buffer) < largestChunk {
+			buffer = make([]byte, min(max(4*len(buffer), firstChunk), largestChunk))
 		}
-		if n == size {
-			size = min(4*size, largestChunk)
+		c = readChunk(s.attempt.ctx, body, buffer)
+		s.chunks <- c
+	}
+}
+
+// readChunk reads at least one byte, or else gives an error.
+func readChunk(ctx context.Context, body io.Reader, buffer []byte) chunk {
+	var (
+		n   int
+		err error
+	)
+	panicked := protect("the response's body", func() {
+		for n == 0 && err == nil && ctx.Err() == nil {
+			n, err = body.Read(buffer)
 		}
+	})
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return chunk{buffer[:n], cmp.Or(panicked, err)}
+}
+
+// await returns the next chunk, or false if expired comes first.
+func (s *stream) await(expired <-chan time.Time) (chunk, bool) {
+	ctx := s.attempt.ctx
+	if !s.pending.Swap(true) {
+		s.wanted <- struct{}{}
+	}
+	select {
+	case c := <-s.chunks:
+		s.pending.Store(false)
+		return c, true
+	case <-ctx.Done():
+		return chunk{err: context.Cause(ctx)}, true
+	case <-expired:
+		return chunk{}, false
 	}
 }
 
@@ -92,15 +126,12 @@ func (s *stream) readAhead(limit int64, window time.Duration) (ended bool) {
 	timer := time.NewTimer(window)
 	defer timer.Stop()
 	for s.err == nil && int64(len(s.unread)) <= limit {
-		select {
-		case c := <-s.chunks:
-			s.unread = append(s.unread, c.data...)
-			s.err = c.err
-		case <-s.attempt.ctx.Done():
-			s.err = context.Cause(s.attempt.ctx)
-		case <-timer.C:
+		c, ok := s.await(timer.C)
+		if !ok {
 			return false
 		}
+		s.unread = append(s.unread, c.data...)
+		s.err = c.err
 	}
 	return s.err != nil
 }
@@ -139,12 +170,8 @@ func (s *stream) next() chunk {
 		expired = timer.C
 	}
 	for {
-		select {
-		case c := <-s.chunks:
+		if c, ok := s.await(expired); ok {
 			return c
-		case <-a.ctx.Done():
-			return chunk{err: context.Cause(a.ctx)}
-		case <-expired:
 		}
 		// A server may wait for more of the request's body before it goes on.
 		left := a.progress().Last + s.silence - a.call.driver.t.now()
@@ -162,7 +189,7 @@ func (s *stream) end() {
 	s.unwatch()
 	s.attempt.cancel(nil)
 	if !errors.Is(s.err, io.EOF) {
-		_ = s.closeSource()
+		_ = s.closeWhenIdle()
 	} else if s.head.Trailer == nil {
 		s.head.Trailer = s.source.Trailer
 	} else {
@@ -170,13 +197,24 @@ func (s *stream) end() {
 	}
 }
 
-func (s *stream) abandon() {
-	s.attempt.cancel(nil)
-	_ = s.closeSource()
-}
-
 func (s *stream) Close() error {
 	s.unwatch()
 	defer s.attempt.cancel(http.ErrBodyReadAfterClose)
-	return s.closeSource()
+	return s.closeWhenIdle()
+}
+
+// closeWhenIdle closes the base's body. A wrapper's body need not be safe to close during a
+// read, so the closing waits until the end of the attempt has stopped any that is in progress.
+func (s *stream) closeWhenIdle() error {
+	if !s.pending.Load() {
+		return s.closeSource()
+	}
+	go func() {
+		select {
+		case <-s.stopped:
+		case <-time.After(closeGrace):
+		}
+		_ = protect("the response's body", func() { _ = s.closeSource() })
+	}()
+	return nil
 }
