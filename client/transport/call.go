@@ -47,6 +47,9 @@ type call struct {
 type chainKey struct{ t *Transport }
 
 func newCall(d *driver, req *http.Request, origin *harness.Origin) (*call, error) {
+	if d == nil {
+		return nil, errNotFromNew
+	}
 	t := d.t
 	c := &call{driver: d, data: origin.Data, caller: req, req: req}
 	c.Data = c

@@ -13,6 +13,8 @@ var (
 	ErrRejected = errors.New("rejected by the client's own layers")
 	// ErrClosed matches the error of a call that met [Transport.Close].
 	ErrClosed = errors.New("the transport is closed")
+
+	errNotFromNew = errors.New("the Transport was not made by transport.New")
 )
 
 // Error is how a call ended when there is no response to return. A timeout

@@ -60,7 +60,7 @@ func (t *Transport) callerOf(req *http.Request) (caller string, known bool) {
 
 // isPrivate reports whether a response is for its own call alone, though others have the same key.
 func (c *call) isPrivate(raw *http.Response) bool {
-	if c.alone || len(raw.Header["Set-Cookie"]) > 0 {
+	if c.alone || len(raw.Header["Set-Cookie"]) > 0 || c.addedUnseen(raw) {
 		return true
 	}
 	for name := range listItems(raw.Header["Vary"]) {
@@ -69,6 +69,14 @@ func (c *call) isPrivate(raw *http.Response) bool {
 		}
 	}
 	return false
+}
+
+// addedUnseen reports whether a plain base changed the request's headers after all, as a
+// RoundTripper given to its RegisterProtocol may.
+func (c *call) addedUnseen(raw *http.Response) bool {
+	t := c.driver.t
+	_, plain := t.options.Base.(*http.Transport)
+	return plain && t.options.Caller == nil && raw.Request != nil && !maps.EqualFunc(raw.Request.Header, c.req.Header, slices.Equal)
 }
 
 // baseMayVary reports whether the base may give the next call of the same caller another

@@ -114,6 +114,20 @@ func TestOnlyATransportWithNoCallbacksShares(t *testing.T) {
 	}
 }
 
+func TestARegisteredProtocolNeverCrossesUsers(t *testing.T) {
+	base := new(http.Transport)
+	base.RegisterProtocol("http", wrapped(roundTripFunc(func(req *http.Request) (*http.Response, error) {
+		req.Header.Set("Authorization", userOf(req))
+		resp := replyWith(userOf(req))
+		resp.Request = req
+		return resp, nil
+	})))
+	tr := build(t, "cache", transport.Options{Base: base})
+	for _, user := range []string{"ann", "bob"} {
+		want(t, "answer", getAs(user, tr).body, user)
+	}
+}
+
 func TestVary(t *testing.T) {
 	for _, c := range []struct {
 		vary, own, added string // the headers that the caller sets, and that the base does

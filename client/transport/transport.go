@@ -8,6 +8,7 @@ package transport
 import (
 	"cmp"
 	"context"
+	"errors"
 	"hash/maphash"
 	"math/rand/v2"
 	"net/http"
@@ -48,6 +49,7 @@ type Options struct {
 
 // Transport is an http.RoundTripper that applies a strategy. It stands for one
 // instance, so give each provider its own. It is safe for concurrent use.
+// Make one with [New]: the zero value refuses every call.
 type Transport struct {
 	options   Options
 	harness   harness.Base
@@ -69,6 +71,9 @@ type Transport struct {
 //
 //	transport.New(client.Strategy{Name: "backoff+jitter"}, transport.Options{})
 func New(s client.Strategy, options Options) (*Transport, error) {
+	if base, ok := options.Base.(*http.Transport); ok && base == nil {
+		return nil, errors.New("transport: Options.Base is a nil *http.Transport; leave it out for the default")
+	}
 	t := &Transport{options: options, keySpace: rand.Uint64(), drivers: map[*driver]struct{}{}}
 	t.harness = harness.Base{Seed: rand.Uint64(), Start: time.Now()}
 	t.versions.seed = maphash.MakeSeed()
@@ -93,6 +98,9 @@ func (t *Transport) Client() *http.Client { return &http.Client{Transport: t} }
 // and caches. Calls in progress end under the strategy that they began with. If
 // s is invalid, nothing changes.
 func (t *Transport) Swap(s client.Strategy) error {
+	if t.drivers == nil {
+		return errNotFromNew
+	}
 	d, err := newDriver(t, s)
 	if err != nil {
 		return err

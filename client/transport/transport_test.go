@@ -3,6 +3,7 @@ package transport_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log"
 	"net"
@@ -123,6 +124,16 @@ func TestSwap(t *testing.T) {
 	})
 }
 
+func TestZeroValuesAreRefused(t *testing.T) {
+	var zero transport.Transport
+	none := client.Strategy{Name: "none"}
+	want(t, "a call names New", strings.Contains(fmt.Sprint(get(&zero).err), "transport.New"), true)
+	want(t, "Swap names New", strings.Contains(fmt.Sprint(zero.Swap(none)), "transport.New"), true)
+	want(t, "error of Close", zero.Close(), nil)
+	_, err := transport.New(none, transport.Options{Base: (*http.Transport)(nil)})
+	want(t, "a nil base is named", strings.Contains(fmt.Sprint(err), "Options.Base"), true)
+}
+
 func TestCloseEndsCalls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tr, _ := scripted(t, "retry", after(time.Hour, always(200)))
@@ -196,6 +207,7 @@ func TestLargeAndSlowBodiesAreStreamed(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
+			synctest.Wait()
 			want(t, "the failed response is closed", feeds[0].closed.Load(), true)
 			want(t, "little is buffered", feeds[1].read.Load() < 20_000, true)
 			content := make([]byte, 50_000)
