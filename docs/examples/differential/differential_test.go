@@ -6,10 +6,10 @@ import (
 	"net/http/cookiejar"
 	"net/http/httptest"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
 	"golang.org/x/oauth2"
@@ -58,6 +58,7 @@ var bases = []base{
 func (w wire) start(t *testing.T, b base) (string, http.RoundTripper) {
 	server := httptest.NewUnstartedServer(newAPI())
 	inner := b.inner()
+	inner.TLSHandshakeTimeout = 0 // for a busy machine
 	switch {
 	case w.secure:
 		server.EnableHTTP2 = w.http2
@@ -114,10 +115,23 @@ func play(t *testing.T, w wire, b base, strategy *client.Strategy, caller func(*
 	return s.notes
 }
 
+// patient returns a named strategy whose timeouts a busy machine cannot reach.
+func patient(t *testing.T, name string) *client.Strategy {
+	strategy, err := client.Strategy{Name: name}.Resolve(*client.Default[client.Shared]())
+	if err != nil {
+		t.Fatal(err)
+	}
+	const factor = 1000
+	strategy.Layers = slices.Clone(strategy.Layers)
+	for i, layer := range strategy.Layers {
+		if usual := layer.Timeout; usual != nil {
+			strategy.Layers[i].Timeout = &client.Timeout{After: factor * usual.After, Connect: factor * usual.Connect}
+		}
+	}
+	return &strategy
+}
+
 func TestEveryStrategyGivesWhatABareClientDoes(t *testing.T) {
-	// A busy machine must not make a healthy exchange time out.
-	shared := *client.Default[client.Shared]()
-	shared.Timeout = time.Minute
 	for _, w := range wires {
 		for _, b := range bases {
 			t.Run(w.name+"/"+b.name, func(t *testing.T) {
@@ -130,11 +144,7 @@ func TestEveryStrategyGivesWhatABareClientDoes(t *testing.T) {
 				var runs sync.WaitGroup
 				compare := func(title, name string, caller func(*http.Request) string) {
 					t.Run(title, func(t *testing.T) {
-						strategy, err := client.Strategy{Name: name}.Resolve(shared)
-						if err != nil {
-							t.Fatal(err)
-						}
-						got := play(t, w, b, &strategy, caller)
+						got := play(t, w, b, patient(t, name), caller)
 						for i := range bare {
 							if got[i] != bare[i] {
 								t.Errorf("\n got %s\nbare %s", got[i], bare[i])

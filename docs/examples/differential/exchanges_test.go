@@ -3,7 +3,6 @@ package differential
 import (
 	"bufio"
 	"bytes"
-	"crypto/sha256"
 	"fmt"
 	"io"
 	"net/http"
@@ -50,11 +49,11 @@ func (s *session) open(req *http.Request) *http.Response {
 
 func (s *session) finish(resp *http.Response) {
 	defer resp.Body.Close()
-	body, err := io.ReadAll(resp.Body)
+	body, err := digest(resp.Body)
 	if err != nil {
 		s.t.Fatalf("reading from %s: %v", resp.Request.URL, err)
 	}
-	s.note("body %.600q %x, trailer %v", body, sha256.Sum256(body), resp.Trailer)
+	s.note("body %s, trailer %v", body, resp.Trailer)
 }
 
 func (s *session) do(method, path string, body io.Reader, header ...string) {
@@ -99,9 +98,9 @@ func cookies(s *session) {
 }
 
 func compression(s *session) {
-	s.do("GET", "/gzip/100", nil)
-	s.do("GET", "/gzip/100", nil, "Accept-Encoding", "gzip")
-	s.do("GET", fmt.Sprint("/gzip/", len(large)), nil)
+	s.do("GET", "/gzip/small", nil)
+	s.do("GET", "/gzip/small", nil, "Accept-Encoding", "gzip")
+	s.do("GET", "/gzip/large", nil)
 }
 
 func ranges(s *session) {
@@ -130,14 +129,14 @@ func trailers(s *session) {
 	}
 	trailer := http.Header{"X-Sum": nil}
 	// Headers are read before so long a body ends, which is when its trailers may be set.
-	req := s.request("POST", "/echo", io.MultiReader(bytes.NewReader(large[:50_000]), atEnd(func() { trailer.Set("X-Sum", "42") })))
+	req := s.request("POST", "/echo", io.MultiReader(bytes.NewReader(large[:2*maxBuffer]), atEnd(func() { trailer.Set("X-Sum", "42") })))
 	req.Trailer = trailer
 	s.finish(s.open(req))
 }
 
 func uploads(s *session) {
 	s.do("POST", "/echo", bytes.NewReader(large))
-	s.do("PUT", "/echo", once(bytes.NewReader(large[:100_000])))
+	s.do("PUT", "/echo", once(bytes.NewReader(large[:2*maxBuffer])))
 	s.do("POST", "/echo", strings.NewReader("hello"), "Expect", "100-continue")
 	sized := s.request("POST", "/echo", once(strings.NewReader("hello")))
 	sized.ContentLength = 5

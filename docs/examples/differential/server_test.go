@@ -3,8 +3,8 @@ package differential
 import (
 	"bytes"
 	"compress/gzip"
-	"crypto/sha256"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"net"
 	"net/http"
@@ -18,20 +18,52 @@ import (
 )
 
 // maxBuffer is far below the default, which keeps the many large bodies quick.
-const maxBuffer = 64 << 10
+const maxBuffer = 16 << 10
 
-// large is more than the transport holds in memory.
-var large = bytes.Repeat([]byte("0123456789abcdef"), 3*maxBuffer/16)
+// large is more than the transport holds in memory, or reads at once.
+var large = bytes.Repeat([]byte("0123456789abcdef"), 5*maxBuffer/16)
+
+// zipped holds the compressed bodies, which are costly to make under the race detector.
+var zipped = map[string][]byte{"small": compress(large[:100]), "large": compress(large)}
+
+func compress(content []byte) []byte {
+	var out bytes.Buffer
+	w := gzip.NewWriter(&out)
+	_, _ = w.Write(content)
+	w.Close()
+	return out.Bytes()
+}
+
+// digest reads a body, and returns its start, its length and its checksum.
+func digest(body io.Reader) (string, error) {
+	start, err := io.ReadAll(io.LimitReader(body, 600))
+	if err != nil {
+		return "", err
+	}
+	sum := crc32.NewIEEE()
+	buffer := buffers.Get()
+	defer buffers.Put(buffer)
+	rest, err := io.CopyBuffer(sum, body, buffer)
+	return fmt.Sprintf("%q and %d more, sum %x", start, rest, sum.Sum32()), err
+}
+
+// bufferPool saves large allocations, which are most of the race detector's work.
+type bufferPool struct{ pool sync.Pool }
+
+var buffers = &bufferPool{sync.Pool{New: func() any { return new([8 << 10]byte) }}}
+
+func (p *bufferPool) Get() []byte  { return p.pool.Get().(*[8 << 10]byte)[:] }
+func (p *bufferPool) Put(b []byte) { p.pool.Put((*[8 << 10]byte)(b)) }
 
 // describe says what reached the server, but for the headers that differ by design.
 func describe(r *http.Request) string {
-	body, err := io.ReadAll(r.Body)
+	body, err := digest(r.Body)
 	header := r.Header.Clone()
 	header.Del("Idempotency-Key")
 	header.Del("Traceparent")
 	header.Set("Referer", strings.ReplaceAll(header.Get("Referer"), r.Host, "HOST"))
-	return fmt.Sprintf("%s %s %s tls=%t length=%d %v body=%x %v header=%v trailer=%v", r.Method, r.URL.RequestURI(), r.Proto,
-		r.TLS != nil, r.ContentLength, r.TransferEncoding, sha256.Sum256(body), err, header, r.Trailer)
+	return fmt.Sprintf("%s %s %s tls=%t length=%d %v body=%s %v header=%v trailer=%v", r.Method, r.URL.RequestURI(), r.Proto,
+		r.TLS != nil, r.ContentLength, r.TransferEncoding, body, err, header, r.Trailer)
 }
 
 func flush(w http.ResponseWriter) { _ = http.NewResponseController(w).Flush() }
@@ -58,12 +90,9 @@ func newAPI() http.Handler {
 		http.Redirect(w, r, "/echo", http.StatusFound)
 	})
 	mux.HandleFunc("/gzip/{size}", func(w http.ResponseWriter, r *http.Request) {
-		size, _ := strconv.Atoi(r.PathValue("size"))
 		w.Header().Set("Content-Encoding", "gzip")
 		w.Header().Set("Content-Type", "application/json")
-		zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed)
-		_, _ = zipped.Write(large[:size])
-		zipped.Close()
+		_, _ = w.Write(zipped[r.PathValue("size")])
 	})
 	mux.HandleFunc("/file", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Etag", `"v1"`)
@@ -140,7 +169,7 @@ func newAPI() http.Handler {
 func newProxy(t *testing.T, address string) *httptest.Server {
 	wire := new(http.Transport)
 	t.Cleanup(wire.CloseIdleConnections)
-	forward := &httputil.ReverseProxy{Rewrite: func(*httputil.ProxyRequest) {}, Transport: wire, FlushInterval: -1}
+	forward := &httputil.ReverseProxy{Rewrite: func(*httputil.ProxyRequest) {}, Transport: wire, FlushInterval: -1, BufferPool: buffers}
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Host != address {
 			w.WriteHeader(http.StatusForbidden)
