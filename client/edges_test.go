@@ -61,6 +61,12 @@ func TestAWaitThatWouldEndWithTheTimeoutIsNotBegun(t *testing.T) {
 	r.expect(t, "0s", "rejected by rate_limit at 0s, 200 at 1ms")
 }
 
+func TestARecheckWaitsForARetryAfterOfAnHour(t *testing.T) {
+	if r := play(t, "fallback: {recheck: 1s}", "0s", Call{}, hinted(503, "3600"), status(200)); len(r.sent) != 2 || r.sent[1] < time.Hour {
+		t.Errorf("attempts at %v", r.sent)
+	}
+}
+
 func TestARechecksWaitStopsAtEightTimes(t *testing.T) {
 	r := play(t, "fallback: {recheck: 1s}", "0s", Call{}, status(503))
 	if len(r.sent) != 6 || r.sent[5]-r.sent[4] < 8*time.Second || r.sent[5]-r.sent[4] > 16*time.Second {
@@ -127,8 +133,8 @@ func TestEdgesOfHeaders(t *testing.T) {
 		{[]string{"Retry-After", "Sat, 02 Jan 2027 09:59:60 GMT"}, 55 * time.Minute, 0},
 		{[]string{"Retry-After", "Sat, 02 Jan 2027 09:05:04 GMT", "Date", "Sat, 02 Jan 2027 09:04:59 GMT"}, 5 * s, 0},
 		{[]string{"Retry-After", strings.Repeat("9", 400)}, Never, 0},
-		{[]string{"RateLimit", `"a;t=7\";t=8";r=1`}, 0, 0},
-		{[]string{"RateLimit", `a;r=1;t=5;pk="x,\",y;t=9"`}, 0, 5 * s},
+		{[]string{"RateLimit", `a;r=1;t=5;pk="x;r=0;"`}, 0, 5 * s},
+		{[]string{"RateLimit", `a;r=1;t=5;pk="\";r=0;"`}, 0, 5 * s},
 		{[]string{"RateLimit", `a;r=1;t=soon`}, 0, 0},
 		{[]string{"X-RateLimit-Remaining", "1"}, 0, 0},
 	} {

@@ -27,6 +27,7 @@ func TestEdgesOfValidation(t *testing.T) {
 		{"breaker: {except: [tiemout]}", `did you mean "timeout"`},
 		{"reconnect: {base: 3s, cap: 3s}", ""},
 		{"reconnect: {base: 3s, cap: 2s}", "3s is above the cap of 2s"},
+		{"hedge: {attempts: 7}, hedge: {attempts: 11}, hedge: {attempts: 13}", "multiply to 1001 attempts"},
 		{"rate_limit: {burst: 2}", "needs a rate"},
 		{"hedge: {attempts: 10}, hedge: {attempts: 100}", ""},
 		{strings.Repeat("dedupe,", 64), ""},
@@ -114,6 +115,15 @@ func TestAFallbackGivesItsOwnAnswer(t *testing.T) {
 	}
 }
 
+func TestAFallbackAnswers200ByDefault(t *testing.T) {
+	r := &lastReply{rig: newRig(t, "none", status(503))}
+	r.drive("[fallback]", r)
+	r.read("a")
+	if r.reply.Status != 200 {
+		t.Errorf("got status %d", r.reply.Status)
+	}
+}
+
 func TestRechecksWithNoRateGoWhenTheyAreDue(t *testing.T) {
 	r := play(t, "fallback: {recheck: {after: 1ms, rate: unlimited, attempts: 1}}", "0s 0s 0s", Call{}, status(503))
 	if len(r.sent) != 6 || slices.Max(r.sent) > 2*ms {
@@ -142,10 +152,22 @@ func (s stalling) Progress(*Attempt) Progress { return Progress{Last: time.Secon
 func (stalling) Panicked(_ string, value any) any { return value }
 
 func TestOnlyAnAttemptTimeoutStartsAgainWhenABodyMoves(t *testing.T) {
-	for layers, want := range map[string]string{"[timeout: 3s]": "timed out at 4s", "[timeout: 3s, retry: 1]": "timed out at 3s"} {
+	for layers, want := range map[string]string{
+		"[timeout: 3s]":                         "timed out at 4s",
+		"[timeout: 3s, dedupe]":                 "timed out at 4s",
+		"[timeout: 3s, timeout: {connect: 1s}]": "timed out at 4s",
+		"[timeout: 3s, retry: 1]":               "timed out at 3s",
+	} {
 		r := newRig(t, "none", slow(time.Hour))
 		r.drive(layers, stalling{r})
 		r.read("a")
 		r.expect(t, "0s", want)
+	}
+}
+
+func TestALaterTimeoutInsideKeepsTheConnectLimit(t *testing.T) {
+	r := play(t, "timeout: {connect: 1s}, timeout: 5s", "0s", Call{}, status(200))
+	if got := r.attempts[0].Connect; got != time.Second {
+		t.Errorf("Connect = %v, want 1s", got)
 	}
 }

@@ -57,10 +57,12 @@ func TestASlidingWindowIsNotForgottenWhileItCounts(t *testing.T) {
 	r := limited(t, "{algorithm: sliding-window, limit: 1, window: 1m, per: user}")
 	alice := fp.Request{User: keyhash.Of("alice")}
 	first := r.send(0, alice)
+	var others []*trip
 	for user := range uint64(2000) {
-		r.send(sec, fp.Request{User: user + 1})
+		others = append(others, r.send(sec, fp.Request{User: user + 1}))
 	}
 	r.expect("200@0s 429@2s", first, r.send(2*sec, alice))
+	equal(t, "other users admitted", r.count(200, others), 2000)
 }
 
 func TestCongestionCountsTheQueue(t *testing.T) {
@@ -108,4 +110,19 @@ func TestDrainFinishesTheWorkInHand(t *testing.T) {
 	trips := r.reads(2, 0, 0)
 	r.Drain(ms)
 	r.expect("abandoned@1s abandoned@2s", trips...)
+}
+
+func TestAttemptsThatAreSentTogetherKeepTheirOrder(t *testing.T) {
+	r := newRig(t, "network: 1s, latency: 1s, workers: 1, faults: [{kind: stall, to: 2s}]")
+	trips := r.reads(3, 0, 0)
+	r.expect("200@4s 200@5s 200@6s", trips...)
+}
+
+func TestInGoZeroWorkersAreUnlimited(t *testing.T) {
+	cfg := fp.Config{Latency: fp.Delay{Mean: sec}}
+	r := newRig(t, "")
+	r.Reconfigure(0, cfg)
+	r.expect("200@1s 200@1s", r.reads(2, 0, 0)...)
+	equal(t, "description", strings.Join(cfg.Describe(), " "), "An answer takes 1s, with no limit on workers.")
+	equal(t, "capacities", len(cfg.Capacities()), 0)
 }
