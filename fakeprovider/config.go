@@ -33,11 +33,11 @@ type Config struct {
 // DefaultConfig returns a healthy provider that answers in 20 ms.
 func DefaultConfig() Config {
 	c := Config{
-		Latency:  Delay{Dist: fixed, Mean: 20 * time.Millisecond},
+		Latency:  Delay{Dist: Fixed, Mean: 20 * time.Millisecond},
 		Workers:  Unlimited,
 		Queue:    Unlimited,
 		Replicas: 1,
-		Headers:  xRateLimit,
+		Headers:  XRateLimit,
 	}
 	c.RetryAfter.SetDefaults()
 	c.Idempotency.SetDefaults()
@@ -81,7 +81,7 @@ func (c *Config) HangsConnects() bool {
 // SendsDates reports whether some header names a time of day. Those fall on whole
 // seconds, so a live run matches a simulation only if its timeline starts on one.
 func (c *Config) SendsDates() bool {
-	return c.Headers == xRateLimitEpoch || c.RetryAfter.isDate() ||
+	return c.Headers == XRateLimitEpoch || c.RetryAfter.isDate() ||
 		slices.ContainsFunc(c.Faults, func(f Fault) bool { return f.RetryAfter != nil && f.RetryAfter.isDate() })
 }
 

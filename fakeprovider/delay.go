@@ -12,11 +12,11 @@ import (
 
 // The values of Delay.Dist. Normal is folded at zero: a draw is its absolute value.
 const (
-	fixed       = "fixed"
-	exponential = "exponential"
-	lognormal   = "lognormal"
-	normal      = "normal"
-	uniform     = "uniform"
+	Fixed       = "fixed"
+	Exponential = "exponential"
+	Lognormal   = "lognormal"
+	Normal      = "normal"
+	Uniform     = "uniform"
 )
 
 // Delay is a distribution of durations. Delay{Mean: d} is always d.
@@ -31,28 +31,28 @@ type Delay struct {
 }
 
 // SetDefaults makes d a fixed delay of zero.
-func (d *Delay) SetDefaults() { *d = Delay{Dist: fixed} }
+func (d *Delay) SetDefaults() { *d = Delay{Dist: Fixed} }
 
 var distKeys = map[string][]string{
-	fixed: {"mean"}, exponential: {"mean"}, normal: {"mean", "sd"}, lognormal: {"p50", "p99"}, uniform: {"min", "max"},
+	Fixed: {"mean"}, Exponential: {"mean"}, Normal: {"mean", "sd"}, Lognormal: {"p50", "p99"}, Uniform: {"min", "max"},
 }
 
 // Validate checks that the distribution has its own parameters and no others.
 func (d *Delay) Validate() error {
-	dist := cmp.Or(d.Dist, fixed)
+	dist := cmp.Or(d.Dist, Fixed)
 	err := allowKeys(d, "", "dist: "+dist, []string{"mean", "sd", "p50", "p99", "min", "max"}, distKeys[dist])
 	switch {
 	case err != nil:
 		return err
-	case dist == exponential && d.Mean == 0:
+	case dist == Exponential && d.Mean == 0:
 		return settings.Errorf("mean", "an exponential distribution needs a mean above zero")
-	case dist == normal && d.Mean == 0 && d.SD == 0:
+	case dist == Normal && d.Mean == 0 && d.SD == 0:
 		return settings.Errorf("mean", "a normal distribution needs mean and sd")
-	case dist == lognormal && (d.P50 == 0 || d.P99 == 0):
+	case dist == Lognormal && (d.P50 == 0 || d.P99 == 0):
 		return settings.Errorf("p50", "a lognormal distribution needs p50 and p99 above zero")
-	case dist == lognormal && d.P99 < d.P50:
+	case dist == Lognormal && d.P99 < d.P50:
 		return settings.Errorf("p99", "p99 must be at least p50, which is %v", d.P50)
-	case dist == uniform && (d.Max == 0 || d.Max < d.Min):
+	case dist == Uniform && (d.Max == 0 || d.Max < d.Min):
 		return settings.Errorf("max", "a uniform distribution needs a max above zero and no less than min")
 	}
 	return nil
@@ -60,13 +60,13 @@ func (d *Delay) Validate() error {
 
 func (d *Delay) describe() string {
 	switch d.Dist {
-	case exponential:
+	case Exponential:
 		return fmt.Sprintf("%v on average (exponential)", formatDuration(d.Mean))
-	case lognormal:
+	case Lognormal:
 		return fmt.Sprintf("%v at the median and %v at p99 (lognormal)", formatDuration(d.P50), formatDuration(d.P99))
-	case normal:
+	case Normal:
 		return fmt.Sprintf("%v ± %v (normal)", formatDuration(d.Mean), formatDuration(d.SD))
-	case uniform:
+	case Uniform:
 		return fmt.Sprintf("%v to %v (uniform)", formatDuration(d.Min), formatDuration(d.Max))
 	default:
 		return formatDuration(d.Mean)
@@ -91,31 +91,31 @@ func (d *Delay) sigma() float64 { return math.Log(float64(d.P99)/float64(d.P50))
 // Average returns the mean of the draws.
 func (d *Delay) Average() time.Duration {
 	switch {
-	case d.Dist == lognormal:
+	case d.Dist == Lognormal:
 		sigma := d.sigma()
 		return cappedDuration(float64(d.P50) * math.Exp(sigma*sigma/2))
-	case d.Dist == uniform:
+	case d.Dist == Uniform:
 		return (d.Min + d.Max) / 2
-	case d.Dist == normal && d.SD > 0:
+	case d.Dist == Normal && d.SD > 0:
 		z := float64(d.Mean) / float64(d.SD)
 		return cappedDuration(float64(d.SD)*math.Sqrt(2/math.Pi)*math.Exp(-z*z/2) + float64(d.Mean)*math.Erf(z/math.Sqrt2))
 	}
 	return d.Mean
 }
 
-func (d *Delay) isFixed() bool { return d.Dist == fixed || d.Dist == "" }
+func (d *Delay) isFixed() bool { return d.Dist == Fixed || d.Dist == "" }
 
 // Draw returns the duration that the given random bits pick.
 func (d *Delay) Draw(bits uint64) time.Duration {
 	src := luck.Source(bits)
 	switch d.Dist {
-	case exponential:
+	case Exponential:
 		return cappedDuration(float64(d.Mean) * src.Exp())
-	case lognormal:
+	case Lognormal:
 		return cappedDuration(float64(d.P50) * math.Exp(d.sigma()*src.Norm()))
-	case normal:
+	case Normal:
 		return cappedDuration(math.Abs(float64(d.Mean) + float64(d.SD)*src.Norm()))
-	case uniform:
+	case Uniform:
 		return d.Min + cappedDuration(float64(d.Max-d.Min)*src.Float64())
 	default:
 		return d.Mean

@@ -104,9 +104,9 @@ func (l *Limit) describeOnly() string {
 
 func (l *Limit) describePer() string {
 	switch l.Per {
-	case perIP:
+	case PerIP:
 		return "IP address"
-	case perAPIKey:
+	case PerAPIKey:
 		return "API key"
 	}
 	return l.Per
@@ -148,7 +148,7 @@ func (f *Fault) describeTargets() string {
 	noun := "attempt"
 	if selective(f.Only) {
 		noun = strings.TrimSuffix(f.Only, "s")
-	} else if f.Per == perCall && f.Share != nil && f.First == nil {
+	} else if f.Per == PerCall && f.Share != nil && f.First == nil {
 		noun = "call"
 	}
 	text := noun + "s"

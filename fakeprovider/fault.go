@@ -8,8 +8,8 @@ import (
 
 // The values of Fault.Per.
 const (
-	perAttempt = "attempt"
-	perCall    = "call"
+	PerAttempt = "attempt"
+	PerCall    = "call"
 )
 
 // Fault is one thing that goes wrong. With only Kind set it strikes every
@@ -39,7 +39,7 @@ type Fault struct {
 }
 
 // SetDefaults makes f strike each attempt.
-func (f *Fault) SetDefaults() { *f = Fault{Per: perAttempt, Only: allTraffic, Mode: autoMode} }
+func (f *Fault) SetDefaults() { *f = Fault{Per: PerAttempt, Only: All, Mode: AutoMode} }
 
 // Validate checks the fault's times, and that it has the keys of its kind.
 func (f *Fault) Validate() error {

@@ -77,7 +77,7 @@ func (p *Provider) strikes(f *fault, a *Attempt) bool {
 		return false
 	case f.Share == nil:
 		return true
-	case f.Per != perCall:
+	case f.Per != PerCall:
 		return chance(a.draws.With(f.purpose), *f.Share)
 	case a.Call == 0 && a.Payload != 0:
 		return chance(p.seed.With(a.Payload).With(f.purpose), *f.Share)

@@ -12,33 +12,33 @@ import (
 
 // The values of Limit.Per.
 const (
-	perAll      = "global"
-	perIP       = "ip"
-	perAPIKey   = "api-key"
-	perUser     = "user"
-	perEndpoint = "endpoint"
+	Global      = "global"
+	PerIP       = "ip"
+	PerAPIKey   = "api-key"
+	PerUser     = "user"
+	PerEndpoint = "endpoint"
 )
 
 // The values of Limit.Counter.
 const (
-	sharedCounter = "shared"
-	perReplica    = "per-replica"
+	Shared     = "shared"
+	PerReplica = "per-replica"
 )
 
 // The values of Limit.Only and Fault.Only.
 const (
-	allTraffic = "all"
-	onlyReads  = "reads"
-	onlyWrites = "writes"
+	All    = "all"
+	Reads  = "reads"
+	Writes = "writes"
 )
 
-func selective(only string) bool { return only == onlyReads || only == onlyWrites }
+func selective(only string) bool { return only == Reads || only == Writes }
 
 func (a *Attempt) matches(only string) bool {
 	if a.Write {
-		return only != onlyReads
+		return only != Reads
 	}
-	return only != onlyWrites
+	return only != Writes
 }
 
 // Limit is one rate or concurrency limit.
@@ -56,7 +56,7 @@ type Limit struct {
 
 // SetDefaults makes l a global token bucket that rejects with 429.
 func (l *Limit) SetDefaults() {
-	*l = Limit{Algorithm: TokenBucket, Per: perAll, Only: allTraffic, Counter: sharedCounter, Status: statusTooManyRequests}
+	*l = Limit{Algorithm: TokenBucket, Per: Global, Only: All, Counter: Shared, Status: statusTooManyRequests}
 }
 
 // BoundsRate reports whether the limit counts attempts over time, and not those in progress.
@@ -92,11 +92,11 @@ func (s Size) withDefaults(base Size) Size {
 
 func (l *Limit) status() int { return cmp.Or(l.Status, statusTooManyRequests) }
 
-func (l *Limit) keyed() bool { return l.Per != perAll && l.Per != "" }
+func (l *Limit) keyed() bool { return l.Per != Global && l.Per != "" }
 
 // separateCounts returns how many replicas each keep their own count.
 func (l *Limit) separateCounts(c *Config) int {
-	if l.Counter != perReplica {
+	if l.Counter != PerReplica {
 		return 1
 	}
 	return max(1, c.Replicas)

@@ -83,13 +83,13 @@ var validateKey, signupsKey = keyhash.Of(ValidatePath), keyhash.Of(SignupsPath)
 // key returns what the limit counts an attempt by.
 func (l *limiter) key(a *Attempt) uint64 {
 	switch l.Per {
-	case perIP:
+	case PerIP:
 		return a.IP
-	case perAPIKey:
+	case PerAPIKey:
 		return a.APIKey
-	case perUser:
+	case PerUser:
 		return a.User
-	case perEndpoint:
+	case PerEndpoint:
 		if a.Write {
 			return cmp.Or(a.Endpoint, signupsKey)
 		}

@@ -11,7 +11,7 @@ type Mode string
 
 // The modes. Refused and Unreachable are for outages only, and strike every attempt.
 const (
-	autoMode    Mode = "auto"        // the kind's default, as is ""
+	AutoMode    Mode = "auto"        // the kind's default, as is ""
 	AsStatus    Mode = "status"      // an error response
 	Refused     Mode = "refused"     // nothing listens on the port
 	Unreachable Mode = "unreachable" // connecting hangs
@@ -32,7 +32,7 @@ type ending struct {
 
 // ending returns the fault's mode and status, or the given defaults.
 func (f *Fault) ending(mode Mode, status int) ending {
-	if f.Mode != autoMode && f.Mode != "" {
+	if f.Mode != AutoMode && f.Mode != "" {
 		mode = f.Mode
 	}
 	return ending{mode: mode, status: cmp.Or(f.Status, status), retryAfter: f.RetryAfter}

@@ -7,13 +7,13 @@ import (
 
 // The values of Config.Headers. The IETF ones are named after the drafts that introduced them.
 const (
-	xRateLimit      = "x-ratelimit"       // X-RateLimit-Reset in seconds from now
-	xRateLimitEpoch = "x-ratelimit-epoch" // X-RateLimit-Reset in Unix time
-	ietf06          = "ietf-06"
-	ietf07          = "ietf-07"
-	ietf08          = "ietf-08"
-	ietf12          = "ietf-12"
-	noHeaders       = "none"
+	XRateLimit      = "x-ratelimit"       // X-RateLimit-Reset in seconds from now
+	XRateLimitEpoch = "x-ratelimit-epoch" // X-RateLimit-Reset in Unix time
+	IETF06          = "ietf-06"
+	IETF07          = "ietf-07"
+	IETF08          = "ietf-08"
+	IETF12          = "ietf-12"
+	NoHeaders       = "none"
 )
 
 // Quota is what the rate-limit headers of one response say. Of several limits
@@ -38,11 +38,11 @@ func (q *Quota) received(now time.Duration) {
 }
 
 func (p *Provider) setQuota(a *Attempt, al *allowance, remaining int, reset time.Duration) {
-	if al.headers.dialect == noHeaders {
+	if al.headers.dialect == NoHeaders {
 		return
 	}
 	a.Response.Quota = Quota{Valid: true, Limit: al.size, Remaining: remaining, Reset: ceilSecond(reset), headers: &al.headers}
-	if al.headers.dialect == xRateLimitEpoch {
+	if al.headers.dialect == XRateLimitEpoch {
 		a.Response.Quota.until = p.ceilWallSecond(p.now + reset)
 	}
 }
@@ -56,18 +56,18 @@ func (q *Quota) Headers(epoch time.Time, set func(name, value string)) {
 	h := q.headers
 	remaining, reset := strconv.Itoa(q.Remaining), wholeSeconds(q.Reset)
 	switch h.dialect {
-	case ietf06:
+	case IETF06:
 		set("Ratelimit-Limit", h.limit)
 		set("Ratelimit-Remaining", remaining)
 		set("Ratelimit-Reset", reset)
-	case ietf07:
+	case IETF07:
 		set("Ratelimit", "limit="+h.limit+", remaining="+remaining+", reset="+reset)
-	case ietf08:
+	case IETF08:
 		set("Ratelimit", h.quotedName+";r="+remaining+";t="+reset)
-	case ietf12:
+	case IETF12:
 		set("Ratelimit", h.quotedName+";a="+remaining+";w="+reset)
 	default:
-		if h.dialect == xRateLimitEpoch {
+		if h.dialect == XRateLimitEpoch {
 			reset = strconv.FormatInt(epoch.Add(q.until).Unix(), 10)
 		}
 		set("X-Ratelimit-Limit", h.limit)
@@ -83,7 +83,7 @@ type quotaHeaders struct{ dialect, limit, quotedName, policy string }
 
 func newQuotaHeaders(dialect, name string, size int, window time.Duration) quotaHeaders {
 	h := quotaHeaders{dialect: dialect, limit: strconv.Itoa(size), quotedName: strconv.Quote(name)}
-	named := dialect == ietf08 || dialect == ietf12
+	named := dialect == IETF08 || dialect == IETF12
 	h.policy = h.limit
 	if named {
 		h.policy = h.quotedName + ";q=" + h.limit

@@ -22,10 +22,12 @@ const (
 	unknownWaitText = "a Retry-After of 1s"
 )
 
-// Two values of RetryAfter.Form. The others are the obsolete date formats, which a client must still read.
+// The values of RetryAfter.Form. The last two are obsolete date formats, which a client must still read.
 const (
-	Seconds = "seconds"
-	Date    = "date"
+	Seconds     = "seconds"
+	Date        = "date"
+	DateRFC850  = "rfc850"
+	DateAsctime = "asctime"
 )
 
 type retryAfterForm struct{ name, layout string }
@@ -33,8 +35,8 @@ type retryAfterForm struct{ name, layout string }
 var forms = [...]retryAfterForm{
 	{name: Seconds},
 	{name: Date, layout: "Mon, 02 Jan 2006 15:04:05 GMT"},
-	{name: "rfc850", layout: "Monday, 02-Jan-06 15:04:05 GMT"},
-	{name: "asctime", layout: time.ANSIC},
+	{name: DateRFC850, layout: "Monday, 02-Jan-06 15:04:05 GMT"},
+	{name: DateAsctime, layout: time.ANSIC},
 }
 
 // RetryAfter configures the Retry-After header.
