@@ -259,6 +259,7 @@ func (q *quiet) Read([]byte) (int, error) {
 	q.reading.Store(true)
 	defer q.reading.Store(false)
 	<-q.ctx.Done()
+	time.Sleep(time.Millisecond)
 	return 0, q.ctx.Err()
 }
 
@@ -268,25 +269,26 @@ func (q *quiet) Close() error {
 	return nil
 }
 
-func TestAStreamIsNotClosedDuringARead(t *testing.T) {
-	for _, media := range []string{"text/event-stream", "application/json"} {
+func TestABodyIsNotClosedDuringARead(t *testing.T) {
+	for name, c := range map[string]struct {
+		media  string
+		length int64
+	}{"an event stream": {"text/event-stream", -1}, "a feed": {"application/json", -1}, "a small body that times out": {"text/plain", 10}} {
 		synctest.Test(t, func(t *testing.T) {
 			body := new(quiet)
-			tr, _ := scripted(t, "retry", func(_ int, req *http.Request) (*http.Response, error) {
-				resp := reply(200, "Content-Type", media)
+			tr, _ := scripted(t, "{timeout: 1s}", func(_ int, req *http.Request) (*http.Response, error) {
+				resp := reply(200, "Content-Type", c.media)
 				body.ctx = req.Context()
-				resp.ContentLength, resp.Body = -1, body
+				resp.ContentLength, resp.Body = c.length, body
 				return resp, nil
 			})
-			resp, err := tr.Client().Get(address)
-			if err != nil {
-				t.Fatal(err)
+			if resp, err := tr.Client().Get(address); err == nil {
+				synctest.Wait()
+				resp.Body.Close()
 			}
-			synctest.Wait()
-			resp.Body.Close()
-			synctest.Wait()
-			want(t, "closed", body.closed.Load(), true)
-			want(t, "closed during a read of "+media, body.clash.Load(), false)
+			time.Sleep(2 * time.Millisecond)
+			want(t, name+" is closed", body.closed.Load(), true)
+			want(t, name+" was closed during a read", body.clash.Load(), false)
 		})
 	}
 }

@@ -114,7 +114,9 @@ func (r *response) readDeclared(a *attempt) {
 	t := a.call.driver.t
 	unwatch := func() bool { return true }
 	if !t.base.standard && !t.harness.Exact {
-		unwatch = context.AfterFunc(a.ctx, func() { _ = protect("the response's body", func() { body.Close() }) })
+		ended := make(chan struct{})
+		defer close(ended)
+		unwatch = context.AfterFunc(a.ctx, func() { closeAfterRead(ended, body.Close) })
 	}
 	content := make([]byte, 0, r.head.ContentLength+1)
 	var err error

@@ -203,18 +203,21 @@ func (s *stream) Close() error {
 	return s.closeWhenIdle()
 }
 
-// closeWhenIdle closes the base's body. A wrapper's body need not be safe to close during a
-// read, so the closing waits until the end of the attempt has stopped any that is in progress.
+// closeWhenIdle closes the base's body: now, or once the attempt's end has stopped a read.
 func (s *stream) closeWhenIdle() error {
 	if !s.pending.Load() {
 		return s.closeSource()
 	}
-	go func() {
-		select {
-		case <-s.stopped:
-		case <-time.After(closeGrace):
-		}
-		_ = protect("the response's body", func() { _ = s.closeSource() })
-	}()
+	go closeAfterRead(s.stopped, s.closeSource)
 	return nil
+}
+
+// closeAfterRead closes a body when its read has ended, since a wrapper's body need not be
+// safe to close during one. After closeGrace it closes it all the same, to end the read.
+func closeAfterRead(ended <-chan struct{}, closeBody func() error) {
+	select {
+	case <-ended:
+	case <-time.After(closeGrace):
+	}
+	_ = protect("the response's body", func() { _ = closeBody() })
 }

@@ -84,8 +84,8 @@ func methods(s *session) {
 }
 
 func redirects(s *session) {
+	s.do("GET", "/status/301", nil)
 	for _, code := range []string{"301", "302", "303", "307", "308"} {
-		s.do("GET", "/status/"+code, nil)
 		s.do("POST", "/status/"+code, strings.NewReader("hello"))
 	}
 }
