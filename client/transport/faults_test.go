@@ -1,12 +1,13 @@
 package transport_test
 
 import (
+	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -181,22 +182,29 @@ func TestCancelReturnsAtOnce(t *testing.T) {
 }
 
 func TestFailedResponsesAreDrainedAndTheLastIsReturned(t *testing.T) {
-	var connections, requests atomic.Int32
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.WriteHeader(http.StatusTooManyRequests)
-		_, _ = io.WriteString(w, strings.Repeat("x", 100*int(requests.Add(1))))
-	}))
-	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
-		if state == http.StateNew {
-			connections.Add(1)
+	synctest.Test(t, func(t *testing.T) {
+		var connections, requests atomic.Int32
+		serve := func(conn net.Conn) {
+			for in := bufio.NewReader(conn); ; {
+				if _, err := http.ReadRequest(in); err != nil {
+					return
+				}
+				body := strings.Repeat("x", 100*int(requests.Add(1)))
+				fmt.Fprintf(conn, "HTTP/1.1 429 Too Many Requests\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
+			}
 		}
-	}
-	server.Start()
-	defer server.Close()
-	got := do(t.Context(), build(t, "{retry: {base: 1ms}}", transport.Options{}), http.MethodGet, server.URL, nil)
-	want(t, "status", got.status, 429)
-	want(t, "length of the last body", len(got.body), 400)
-	want(t, "connections", connections.Load(), 1)
+		base := &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
+			connections.Add(1)
+			near, far := net.Pipe()
+			go serve(far)
+			return near, nil
+		}}
+		defer base.CloseIdleConnections()
+		got := get(build(t, "retry", transport.Options{Base: base}))
+		want(t, "status", got.status, 429)
+		want(t, "length of the last body", len(got.body), 400)
+		want(t, "connections", connections.Load(), 1)
+	})
 }
 
 // opened returns a transport whose breaker has opened and cooled down.
