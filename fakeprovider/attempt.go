@@ -60,7 +60,7 @@ type Response struct {
 	Failure Failure
 	// Replayed marks the stored result of an earlier write with the same key.
 	Replayed bool
-	// Answer is set on a successful read: "valid", "invalid" or Unknown.
+	// Answer is set on a successful read: Valid, Invalid or Unknown.
 	Answer string
 	// Signup numbers the commit that a successful write made or replays, from 1.
 	Signup uint64
@@ -87,8 +87,12 @@ func (f Failure) String() string {
 	return [...]string{"intact", "refused", "connect-timeout", "reset", "truncated"}[f]
 }
 
-// Unknown is the Answer to a read that asking again may settle.
-const Unknown = "unknown"
+// The values of Response.Answer.
+const (
+	Valid   = "valid"
+	Invalid = "invalid"
+	Unknown = "unknown" // asking again may settle it
+)
 
 // Report is the provider's own record of an attempt.
 type Report struct {

@@ -105,7 +105,7 @@ func (p *Provider) readAnswer(a *Attempt) string {
 		return Unknown
 	}
 	if mix.Invalid > 0 && chance(p.seed.With(cmp.Or(a.Payload, a.Luck)).With(forInvalid), mix.Invalid) {
-		return "invalid"
+		return Invalid
 	}
-	return "valid"
+	return Valid
 }

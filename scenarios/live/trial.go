@@ -26,6 +26,9 @@ type (
 	Result = realtime.Result
 )
 
+// SocketGrain is the TrialOptions.Grain for a trial on sockets.
+const SocketGrain = realtime.SocketGrain
+
 // NewTrial returns a trial of s. The description is that of the run.
 func NewTrial(s *scenarios.Scenario, description *results.Scenario, options TrialOptions) *Trial {
 	return &Trial{realtime.NewTrial(s, description, options)}
