@@ -61,15 +61,15 @@ func (d *Delay) Validate() error {
 func (d *Delay) describe() string {
 	switch d.Dist {
 	case Exponential:
-		return fmt.Sprintf("%v on average (exponential)", formatDuration(d.Mean))
+		return fmt.Sprintf("%v on average (exponential)", settings.FormatDuration(d.Mean))
 	case Lognormal:
-		return fmt.Sprintf("%v at the median and %v at p99 (lognormal)", formatDuration(d.P50), formatDuration(d.P99))
+		return fmt.Sprintf("%v at the median and %v at p99 (lognormal)", settings.FormatDuration(d.P50), settings.FormatDuration(d.P99))
 	case Normal:
-		return fmt.Sprintf("%v ± %v (normal)", formatDuration(d.Mean), formatDuration(d.SD))
+		return fmt.Sprintf("%v ± %v (normal)", settings.FormatDuration(d.Mean), settings.FormatDuration(d.SD))
 	case Uniform:
-		return fmt.Sprintf("%v to %v (uniform)", formatDuration(d.Min), formatDuration(d.Max))
+		return fmt.Sprintf("%v to %v (uniform)", settings.FormatDuration(d.Min), settings.FormatDuration(d.Max))
 	default:
-		return formatDuration(d.Mean)
+		return settings.FormatDuration(d.Mean)
 	}
 }
 

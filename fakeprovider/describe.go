@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/herdlab/herdlab/internal/settings"
 )
@@ -26,7 +25,7 @@ func (c *Config) Describe() []string {
 		say("Latency grows by %s%% for each attempt in hand beyond %d, up to %s times.", formatNumber(g.Growth*100), g.Above, formatNumber(g.Max))
 	}
 	if c.RejectionCost > 0 {
-		say("Each rejection takes a worker %v.", formatDuration(c.RejectionCost))
+		say("Each rejection takes a worker %v.", settings.FormatDuration(c.RejectionCost))
 	}
 	if c.DropAbandoned {
 		say("Work stops when its client gives up.")
@@ -53,8 +52,6 @@ func formatNumber(x float64) string {
 	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'e', 5, 64), 64)
 	return strconv.FormatFloat(rounded, 'f', -1, 64)
 }
-
-func formatDuration(d time.Duration) string { return settings.FormatDuration(d) }
 
 func plural(n int, noun string) string {
 	if n == 1 {
@@ -126,19 +123,19 @@ func (r *RetryAfter) describe(computed string) string {
 	case r.Wait == Computed:
 		return " with " + computed + form
 	}
-	return fmt.Sprintf(" with a Retry-After of %v%s", formatDuration(ceilSecond(r.Wait)), form)
+	return fmt.Sprintf(" with a Retry-After of %v%s", settings.FormatDuration(ceilSecond(r.Wait)), form)
 }
 
 func (c *Config) describeFault(f *Fault) string {
 	var parts []string
 	switch {
 	case f.To != nil:
-		parts = append(parts, fmt.Sprintf("from %v to %v", formatDuration(f.From), formatDuration(*f.To)))
+		parts = append(parts, fmt.Sprintf("from %v to %v", settings.FormatDuration(f.From), settings.FormatDuration(*f.To)))
 	case f.From > 0:
-		parts = append(parts, fmt.Sprintf("from %v on", formatDuration(f.From)))
+		parts = append(parts, fmt.Sprintf("from %v on", settings.FormatDuration(f.From)))
 	}
 	if f.Every > 0 {
-		parts = append(parts, fmt.Sprintf("for %v in every %v", formatDuration(f.For), formatDuration(f.Every)))
+		parts = append(parts, fmt.Sprintf("for %v in every %v", settings.FormatDuration(f.For), settings.FormatDuration(f.Every)))
 	}
 	text := strings.Join(append(parts, f.describeTargets()+" "+f.kind().describe(f, c)+"."), ", ")
 	return strings.ToUpper(text[:1]) + text[1:]

@@ -14,7 +14,7 @@ var dribble = faultKind{
 		}
 		return nil
 	},
-	describe: func(f *Fault, _ *Config) string { return "get their body over " + formatDuration(f.Over) },
+	describe: func(f *Fault, _ *Config) string { return "get their body over " + settings.FormatDuration(f.Over) },
 	phase:    changesSuccess,
 	apply: func(p *Provider, a *Attempt, f *fault) {
 		a.Response.BodyTime = f.Over

@@ -1,6 +1,10 @@
 package fakeprovider
 
-import "time"
+import (
+	"time"
+
+	"github.com/herdlab/herdlab/internal/settings"
+)
 
 // FixedWindow admits Limit attempts in each Window. Windows start at time zero.
 const FixedWindow Algorithm = "fixed-window"
@@ -16,7 +20,7 @@ var fixedWindow = algorithm{
 }
 
 func describeWindow(s Size) string {
-	return plural(*s.Limit, "attempt") + " in " + formatDuration(s.Window)
+	return plural(*s.Limit, "attempt") + " in " + settings.FormatDuration(s.Window)
 }
 
 func windowRate(s Size, _ time.Duration) float64 { return float64(*s.Limit) / s.Window.Seconds() }

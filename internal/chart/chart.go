@@ -75,13 +75,13 @@ const (
 	loadPoints     = 1500
 	outcomePoints  = 200
 	answeredPoints = 160
-	mostWindows    = 500
+	maxWindows     = 500
 )
 
 // OfRun returns a run's charts, with a panel for each strategy and no captions.
 func OfRun(run *results.Run) *Data {
 	end := End(run)
-	data := empty(&run.Scenario, end.Seconds())
+	data := newData(&run.Scenario, end.Seconds())
 	data.Times = answerTimes(run)
 	for i, s := range run.Strategies {
 		value := func(m *metric.Metric) metric.Value { return m.Of(&run.Scenario, s) }
@@ -118,18 +118,18 @@ func OfLoads(scenario *results.Scenario, panels []Panel) *Data {
 	if scenario == nil {
 		scenario = &results.Scenario{Duration: time.Duration(end * float64(time.Second))}
 	}
-	data := empty(scenario, end)
+	data := newData(scenario, end)
 	data.Panels = panels
 	data.fitTop()
 	return data
 }
 
-func empty(scenario *results.Scenario, end float64) *Data {
+func newData(scenario *results.Scenario, end float64) *Data {
 	data := &Data{
 		End: end, Duration: scenario.Duration.Seconds(), Deadline: scenario.Deadline.Seconds(),
 		Windows: []window{}, Limits: []limit{}, Panels: []Panel{}, Times: []float64{}, Points: []point{},
 	}
-	for _, w := range scenario.Windows[:min(len(scenario.Windows), mostWindows)] {
+	for _, w := range scenario.Windows[:min(len(scenario.Windows), maxWindows)] {
 		data.Windows = append(data.Windows, window{Label: w.Label, Kind: w.Kind, From: w.From.Seconds(), To: w.To.Seconds()})
 	}
 	for _, c := range scenario.Capacities {

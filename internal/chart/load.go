@@ -68,9 +68,9 @@ func (l *Load) heights() []float64 {
 // is known to make waves.
 func (l *Load) MarkWaves() {
 	const (
-		radius       = 4 // steps on each side that a maximum must top
-		mostNumbered = 6
-		mostMarks    = 40
+		radius      = 4 // steps on each side that a maximum must top
+		maxNumbered = 6
+		maxMarks    = 40
 	)
 	series := l.Retries
 	if l.RetryPeak != nil {
@@ -82,11 +82,11 @@ func (l *Load) MarkWaves() {
 		from := max(i-radius, 0)
 		near := series[from:min(i+radius+1, len(series))]
 		isMaximum := from+slices.Index(near, slices.Max(near)) == i
-		if isMaximum && retries >= highest/5 && retries > 3*slices.Min(near) && len(l.Marks) < mostMarks {
+		if isMaximum && retries >= highest/5 && retries > 3*slices.Min(near) && len(l.Marks) < maxMarks {
 			l.Marks = append(l.Marks, mark{At: (float64(i) + 0.5) * l.Step, Rate: heights[i], Text: "wave " + strconv.Itoa(len(l.Marks)+1)})
 		}
 	}
-	if len(l.Marks) > mostNumbered {
+	if len(l.Marks) > maxNumbered {
 		l.dropWaveNumbers()
 	}
 }

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"html/template"
 	"slices"
 	"strings"
@@ -159,11 +160,7 @@ func FailureNotice(failures []string) Notice {
 }
 
 func (n Notice) terminal(o Options) string {
-	tone := n.Tone
-	if tone == "" {
-		tone = Strong
-	}
-	text := o.wrap("", n.Title, tone)
+	text := o.wrap("", n.Title, cmp.Or(n.Tone, Strong))
 	for _, line := range n.Lines {
 		text += o.wrap("  ", line, "")
 	}

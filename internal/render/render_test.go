@@ -125,3 +125,12 @@ func TestPlainDefusesWorkflowCommands(t *testing.T) {
 		}
 	}
 }
+
+func TestAddValues(t *testing.T) {
+	sheet := render.NewTable("a", "b", "c", "d", "e")
+	sheet.AddValues("text", nil, -0.5, true)
+	var csv strings.Builder
+	if err := sheet.WriteCSV(&csv); err != nil || csv.String() != "a,b,c,d,e\ntext,,-0.5,true,\n" {
+		t.Errorf("got %q, %v", &csv, err)
+	}
+}

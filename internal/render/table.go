@@ -53,6 +53,22 @@ func NewTable(titles ...string) *Table {
 // Add appends a row.
 func (t *Table) Add(cells ...Cell) { t.Rows = append(t.Rows, cells) }
 
+// AddValues appends a row of plain cells. A float64 is a number, for CSV, and any other
+// value is text. A nil value, and each column beyond the last value, is left empty.
+func (t *Table) AddValues(values ...any) {
+	row := make([]Cell, len(t.Columns))
+	for i, value := range values {
+		switch value := value.(type) {
+		case nil:
+		case float64:
+			row[i].Number = &value
+		default:
+			row[i].Text = fmt.Sprint(value)
+		}
+	}
+	t.Add(row...)
+}
+
 // WriteCSV writes the titles and the rows.
 func (t *Table) WriteCSV(w io.Writer) error {
 	return csv.NewWriter(w).WriteAll(t.texts(func(_ int, c Cell) string {

@@ -1,10 +1,9 @@
 // Package study holds what sweep and tune have in common: running many small
-// simulations on all cores, and the parts of their reports that are alike.
+// simulations on all cores, and the appendix of their reports.
 package study
 
 import (
 	"context"
-	"fmt"
 	"runtime"
 
 	"golang.org/x/sync/errgroup"
@@ -23,22 +22,6 @@ func Each(ctx context.Context, n int, job func(ctx context.Context, index, worke
 		group.Go(func() error { return job(jobs, i, 1+(cores-1)/n) })
 	}
 	return group.Wait()
-}
-
-// AddRow adds a row to a table for CSV. A float64 is written as a number, and any other value
-// as text. A nil value, and each column beyond the last value, is left empty.
-func AddRow(sheet *render.Table, values ...any) {
-	row := make([]render.Cell, len(sheet.Columns))
-	for i, value := range values {
-		switch value := value.(type) {
-		case nil:
-		case float64:
-			row[i].Number = &value
-		default:
-			row[i].Text = fmt.Sprint(value)
-		}
-	}
-	sheet.Add(row...)
 }
 
 // AddAppendix ends a report with blocks about its assumptions, and the command that repeats

@@ -5,10 +5,7 @@ import (
 	"errors"
 	"runtime"
 	"slices"
-	"strings"
 	"testing"
-
-	"github.com/herdlab/herdlab/internal/render"
 )
 
 func TestEachSharesTheCoresAmongTheJobs(t *testing.T) {
@@ -36,14 +33,5 @@ func TestEachStopsAfterAnError(t *testing.T) {
 	// The second job may already be waiting for the core.
 	if !errors.Is(err, failure) || started > 2 {
 		t.Errorf("%d jobs started, and the error is %v", started, err)
-	}
-}
-
-func TestAddRow(t *testing.T) {
-	sheet := render.NewTable("a", "b", "c", "d", "e")
-	AddRow(sheet, "text", nil, -0.5, true)
-	var csv strings.Builder
-	if err := sheet.WriteCSV(&csv); err != nil || csv.String() != "a,b,c,d,e\ntext,,-0.5,true,\n" {
-		t.Errorf("got %q, %v", &csv, err)
 	}
 }

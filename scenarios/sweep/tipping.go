@@ -104,10 +104,13 @@ func (s *Summary) findEdge(t *Tipping, row []Figures) {
 	t.Between = []string{before.At[0], after.At[0]}
 	t.brief = fmt.Sprintf("%s between %s and %s", change, before.At[0], after.At[0])
 	t.Sentence = t.brief + s.shareOfCapacity(before, after)
-	// By recovery this is the point past the edge. By expectations it may be one that meets them.
-	if i := slices.IndexFunc([]*Figures{before, after}, func(f *Figures) bool { return f.unrecovered() > 0 }); i >= 0 && before.Seeds > 1 {
-		f := &row[edges[0]-1+i]
-		t.Sentence += fmt.Sprintf(", with no recovery in %d of %d seeds at %s", f.unrecovered(), f.Seeds, f.At[0])
+	// A point may meet the expectations and still have seeds that never recover.
+	failing := before
+	if failing.unrecovered() == 0 {
+		failing = after
+	}
+	if failing.unrecovered() > 0 && before.Seeds > 1 {
+		t.Sentence += fmt.Sprintf(", with no recovery in %d of %d seeds at %s", failing.unrecovered(), failing.Seeds, failing.At[0])
 	}
 	switch last := row[edges[t.Changes-1]].At[0]; {
 	case t.Changes == 2:

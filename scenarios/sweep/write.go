@@ -108,7 +108,7 @@ func (s *Summary) footnote() string {
 
 func (s *Summary) tableCell(f *Figures) render.Cell {
 	if f.Seeds == 0 {
-		return render.Cell{Text: "not run", Tone: render.Muted}
+		return render.Cell{Text: notRun, Tone: render.Muted}
 	}
 	cell := s.metric.Cell(f.Metrics[s.Metric])
 	if never := f.unrecovered(); s.metric == metric.Recovery && 0 < never && never < f.Seeds {
@@ -227,7 +227,7 @@ func (s *Summary) spreadsheet() *render.Table {
 			for _, m := range metric.All {
 				row = append(row, numberOrNil(f.Metrics[m.Name]))
 			}
-			study.AddRow(sheet, append(row, strings.Join(s.Notes, " "))...)
+			sheet.AddValues(append(row, strings.Join(s.Notes, " "))...)
 		}
 	}
 	return sheet

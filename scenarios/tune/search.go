@@ -85,8 +85,8 @@ func (s *search) propose() []policy {
 func (s *search) parents() [][]*candidate {
 	ranked := s.ranked()
 	top := ranked[:min(len(ranked), 6)]
-	edge := frontier(ranked, (*candidate).penalised)
-	pools := [][]*candidate{top, top, top, top, top, edge, edge}
+	tradeOff := frontier(ranked, (*candidate).penalised)
+	pools := [][]*candidate{top, top, top, top, top, tradeOff, tradeOff}
 	for _, breaker := range []bool{false, true} {
 		for _, budget := range []bool{false, true} {
 			alike := slices.DeleteFunc(slices.Clone(ranked), func(c *candidate) bool {

@@ -111,7 +111,13 @@ func (sp *space) normalise(p policy) policy {
 	}
 	// The total timeout must leave room for every attempt, after the shortest waits.
 	p.Total = atLeast(sp.totals, max(p.Total, p.Timeout, 2*p.Base))
-	shortest := map[string]time.Duration{"equal": p.Base / 2, "decorrelated": p.Base}[p.Jitter]
+	var shortest time.Duration
+	switch p.Jitter {
+	case "equal":
+		shortest = p.Base / 2
+	case "decorrelated":
+		shortest = p.Base
+	}
 	for p.Attempts > 2 && time.Duration(p.Attempts-1)*shortest >= p.Total {
 		p.Attempts = fewer(p.Attempts)
 	}

@@ -100,7 +100,7 @@ func (s *Summary) tradeOff() []render.Block {
 			if o.Meets {
 				meets = "yes"
 			}
-			table.Add(render.Cell{Text: o.Policy}, render.Cell{Text: render.Percent(o.Success)}, render.Cell{Text: render.Ratio(o.Amplification)}, render.Cell{Text: meets})
+			table.AddValues(o.Policy, render.Percent(o.Success), render.Ratio(o.Amplification), meets)
 		}
 	}
 	note := "The most success found at each load, and plainer policies that match it. Figures are on some of the search's seeds, which flatter them a little"
@@ -122,7 +122,7 @@ func (s *Summary) spreadsheet() *render.Table {
 			if chosen {
 				meets = scenario.Passed()
 			}
-			study.AddRow(sheet, scenario.Scenario, strategy.Name, "unseen", scenario.Seeds,
+			sheet.AddValues(scenario.Scenario, strategy.Name, "unseen", scenario.Seeds,
 				numberOf(strategy, metric.Success), numberOf(strategy, metric.Amplification), meets, chosen)
 			sheet.Rows[len(sheet.Rows)-1][len(sheet.Columns)-1].Text = strings.Join(scenario.Notes, " ")
 		}
@@ -138,7 +138,7 @@ func (s *Summary) spreadsheet() *render.Table {
 			if p.hasBreaker() {
 				row = append(row, p.Breaker.Failures, p.Breaker.Open.Seconds(), p.Breaker.Count429, p.Breaker.Retried)
 			}
-			study.AddRow(sheet, row...)
+			sheet.AddValues(row...)
 		}
 	}
 	return sheet

@@ -206,7 +206,7 @@ func TestPolicyNamesGrowthAndJitter(t *testing.T) {
 	} {
 		p := auditOn(t, quiet, 1, test.client, func(o *Options) { o.Samples, o.Only = 60, []string{"jitter"} }).Policy
 		if p.Growth != test.growth || p.Jitter != test.jitter || math.Abs(p.Cap-test.cap) > 0.05 {
-			t.Errorf("got %v, want %s growth and %s jitter", p.describe(), test.growth, test.jitter)
+			t.Errorf("got %v, want %s growth and %s jitter", p.table().Rows, test.growth, test.jitter)
 		}
 	}
 }

@@ -15,7 +15,7 @@ func (e *evidence) permanentErrors() Check {
 	case len(retried) > 0:
 		return verdict(Fail, firstOf(3, retried), "It retries %s.", render.Join(names(retried)))
 	case len(asleep) > 0:
-		return verdict(Inconclusive, asleep[:1], "It had neither retried nor ended after %s. %s", render.Join(names(asleep)), e.morePatience())
+		return e.stillAsleep(asleep, render.Join(names(asleep)))
 	}
 	return verdict(Pass, firstOf(1, tries), "It makes one attempt on %s.", render.Join(names(tries)))
 }
@@ -30,7 +30,7 @@ func (e *evidence) transientErrors() Check {
 	case len(hinted) > 0:
 		return verdict(Pass, hinted[:1], "It retries %s, but only with Retry-After.", render.Join(names(hinted)))
 	case len(asleep) > 0:
-		return verdict(Inconclusive, asleep[:1], "It had neither retried nor ended after %s. %s", render.Join(names(asleep)), e.morePatience())
+		return e.stillAsleep(asleep, render.Join(names(asleep)))
 	}
 	return verdict(Fail, tries, "It retries none of 429, 503 and a reset.")
 }

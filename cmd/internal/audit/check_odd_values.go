@@ -36,7 +36,7 @@ func (e *evidence) reactionTo(value string) reaction {
 	case all((*observation).asleep):
 		return hung
 	case value == hugeValue && len(e.obedient()) > 0 && len(e.waits) > 0 &&
-		all(func(o *observation) bool { return len(o.waits) > 0 && o.waits[0] < time.Second }):
+		all(func(o *observation) bool { return o.waited() && o.waits[0] < time.Second }):
 		// It obeys the header, so only a backoff of its own can excuse a prompt retry.
 		if e.neverWaits() {
 			return retriedAtOnce

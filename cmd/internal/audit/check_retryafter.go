@@ -11,7 +11,7 @@ import (
 // early cannot be caused by noise, since a wait is measured from before the response is written.
 func (o *observation) early() bool { return o.shows(results.EarlyRetries) }
 
-func (o *observation) obeyed() bool { return len(o.waits) > 0 && !o.early() }
+func (o *observation) obeyed() bool { return o.waited() && !o.early() }
 
 // overshoot is how long after the time given the first retry came.
 func (o *observation) overshoot() time.Duration { return o.waits[0] - o.Attempts[0].RetryAfter }

@@ -12,7 +12,7 @@ func (e *evidence) boundedAttempts() Check {
 	if len(e.lasting) == 0 {
 		return verdict(Inconclusive, nil, "No process got as far as an attempt. --parallel 1 would settle it.")
 	}
-	most := slices.MaxFunc(e.lasting, func(a, b *observation) int { return a.Sent - b.Sent })
+	most := slices.MaxFunc(e.lasting, byAttempts)
 	shown := []*observation{most}
 	running := where(e.lasting, func(o *observation) bool { return o.cutOff })
 	switch {

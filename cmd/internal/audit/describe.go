@@ -7,28 +7,32 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/herdlab/herdlab/internal/render"
 )
 
-// describe says in plain words what the client does, as pairs of topic and text.
-func (p *Policy) describe() [][]string {
-	rows := [][]string{{"attempts", p.describeAttempts()}}
+// table says in plain words what the client does.
+func (p *Policy) table() *render.Table {
+	t := render.NewTable("setting", "as seen from outside")
+	t.AddValues("attempts", p.describeAttempts())
 	if len(p.Waits) > 0 {
-		rows = append(rows, []string{"waits", p.describeWaits()}, []string{"jitter", p.describeJitter()})
+		t.AddValues("waits", p.describeWaits())
+		t.AddValues("jitter", p.describeJitter())
 	}
-	rows = append(rows, []string{"retries", p.describeRetries()})
+	t.AddValues("retries", p.describeRetries())
 	if len(p.Stops) > 0 {
-		rows = append(rows, []string{"does not retry", strings.Join(p.Stops, ", ")})
+		t.AddValues("does not retry", strings.Join(p.Stops, ", "))
 	}
 	if p.RetryAfter != nil {
-		rows = append(rows, []string{"Retry-After", p.RetryAfter.String()})
+		t.AddValues("Retry-After", p.RetryAfter.String())
 	}
 	if p.Timeout != nil {
-		rows = append(rows, []string{"timeout", p.Timeout.String()})
+		t.AddValues("timeout", p.Timeout.String())
 	}
 	if p.Writes != nil {
-		rows = append(rows, []string{"POST", p.Writes.String()})
+		t.AddValues("POST", p.Writes.String())
 	}
-	return rows
+	return t
 }
 
 func (p *Policy) describeAttempts() string {

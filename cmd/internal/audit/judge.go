@@ -144,10 +144,15 @@ func (e *evidence) moreSamples() string {
 	return fmt.Sprintf("--samples %d --parallel 4, on a quiet machine, would settle it.", min(2*e.Samples, 200))
 }
 
+// stillAsleep is the verdict on clients that did nothing after some failures, or some time.
+func (e *evidence) stillAsleep(asleep []*observation, after string) Check {
+	return verdict(Inconclusive, asleep[:1], "It had neither retried nor ended after %s. %s", after, e.morePatience())
+}
+
 // withoutWaits is the verdict of a check on waits when none were seen.
 func (e *evidence) withoutWaits() Check {
 	if asleep := where(e.lasting, (*observation).asleep); len(asleep) > 0 {
-		return verdict(Inconclusive, asleep[:1], "It had neither retried nor ended after %s. %s", seconds(e.Patience), e.morePatience())
+		return e.stillAsleep(asleep, seconds(e.Patience))
 	}
 	return verdict(Skipped, nil, "It does not retry a lasting failure.")
 }

@@ -48,6 +48,13 @@ func (o *observation) shows(kind results.FindingKind) bool {
 	return slices.ContainsFunc(o.findings, func(e results.Evidence) bool { return e.Kind == kind })
 }
 
+// waited reports whether a wait before a retry was measured.
+func (o *observation) waited() bool { return len(o.waits) > 0 }
+
+func (o *observation) endTime() time.Duration { return o.Ended }
+
+func byAttempts(a, b *observation) int { return a.Sent - b.Sent }
+
 func (o *observation) firstWait() time.Duration { return o.waits[0] }
 
 func (o *observation) lastAttempt() *results.Attempt { return &o.Attempts[len(o.Attempts)-1] }

@@ -23,11 +23,10 @@ func (e *evidence) selfEnded() []*observation {
 // deadline returns the time after which a timeout on the whole call cuts a wait
 // short, or 0. That shows as calls that waited differently ending at the same time.
 func (e *evidence) deadline() time.Duration {
-	end := func(o *observation) time.Duration { return o.Ended }
-	at := sampleOf(e.selfEnded(), end).median()
+	at := sampleOf(e.selfEnded(), (*observation).endTime).median()
 	// Some may run out of attempts before that.
 	together := where(e.selfEnded(), func(o *observation) bool { return e.endedAt(o, at) })
-	ends := sampleOf(together, end)
+	ends := sampleOf(together, (*observation).endTime)
 	lasts := sampleOf(together, func(o *observation) time.Duration { return o.lastAttempt().Sent })
 	switch {
 	case 2*len(together) < len(e.lasting) || at < 4*e.noiseAt(0):

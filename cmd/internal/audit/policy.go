@@ -161,9 +161,9 @@ func (e *evidence) inferEnding(p *Policy, ended []*observation) {
 	if len(fewer) == 0 {
 		return
 	}
-	p.Fewest = slices.MinFunc(fewer, func(a, b *observation) int { return a.Sent - b.Sent }).Sent
+	p.Fewest = slices.MinFunc(fewer, byAttempts).Sent
 	if p.Within == 0 {
-		p.Within = rounded(sampleOf(ended, func(o *observation) time.Duration { return o.Ended }).quantile(1))
+		p.Within = rounded(sampleOf(ended, (*observation).endTime).quantile(1))
 	}
 }
 
@@ -259,7 +259,7 @@ func (e *evidence) retryAfterPolicy() *retryAfterPolicy {
 
 // treatment returns the value of retryAfterPolicy.Seconds or Date.
 func treatment(tries []*observation) string {
-	retried := where(tries, func(o *observation) bool { return len(o.waits) > 0 })
+	retried := where(tries, (*observation).waited)
 	switch {
 	case len(tries) == 0:
 		return ""

@@ -129,7 +129,7 @@ func (p *planner) firstRound() []probe {
 func (p *planner) secondRound(seen *observations) []probe {
 	// The lasting probes use the first failure that it retried, and the hinted ones a 503 or a 429.
 	lasting, hinted := transientFailures[0], "503"
-	retried := where(seen.of(transientProbes), func(o *observation) bool { return len(o.waits) > 0 })
+	retried := where(seen.of(transientProbes), (*observation).waited)
 	if len(retried) > 0 {
 		lasting = retried[0].name
 	}

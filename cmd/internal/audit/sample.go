@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"math"
 	"slices"
 	"time"
 
@@ -63,7 +62,7 @@ func (s sample) chanceIfJittered(width time.Duration) float64 {
 	for _, k := range []int{n/2 + 1, (3*n + 3) / 4, n} {
 		if k >= 2 {
 			// A clock's grain can make different draws look equal.
-			x := math.Min(float64(max(s[k-1]-s[0], time.Millisecond))/float64(width), 1)
+			x := min(float64(max(s[k-1]-s[0], time.Millisecond))/float64(width), 1)
 			chance = min(chance, 3*mathext.RegIncBeta(float64(k-1), float64(n-k+2), x))
 		}
 	}

@@ -42,7 +42,7 @@ func (c *Check) cell() render.Cell {
 }
 
 func (r *Result) checkTable() *render.Table {
-	t := &render.Table{Columns: []render.Column{{Title: "check"}, {Title: "verdict"}, {Title: "evidence"}}}
+	t := render.NewTable("check", "verdict", "evidence")
 	for _, c := range r.Checks {
 		t.Add(render.Cell{Text: c.ID}, c.cell(), render.Cell{Text: c.Evidence})
 	}
@@ -51,11 +51,7 @@ func (r *Result) checkTable() *render.Table {
 
 func (r *Result) document() *render.Document {
 	d := &render.Document{Title: "Audit of " + r.Client, Subtitle: "Checks: " + r.Tally()}
-	policy := &render.Table{Columns: []render.Column{{Title: "setting"}, {Title: "as seen from outside"}}}
-	for _, row := range r.Policy.describe() {
-		policy.Add(render.Cell{Text: row[0]}, render.Cell{Text: row[1]})
-	}
-	d.Add(render.Heading("What it does"), policy)
+	d.Add(render.Heading("What it does"), r.Policy.table())
 	if len(r.Changes) > 0 {
 		d.Add(render.Notice{Title: "The policy has changed since the baseline", Lines: r.Changes, Tone: render.Bad})
 	}
@@ -89,7 +85,7 @@ func (c *Check) advice() []string {
 }
 
 func (f *forecast) table() *render.Table {
-	t := &render.Table{Columns: []render.Column{{Title: "strategy"}}}
+	t := render.NewTable("strategy")
 	for _, m := range forecastMetrics {
 		t.Columns = append(t.Columns, m.Column())
 	}

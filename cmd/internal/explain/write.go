@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"fmt"
 	"io"
 	"strings"
 
@@ -41,11 +40,10 @@ func (e *Explanation) document() *render.Document {
 }
 
 func (e *Explanation) table() *render.Table {
-	t := &render.Table{Columns: []render.Column{{Title: "strategy"}, {Title: "seed"}, {Title: "call"}, {Title: "at"}, {Title: "kind"}, {Title: "text"}}}
+	t := render.NewTable("strategy", "seed", "call", "at", "kind", "text")
 	for _, c := range e.Calls {
 		for _, step := range c.Steps {
-			t.Add(render.Cell{Text: c.Strategy}, render.Cell{Text: fmt.Sprint(c.Seed)}, render.Cell{Text: fmt.Sprint(c.Call)},
-				render.Cell{Number: &step.At}, render.Cell{Text: step.Kind}, render.Cell{Text: step.Text})
+			t.AddValues(c.Strategy, c.Seed, c.Call, step.At, step.Kind, step.Text)
 		}
 	}
 	return t

@@ -175,13 +175,13 @@ func (l *lab) runLesson(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := lessonResponse{view: result.view(lesson.Varies, lesson.metrics)}
+	response := lessonResponse{view: result.view(lesson.Varies, lesson.metrics)}
 	for i, c := range lesson.Choices {
-		t.Why = append(t.Why, c.Why)
+		response.Why = append(response.Why, c.Why)
 		if c.Right {
-			t.Right = i
+			response.Right = i
 		}
 	}
-	t.Explanation, err = proseFuncs{lesson.scenarios[0], result.run}.fill(lesson.Explanation)
-	return t, err
+	response.Explanation, err = proseFuncs{lesson.scenarios[0], result.run}.fill(lesson.Explanation)
+	return response, err
 }

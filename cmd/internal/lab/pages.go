@@ -59,10 +59,12 @@ func (l *lab) missingPage(w http.ResponseWriter, _ *http.Request) {
 // serveShared serves what the lab has in common with the HTML report.
 func serveShared(w http.ResponseWriter, r *http.Request) {
 	name := mux.Vars(r)["file"]
-	content, ok := map[string]func() string{"page.css": render.Stylesheet, "charts.js": render.Script}[name]
-	if !ok {
+	switch name {
+	case "page.css":
+		http.ServeContent(w, r, name, time.Time{}, strings.NewReader(render.Stylesheet()))
+	case "charts.js":
+		http.ServeContent(w, r, name, time.Time{}, strings.NewReader(render.Script()))
+	default:
 		http.NotFound(w, r)
-		return
 	}
-	http.ServeContent(w, r, name, time.Time{}, strings.NewReader(content()))
 }

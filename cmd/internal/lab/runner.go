@@ -16,7 +16,7 @@ import (
 const (
 	// maxCalls bounds one seed, over all its strategies.
 	maxCalls = 2_000_000
-	// maxAttempts bounds the seeds, in all, that run once the controls have stopped moving.
+	// maxAttempts bounds the attempts of all the seeds that the playground runs for one state.
 	maxAttempts = 5_000_000
 )
 
@@ -32,7 +32,7 @@ func expectedCalls(s *scenarios.Scenario) float64 {
 	return calls * float64(len(s.Strategies))
 }
 
-// enoughSeeds returns how many seeds fit fullWork, going by the first. It depends on
+// enoughSeeds returns how many seeds fit maxAttempts, going by the first. It depends on
 // the scenario and never on the machine, so a link shows everyone the same numbers.
 func enoughSeeds(run *results.Run) int {
 	var attempts int64

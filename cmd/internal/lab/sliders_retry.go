@@ -91,7 +91,15 @@ func setBase(s *scenarios.Scenario, v float64) error {
 // randomShare returns how much of a wait is random, for the kinds of jitter that
 // only ever shorten it. For other kinds it returns 0.
 func randomShare(r *client.Retry) float64 {
-	return map[string]float64{"full": 1, "equal": 0.5, "downward": r.Spread}[r.Jitter]
+	switch r.Jitter {
+	case "full":
+		return 1
+	case "equal":
+		return 0.5
+	case "downward":
+		return r.Spread
+	}
+	return 0
 }
 
 func hasJitter(r *client.Retry) bool { return randomShare(r) > 0 }
