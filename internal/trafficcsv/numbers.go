@@ -14,12 +14,14 @@ var (
 	// amountForm is a number as a dashboard shows it, such as "1.20 K req/s". Its
 	// groups are the number, a multiplier and a unit.
 	amountForm = regexp.MustCompile(`^(` + digits + `)[ \x{a0}]*(?:(k|K|Mil|M|Bil|G)(?:[ \x{a0}]+|$|\B|\b))?([\pL%/][\pL/ ]{0,24})?$`)
+	// milli is a unit in thousandths, as Grafana writes a rate under 1.
+	milli = regexp.MustCompile(`^m ?((req|ops|c/).*)$`)
 	// With a point, or a comma, as the decimal mark.
 	pointForm = regexp.MustCompile(`^\+?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][-+]?\d+)?$`)
 	commaForm = regexp.MustCompile(`^\+?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][-+]?\d+)?$`)
 	grouping  = strings.NewReplacer(" ", "", "\u00a0", "", "\u202f", "", "'", "")
 
-	multipliers = map[string]float64{"": 1, "k": 1e3, "K": 1e3, "M": 1e6, "Mil": 1e6, "G": 1e9, "Bil": 1e9}
+	multipliers = map[string]float64{"": 1, "m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6, "Mil": 1e6, "G": 1e9, "Bil": 1e9}
 )
 
 // isMissing reports whether a cell is how some tool writes that it has no value.
@@ -33,7 +35,11 @@ func readAmounts(rows []row, marks decimalMarks) (values []float64, unit string,
 	bare, scales := slices.Clone(rows), make([]float64, len(rows))
 	for i, r := range rows {
 		scales[i] = 1
-		switch part := amountForm.FindStringSubmatch(r.value); {
+		part := amountForm.FindStringSubmatch(r.value)
+		if part != nil && milli.MatchString(part[3]) {
+			part[2], part[3] = "m", milli.FindStringSubmatch(part[3])[1]
+		}
+		switch {
 		case isMissing(r.value):
 			bare[i].value = "0"
 		case part == nil: // marks.read names the row

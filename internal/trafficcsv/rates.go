@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"time"
 
@@ -12,6 +13,9 @@ import (
 
 // allSeries is the Options.Series that adds every series up.
 const allSeries = "all"
+
+// sumLabel is how tools name the series that adds the others up.
+var sumLabel = regexp.MustCompile(`(?i)^(aggregated|(grand )?total)$`)
 
 // sample is a row that has been read.
 type sample struct {
@@ -27,7 +31,8 @@ type stretch struct {
 }
 
 // readRates reads a file in which each row has a rate, a count or a running total.
-func readRates(rows []row, times []time.Duration, header string, marks decimalMarks, options Options) (*Traffic, error) {
+func readRates(rows []row, times []time.Duration, table *table, marks decimalMarks, options Options) (*Traffic, error) {
+	header := cell(table.header, table.value)
 	values, inCells, err := readAmounts(rows, marks)
 	if err != nil {
 		return nil, err
@@ -46,11 +51,14 @@ func readRates(rows []row, times []time.Duration, header string, marks decimalMa
 		amounts = append(amounts, s.amount)
 	}
 	per, err := chooseUnit(options.Per, inCells, header, amounts)
+	sum := slices.IndexFunc(all, func(series []sample) bool { return sumLabel.MatchString(series[0].label) })
 	switch {
 	case err != nil:
 		return nil, errorAt(rows[0].line, "%v", err)
 	case missing == len(rows):
 		return nil, errorAt(rows[0].line, "no row has a value for %q; name another column: in the replay block, or none if each row is a call", header)
+	case len(all) > 1 && sum >= 0:
+		return nil, errorAt(all[sum][0].line, "the series %q holds the calls of the others too; in the replay block set series: %[1]s, or name another", all[sum][0].label)
 	case len(all) > 1 && options.Series == "":
 		return nil, errorAt(all[1][0].line, "the file holds %d series, such as %q and %q; in the replay block set series: all to add them up, or name one",
 			len(all), all[0][0].label, all[1][0].label)
@@ -60,13 +68,14 @@ func readRates(rows []row, times []time.Duration, header string, marks decimalMa
 	if per == perRow || per > 0 && shareTimes(all, samples) {
 		all = [][]sample{samples} // so that a series counts as 0 where it has no row
 	}
+	step := time.Duration(rateUnit(cell(table.header, table.time))) // as in "@timestamp per 30 seconds"
 	var stretches []stretch
 	for _, series := range all {
 		series, err := addEqualTimes(series, options.Series != "")
 		if err != nil {
 			return nil, err
 		}
-		stretches = append(stretches, stretchesOf(series, per)...)
+		stretches = append(stretches, stretchesOf(series, per, step)...)
 	}
 	if len(stretches) == 0 {
 		return nil, errorAt(rows[0].line, "one row does not say how long its rate lasts; use a stream with rate")
@@ -143,13 +152,13 @@ func addEqualTimes(series []sample, allowed bool) ([]sample, error) {
 	return kept, nil
 }
 
-// stretchesOf returns the rates of one series.
-func stretchesOf(series []sample, per Per) (stretches []stretch) {
+// stretchesOf returns the rates of one series. The step of its rows is 0 if the file does not say.
+func stretchesOf(series []sample, per Per, step time.Duration) (stretches []stretch) {
 	switch {
 	case len(series) < 2:
 		return nil
 	case per == perRow:
-		return countStretches(series)
+		return countStretches(series, cmp.Or(step, usualStep(series)))
 	case per == runningTotal:
 		return totalStretches(withValues(series))
 	}
@@ -176,10 +185,9 @@ func totalStretches(series []sample) (stretches []stretch) {
 	return stretches
 }
 
-// countStretches spreads each count over the usual step. A row inside another's step
+// countStretches spreads each count over one step. A row inside another's step
 // adds to it, and a longer gap is quiet: monitoring tools leave out empty intervals.
-func countStretches(series []sample) (stretches []stretch) {
-	step := usualStep(series)
+func countStretches(series []sample, step time.Duration) (stretches []stretch) {
 	for i := 0; i < len(series); {
 		from, calls := series[i].at, 0.0
 		for ; i < len(series) && series[i].at <= from+step*3/4; i++ {

@@ -136,7 +136,7 @@ func parse(data []byte, options Options) (*Traffic, error) {
 	if table.value < 0 {
 		return readCalls(rows, times, resolution, options.Per)
 	}
-	return readRates(rows, times, cell(table.header, table.value), marks, options)
+	return readRates(rows, times, table, marks, options)
 }
 
 // rows returns the rows of data that belong to the series, if one is named.
@@ -160,6 +160,9 @@ func (t *table) rows(data []byte, series string) ([]row, error) {
 			continue
 		}
 		r := row{line: line, time: cell(cells, t.time), value: cell(cells, t.value)}
+		if t.date >= 0 {
+			r.time = cell(cells, t.date) + " " + r.time
+		}
 		if t.value >= 0 {
 			r.label = t.label(cells)
 		}

@@ -18,8 +18,11 @@ type table struct {
 	firstLine int
 	width     int
 
-	time, value int // columns; value is -1 if each row is a call
+	// These are columns. Value is -1 if each row is a call, and date if the times have no column of dates beside them.
+	date, time, value int
 }
+
+const timeForms = "write times as 2027-01-02T09:30:00Z, as Unix time or as seconds from the start"
 
 var timeHeader = regexp.MustCompile(`(?i)^\W*(t|ts|at|when|offset|elapsed|epoch|seconds?|ms)\b|time ?stamp|^\W*_?(date|time)|_at$`)
 
@@ -35,7 +38,7 @@ func findTable(data []byte, options Options) (*table, error) {
 		}
 	}
 	if best == nil {
-		return nil, fmt.Errorf("found no time in the first %d rows; write times as 2027-01-02T09:30:00Z, as Unix time or as seconds from the start", maxTitleRows)
+		return nil, fmt.Errorf("found no time in the first %d rows; %s", maxTitleRows, timeForms)
 	}
 	if err := best.chooseColumns(options); err != nil {
 		return nil, errorAt(best.firstLine, "%v", err)
@@ -98,17 +101,22 @@ func (t *table) chooseColumns(options Options) (err error) {
 		t.time = times[0]
 	default:
 		t.time = slices.IndexFunc(t.first, isTime)
+		// Any number could be a time, so one must not stand in for times that cannot be read.
+		if named := slices.IndexFunc(t.header, timeHeader.MatchString); named >= 0 && numberForm.MatchString(t.first[t.time]) {
+			err = fmt.Errorf("%q under %q is not a time; %s, or name another column with time: in the replay block", cell(t.first, named), t.header[named], timeForms)
+		}
 	}
 	if err != nil {
 		return err
 	}
+	t.date = slices.IndexFunc(t.first, func(day string) bool { return day != "" && len(layoutsOf(day+" "+cell(t.first, t.time))) > 0 })
 	return t.chooseValue(options.Column)
 }
 
 // chooseValue takes each row for a call only if no column could hold an amount.
 func (t *table) chooseValue(name string) (err error) {
 	amounts, names := t.columns(func(i int, header, value string) bool {
-		return i != t.time && (amountForm.MatchString(value) || isMissing(value) && header != "" || namesUnit(header) && !isTime(value))
+		return i != t.time && i != t.date && (amountForm.MatchString(value) || isMissing(value) && header != "" || namesUnit(header) && !isTime(value))
 	})
 	loads := slices.DeleteFunc(slices.Clone(amounts), func(i int) bool { return !namesUnit(cell(t.header, i)) })
 	t.value = -1
@@ -132,7 +140,7 @@ func (t *table) chooseValue(name string) (err error) {
 func (t *table) label(cells []string) string {
 	var label string
 	for i, text := range cells {
-		if i != t.time && i != t.value && !amountForm.MatchString(text) && !isMissing(text) {
+		if i != t.date && i != t.time && i != t.value && !amountForm.MatchString(text) && !isMissing(text) {
 			label = strings.TrimSpace(label + " " + text)
 		}
 	}

@@ -3,7 +3,6 @@ package trafficcsv
 import (
 	"cmp"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,10 +39,23 @@ func isTime(text string) bool {
 	return err == nil || numberForm.MatchString(text) || len(layoutsOf(text)) > 0
 }
 
-var (
-	millis  = regexp.MustCompile(`(?i)(^|[^a-z])(ms|millis|milliseconds?)($|[^a-z])`)
-	minutes = regexp.MustCompile(`(?i)(^|[^a-z])(mins?|minutes?)($|[^a-z])`)
-)
+var timeUnits = map[string]time.Duration{
+	"ns": time.Nanosecond, "nano": time.Nanosecond, "nanosecond": time.Nanosecond,
+	"µs": time.Microsecond, "us": time.Microsecond, "micro": time.Microsecond, "microsecond": time.Microsecond,
+	"ms": time.Millisecond, "milli": time.Millisecond, "millisecond": time.Millisecond,
+	"sec": time.Second, "second": time.Second, "min": time.Minute, "minute": time.Minute,
+	"h": time.Hour, "hr": time.Hour, "hour": time.Hour, "day": 24 * time.Hour,
+}
+
+// timeUnit returns the first unit that a header names, or 0.
+func timeUnit(header string) time.Duration {
+	for word := range strings.FieldsSeq(words(header)) {
+		if unit := cmp.Or(timeUnits[word], timeUnits[strings.TrimSuffix(word, "s")]); unit > 0 {
+			return unit
+		}
+	}
+	return 0
+}
 
 // readTimes returns each row's time from the earliest. The resolution is a minute
 // if the file cannot show seconds, and otherwise a second.
@@ -82,11 +94,11 @@ func readNumericTimes(rows []row, header string, marks decimalMarks) ([]time.Dur
 		unit = time.Nanosecond
 	case least > 1e14:
 		unit = time.Microsecond
-	case least > 1e11, millis.MatchString(header):
+	case least > 1e11:
 		unit = time.Millisecond
-	case least > 1e8: // whatever the header says, as in "timestamp per minute"
-	case minutes.MatchString(header):
-		unit = time.Minute
+	case least > 1e8 && timeUnit(header) >= time.Second: // as under "timestamp per minute"
+	case timeUnit(header) > 0:
+		unit = timeUnit(header)
 	case least > 40000 && slices.Max(numbers) < 60000 && slices.Max(numbers)-least < 32 && len(rows[len(rows)/2].time) > len("46000.123"):
 		return nil, 0, errorAt(rows[0].line, "%q could be seconds or a spreadsheet's count of days; format the column as a date and time, or as seconds from 0", rows[0].time)
 	}

@@ -60,6 +60,8 @@ var (
 	perMinute = regexp.MustCompile(` (rpm|qpm|tpm|cpm|opm) `)
 	rateWord  = regexp.MustCompile(`^ rate $| (` + callNouns + `|arrival) rate $`)
 	countWord = regexp.MustCompile(`^ count (of .* )?$| (` + callNouns + `) ?count( sum)? $| number of (` + callNouns + `) `)
+	// notCalls is a rate of data, a scaled figure, or a period with more after it, as in a path or "req/s/pod".
+	notCalls  = regexp.MustCompile(` (([kmgt]i? ?)?b|(kilo|mega|giga)?(byte|bit)s?) per | (k|k(` + callNouns + `)|thousands?|millions?) | per (s|secs?|seconds?|m|mins?|minutes?|h|d) per `)
 	totalWord = regexp.MustCompile(` (total|cumulative|running|counter) `)
 	plainLoad = regexp.MustCompile(`^( (` + callNouns + `|http|(request)?count|number|of|rate|[rqt]p[sm]|per|\d+|[smh]|secs?|seconds?|mins?|minutes?|hours?))+ $`)
 )
@@ -91,7 +93,7 @@ func rateUnit(text string) Per {
 	if perMinute.MatchString(text) {
 		found = append(found, Per(time.Minute))
 	}
-	if len(slices.Compact(found)) != 1 {
+	if len(slices.Compact(found)) != 1 || notCalls.MatchString(text) {
 		return perUnknown
 	}
 	return found[0]
