@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/herdlab/herdlab/client"
 	"github.com/herdlab/herdlab/results"
 )
 
@@ -21,6 +22,16 @@ func TestBuiltinsLoadAndSurviveBeingWrittenBack(t *testing.T) {
 		if again := parse(t, string(s.YAML())); !reflect.DeepEqual(s, again) {
 			t.Errorf("%s changed when written as\n%s", name, s.YAML())
 		}
+	}
+}
+
+func TestALiteralLayerIsWrittenAsItRuns(t *testing.T) {
+	s := parse(t, "{duration: 1s, traffic: [{rate: 1/s}, {name: other, rate: 1/s, bystander: none}]}")
+	mine := client.Strategy{Name: "mine", Layers: []client.LayerConfig{{Retry: &client.Retry{Attempts: 3}}}}
+	s.Strategies, s.Traffic[1].Bystander = []client.Strategy{mine}, &mine
+	again := parse(t, string(s.YAML()))
+	if !reflect.DeepEqual(again.Tenants(again.Strategies[0]), s.Tenants(mine)) || s.Strategies[0].Layers[0].Retry.Base != 0 {
+		t.Errorf("it changed when written as\n%s", s.YAML())
 	}
 }
 

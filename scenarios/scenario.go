@@ -135,7 +135,29 @@ func (s *Scenario) ExpectedCalls() float64 {
 
 // YAML returns the scenario as a file that Parse reads back, and that simulates to
 // the same figures. It holds no secrets: keys, users and IP addresses become labels.
-func (s *Scenario) YAML() []byte { return []byte(keyhash.HideYAML(string(settings.Encode(s)))) }
+func (s *Scenario) YAML() []byte {
+	file := *s
+	file.Strategies, file.Traffic = slices.Clone(s.Strategies), slices.Clone(s.Traffic)
+	for i, strategy := range file.Strategies {
+		file.Strategies[i] = s.withDefaults(strategy)
+	}
+	for i := range file.Traffic {
+		if t := &file.Traffic[i]; t.Bystander != nil {
+			t.Bystander = new(s.withDefaults(*t.Bystander))
+		}
+	}
+	return []byte(keyhash.HideYAML(string(settings.Encode(&file))))
+}
+
+// withDefaults returns a strategy with its own layers as they run: a zero in a struct
+// literal stands for the default, but in a file it is zero.
+func (s *Scenario) withDefaults(strategy client.Strategy) client.Strategy {
+	stack, err := strategy.Resolve(s.Client)
+	if err == nil && len(strategy.Layers) > 0 {
+		strategy.Layers = stack.Layers
+	}
+	return strategy
+}
 
 // Names returns the names of the scenario's strategies, in order.
 func (s *Scenario) Names() []string {
