@@ -171,3 +171,31 @@ func FuzzReadBaseline(f *testing.F) {
 		}
 	})
 }
+
+func TestOneChangeIsToldOnce(t *testing.T) {
+	const five = "1 2 3 4 5"
+	before, after := figures(five, "success .9", "answered .9"), figures(five, "success .5", "answered .5", "most_attempts 3")
+	for _, b := range []*schema.Baseline{before, after} {
+		b.Strategies = append(b.Strategies, b.Strategies[0])
+		b.Strategies[1].Name = "other"
+	}
+	c := baseline.Compare(before, after)
+	var out strings.Builder
+	err := c.Write(&out, "table", render.Options{})
+	if text := out.String(); err != nil || len(c.Failures) != 2 || strings.Contains(text, "answered") || strings.Count(text, "most_attempts") != 1 {
+		t.Errorf("%v\n%s", err, text)
+	}
+	if c := baseline.Compare(figures(five, "success .9", "answered 1"), figures(five, "success .5", "answered .5")); len(c.Failures) != 2 {
+		t.Errorf("a fallback lost as well: %q", c.Failures)
+	}
+}
+
+func TestALayerThatOnlyMovedHasTheSameSettings(t *testing.T) {
+	before, after := figures("1", "success 1"), figures("1", "success 1")
+	before.Strategies[0].Settings = map[string]string{"instances": "2", "layers.0.idempotency": "{}", "layers.1.retry.base": "10ms", "layers.2.timeout.after": "1s"}
+	after.Strategies[0].Settings = map[string]string{"instances": "2", "layers.0.retry.base": "10ms", "layers.1.timeout.after": "2s"}
+	const want = "layers: [idempotency, retry, timeout] → [retry, timeout]; layers.1.timeout.after: 1s → 2s"
+	if got := strings.Join(baseline.Compare(before, after).Strategies[0].Settings, "; "); got != want {
+		t.Errorf("got %s", got)
+	}
+}

@@ -143,6 +143,7 @@ func compare(before, after *schema.Baseline, scenario *results.Scenario) *Compar
 	c.PairedSeeds = len(test.pairs)
 	c.method = test.describe()
 
+	var lacked []string
 	for i := range before.Strategies {
 		s := &StrategyChange{Name: before.Strategies[i].Name, Judgement: Missing, before: &before.Strategies[i]}
 		c.Strategies = append(c.Strategies, s)
@@ -153,12 +154,20 @@ func compare(before, after *schema.Baseline, scenario *results.Scenario) *Compar
 		}
 		s.compare(test)
 		for _, change := range s.Metrics {
-			if change.Judgement.fails() {
+			switch {
+			case change.olds == nil:
+				lacked = append(lacked, change.Metric)
+			case s.repeatsSuccess(change):
+			case change.Judgement.fails():
 				c.Failures = append(c.Failures, s.Name+": "+change.String())
-			} else if reason := change.unjudged(); reason != "" {
-				c.Unjudged = append(c.Unjudged, s.Name+": "+reason)
+			case change.unjudged() != "":
+				c.Unjudged = append(c.Unjudged, s.Name+": "+change.unjudged())
 			}
 		}
+	}
+	if len(lacked) > 0 {
+		slices.Sort(lacked)
+		c.Unjudged = append(c.Unjudged, "the baseline lacks "+render.Join(slices.Compact(lacked))+": save it again")
 	}
 	for _, s := range after.Strategies {
 		if strategyIn(before, s.Name) == nil {
@@ -199,7 +208,7 @@ var recent = []*metric.Metric{metric.Answered, metric.Throughput, metric.MostAtt
 
 func (s *StrategyChange) compare(test changeTest) {
 	s.Judgement = Same
-	s.Settings = changedSettings(s.before.Settings, s.after.Settings)
+	s.Settings = changedStack(s.before.Settings, s.after.Settings)
 	test.callsBefore, _ = readCalls(s.before.Calls) // both have been validated, or just written
 	test.callsAfter, _ = readCalls(s.after.Calls)
 	peaksBefore, _ := perSeed(s.before, metric.Peak, test.seedsBefore)
@@ -236,6 +245,14 @@ func (s *StrategyChange) compare(test changeTest) {
 			s.Judgement = j
 		}
 	}
+}
+
+// repeatsSuccess reports whether a change is that of success over again, as that of
+// answered is when no answer was late or degraded.
+func (s *StrategyChange) repeatsSuccess(c Change) bool {
+	return c.metric == metric.Answered && slices.ContainsFunc(s.Metrics, func(success Change) bool {
+		return success.metric == metric.Success && success.Judgement == c.Judgement && success.Before == c.Before && success.After == c.After
+	})
 }
 
 // shifted reports whether a change in success could explain that of a percentile. More

@@ -1,9 +1,11 @@
 package baseline
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/herdlab/herdlab/internal/render"
@@ -31,6 +33,51 @@ func checkComparable(before, after *schema.Baseline) error {
 	}
 	return fmt.Errorf("the baseline was made under other conditions, and only strategies may differ (%s); if that is intended, save it again with --save-baseline",
 		render.Plain(strings.Join(render.FirstFew(differences, 8), "; ")))
+}
+
+// changedStack is changedSettings for a strategy. A layer that has only moved is compared
+// with itself, at its new place.
+func changedStack(before, after map[string]string) []string {
+	was, is := layerKinds(before), layerKinds(after)
+	if slices.Equal(was, is) {
+		return changedSettings(before, after)
+	}
+	unmatched := slices.Clone(is)
+	places := map[string]string{}
+	for i, kind := range was {
+		if j := slices.Index(unmatched, kind); j >= 0 {
+			places[strconv.Itoa(i)], unmatched[j] = strconv.Itoa(j), ""
+		}
+	}
+	moved := map[string]string{}
+	for path, value := range before {
+		steps := strings.Split(path, ".")
+		switch {
+		case len(steps) == 1 || steps[0] != "layers":
+			moved[path] = value
+		case places[steps[1]] != "":
+			steps[1] = places[steps[1]]
+			moved[strings.Join(steps, ".")] = value
+		}
+	}
+	order := fmt.Sprintf("layers: [%s] → [%s]", strings.Join(was, ", "), strings.Join(is, ", "))
+	return append([]string{order}, changedSettings(moved, after)...)
+}
+
+// layerKinds returns the kind of each layer in a strategy's settings, outermost first.
+func layerKinds(all map[string]string) (kinds []string) {
+	byPlace := map[string]string{}
+	for path := range all {
+		if rest, ok := strings.CutPrefix(path, "layers."); ok {
+			place, rest, _ := strings.Cut(rest, ".")
+			kind, _, _ := strings.Cut(rest, ".")
+			byPlace[place] = cmp.Or(kind, "custom")
+		}
+	}
+	for i := range len(byPlace) {
+		kinds = append(kinds, byPlace[strconv.Itoa(i)])
+	}
+	return kinds
 }
 
 // changedSettings lists the paths whose values differ, as "path: old → new".

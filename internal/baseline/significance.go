@@ -83,6 +83,8 @@ func (t changeTest) describe() string {
 		return "The seeds differ, so the two are compared as independent samples."
 	case t.independent():
 		return "Compared on the " + shared + " that they share, and on all as independent samples."
+	case len(t.pairs) == 1:
+		return "Compared on the same seed."
 	}
 	return "Compared on the same " + shared + "."
 }

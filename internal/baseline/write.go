@@ -83,7 +83,10 @@ func (c *Comparison) Blocks() []render.Block {
 		method += " No change that matters in " + render.JoinFew(same) + "."
 	}
 	blocks := []render.Block{render.Paragraph{Text: method, Tone: render.Muted}, notes}
-	if changed := c.table(func(change Change) bool { return change.Judgement != Same }); len(changed.Rows) > 0 {
+	changed := c.table(func(s *StrategyChange, change Change) bool {
+		return change.Judgement != Same && change.olds != nil && !s.repeatsSuccess(change)
+	})
+	if len(changed.Rows) > 0 {
 		blocks = append(blocks, changed)
 	}
 	if seen[Unclear] {
@@ -95,18 +98,18 @@ func (c *Comparison) Blocks() []render.Block {
 	if charts := c.charts(); charts.Top > 0 {
 		blocks = append(blocks, charts.Sparklines(), render.Chart{Kind: "load", Data: charts})
 	}
-	all := render.Details{Summary: "Every metric, before and after", Blocks: []render.Block{c.table(func(Change) bool { return true })}}
+	all := render.Details{Summary: "Every metric, before and after", Blocks: []render.Block{c.table(func(*StrategyChange, Change) bool { return true })}}
 	return append(blocks, render.Only(render.HTML, all))
 }
 
-func (c *Comparison) table(show func(Change) bool) *render.Table {
+func (c *Comparison) table(show func(*StrategyChange, Change) bool) *render.Table {
 	table := &render.Table{Columns: []render.Column{
 		{Title: "strategy"}, {Title: "metric"}, {Title: "before", Right: true}, {Title: "after", Right: true},
 		{Title: "change", Help: "with its 95% interval", Right: true}, {Title: "result"},
 	}}
 	for _, s := range c.Strategies {
 		for _, change := range s.Metrics {
-			if !show(change) {
+			if !show(s, change) {
 				continue
 			}
 			m := change.metric
