@@ -129,6 +129,8 @@ type Counts struct {
 	Throttled int64 `json:"throttled"`
 	Hinted    int64 `json:"hinted"`
 	Failures  int64 `json:"failures"`
+	// HintedFailures counts the Failures that carried Retry-After.
+	HintedFailures int64 `json:"hinted_failures,omitempty"`
 
 	BackoffSeconds     float64 `json:"backoff_seconds"`
 	BreakerOpenings    int64   `json:"breaker_openings"`
@@ -161,6 +163,7 @@ func (c *Counts) Add(o *Counts) {
 	c.EarlyRetries += o.EarlyRetries
 	c.Throttled += o.Throttled
 	c.Hinted += o.Hinted
+	c.HintedFailures += o.HintedFailures
 	c.Failures += o.Failures
 	c.BackoffSeconds += o.BackoffSeconds
 	c.BreakerOpenings += o.BreakerOpenings

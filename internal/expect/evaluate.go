@@ -140,8 +140,8 @@ func (e *Expectation) untested(s *results.Strategy) string {
 	switch {
 	case e.Metric == metric.Duplicates && total.Commits == 0:
 		return "no write was committed"
-	case e.Metric == metric.EarlyRetries && total.Throttled+total.Failures == 0:
-		return "no attempt failed"
+	case e.Metric == metric.EarlyRetries && total.Hinted+total.HintedFailures+total.EarlyRetries == 0:
+		return "the run recorded no Retry-After"
 	}
 	return ""
 }

@@ -227,6 +227,9 @@ func (r *Recorder) Receive(c *Call, sent results.Sent, now time.Duration, answer
 		i := r.timeline.Index(sent.At)
 		r.timeline.Failures[i]++
 		r.trial.Failures++
+		if answer.Hinted {
+			r.trial.HintedFailures++
+		}
 	}
 	if c == nil {
 		return

@@ -93,6 +93,10 @@ func (r *Recorder) judgeRecovery() results.Evidence {
 		t.RecoveryUnknown = t.Recovery == nil
 		return results.Evidence{}
 	}
+	if normal.cautious() <= 0 { // there is no success to come back to
+		t.Recovery, t.RecoveryUnknown = nil, true
+		return results.Evidence{}
+	}
 	t.Recovery = a.recoveryTo(normal.cautious(), r.scenario.Duration)
 	if t.Recovery == nil {
 		if e := a.lastingLoss(normal); e.Count > 0 {
@@ -132,7 +136,8 @@ func (a *aftermath) recoveryUntilFull(normal sample) *time.Duration {
 		}
 	}
 	// What is normal for a full provider differs from what came before.
-	if control = (*success)(a.controls.Undisturbed()); control == nil {
+	control = (*success)(a.controls.Undisturbed())
+	if control == nil {
 		return nil
 	}
 	return a.recoveryTo(control.after(a.to).cautious(), a.scenario.Duration)

@@ -147,3 +147,14 @@ func TestOneMoreCallChangesNoEarlierCount(t *testing.T) {
 		}
 	}
 }
+
+func TestRecoveryIsUnknownWhereNoCallEverSucceeds(t *testing.T) {
+	run := simulate(t, parse(t, `
+duration: 20s
+traffic: [{rate: 20/s}]
+provider: {faults: [{kind: status, status: 429}, {kind: stall, from: 4s, to: 6s}]}
+strategies: [none]`), 1)
+	if trial := run.Strategies[0].Trials[0]; trial.Recovery != nil || !trial.RecoveryUnknown {
+		t.Errorf("recovery is %v, unknown %t", trial.Recovery, trial.RecoveryUnknown)
+	}
+}
