@@ -103,7 +103,7 @@ func (d *Delay) Average() time.Duration {
 	return d.Mean
 }
 
-func (d *Delay) isFixed() bool { return d.Dist == Fixed || d.Dist == "" }
+func (d *Delay) isFixed() bool { return cmp.Or(d.Dist, Fixed) == Fixed }
 
 // Draw returns the duration that the given random bits pick.
 func (d *Delay) Draw(bits uint64) time.Duration {

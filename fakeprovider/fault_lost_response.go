@@ -30,7 +30,7 @@ var lostResponse = faultKind{
 
 func lostEnding(f *Fault) ending {
 	if f.Status != 0 {
-		return f.ending(AsStatus, f.Status)
+		return f.ending(AsStatus, statusGatewayTimeout)
 	}
 	return f.ending(Reset, statusGatewayTimeout)
 }
