@@ -55,3 +55,13 @@ func spread(times []time.Duration, length time.Duration) {
 		times = times[n:]
 	}
 }
+
+// evenlySpaced reports whether three or more times lie one step apart, as samples do and calls do not.
+func evenlySpaced(times []time.Duration) bool {
+	for i := 2; i < len(times); i++ {
+		if times[i]-times[i-1] != times[1]-times[0] {
+			return false
+		}
+	}
+	return len(times) >= 3 && times[1] != times[0]
+}

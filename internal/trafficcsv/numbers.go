@@ -16,6 +16,8 @@ var (
 	amountForm = regexp.MustCompile(`^(` + digits + `)[ \x{a0}]*(?:(k|K|Mil|M|Bil|G)(?:[ \x{a0}]+|$|\B|\b))?([\pL%/][\pL/ ]{0,24})?$`)
 	// milli is a unit in thousandths, as Grafana writes a rate under 1.
 	milli = regexp.MustCompile(`^m ?((req|ops|c/).*)$`)
+	// figureStart is how a number begins, whatever follows it.
+	figureStart = regexp.MustCompile(`^[~≈<>]? ?\d`)
 	// With a point, or a comma, as the decimal mark.
 	pointForm = regexp.MustCompile(`^\+?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][-+]?\d+)?$`)
 	commaForm = regexp.MustCompile(`^\+?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][-+]?\d+)?$`)

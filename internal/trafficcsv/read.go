@@ -134,6 +134,13 @@ func parse(data []byte, options Options) (*Traffic, error) {
 		return nil, err
 	}
 	if table.value < 0 {
+		figures, _ := table.columns(func(i int, _, value string) bool {
+			return i != table.time && i != table.date && figureStart.MatchString(value) && !isTime(value)
+		})
+		if len(figures) > 0 && options.Column == "" && evenlySpaced(times) {
+			return nil, errorAt(table.firstLine, "the rows are evenly spaced, but %q is not a number of calls; export the values unformatted, "+
+				"or set column: none in the replay block if each row is a call", table.first[figures[0]])
+		}
 		return readCalls(rows, times, resolution, options.Per)
 	}
 	return readRates(rows, times, table, marks, options)

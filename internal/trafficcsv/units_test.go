@@ -75,6 +75,8 @@ func TestEachQuestionNamesAKeyThatAnswersIt(t *testing.T) {
 		{"t,status,count\n0,200,50\n0,500,10\n60,200,40\n60,500,20\n", "series: all", Options{Series: "all"}, "120 calls, 1/s."},
 		{"t,name,rps\n0,/a,15\n0,/b,5\n0,Aggregated,20\n60,/a,15\n60,/b,5\n60,Aggregated,20\n", "series: Aggregated", Options{Series: "Aggregated"}, "2400 calls, 20/s."},
 		{"Time,n\nSat 09:00,0\nSat 09:01,60\n", `"Sat 09:00" under "Time" is not a time`, Options{Time: "n"}, "2 calls"},
+		{everyMinute("api", "20 req/5m", "20 req/5m", "20 req/5m"), "column: none", Options{Column: "none"}, "3 calls"},
+		{everyMinute("api", "~20", "~20", "~20"), "column: none", Options{Column: "none"}, "3 calls"},
 		{"t,status\n0.1,200\n0.2,500\n", "column: none", Options{Column: "none"}, "2 calls"},
 		{"t,status,errors/s\n0,200,1\n1,200,1\n", "column: none", Options{Column: "none"}, "2 calls"},
 		{"t\n" + strings.Repeat("09:00:00\n09:01:00\n", 120), "per: 1m", Options{Per: "1m"}, "240 calls, 2/s."},
