@@ -169,6 +169,8 @@ func (t changeTest) clearInCalls(d difference) bool {
 	switch {
 	case m == metric.MostAttempts:
 		return t.capMoved(d)
+	case m == metric.DrainTime:
+		return false // it is the luck of one re-check
 	case m == metric.Recovery:
 		// One late dip can put off a recovery, so success must bear it out.
 		return gross && t.success.Judgement.moved() && t.success.worsened == (d.sign > 0)

@@ -204,7 +204,7 @@ const (
 )
 
 // recent lists the metrics that an older run or baseline does not hold.
-var recent = []*metric.Metric{metric.Answered, metric.Throughput, metric.MostAttempts}
+var recent = []*metric.Metric{metric.Answered, metric.Throughput, metric.MostAttempts, metric.DrainTime}
 
 func (s *StrategyChange) compare(test changeTest) {
 	s.Judgement = Same
@@ -220,7 +220,7 @@ func (s *StrategyChange) compare(test changeTest) {
 		change.news, _ = perSeed(s.after, m, test.seedsAfter)
 		change.Before, change.After = overall(s.before, m, change.olds), overall(s.after, m, change.news)
 		switch {
-		case change.olds == nil && change.news == nil:
+		case change.olds == nil && change.news == nil && m != metric.DrainTime: // only herdlab's own layers re-check
 			s.Unseen = append(s.Unseen, m.Name)
 			continue
 		case !change.Before.Measured() && !change.After.Measured():

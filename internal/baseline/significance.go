@@ -35,8 +35,9 @@ type changeTest struct {
 	engine                  results.Engine
 	pairs                   []seedPair
 	seedsBefore, seedsAfter int
-	// duration, in seconds, also stands in for a recovery that did not come.
-	duration float64
+	duration, deadline      float64 // in seconds
+	// never stands in for a time that did not come. It is the most that the metric in hand could be.
+	never float64
 
 	// These are of the strategy in hand. Success is judged before the other metrics.
 	callsBefore, callsAfter *calls
@@ -51,8 +52,10 @@ type seedPair struct{ before, after int }
 func newChangeTest(before, after *schema.Baseline) changeTest {
 	olds, news := strings.Fields(before.Seeds), strings.Fields(after.Seeds)
 	duration, _ := settings.ParseDuration(after.Conditions["duration"]) // 0 if unreadable
+	deadline, _ := settings.ParseDuration(after.Conditions["deadline"])
 	return changeTest{
-		engine: after.Engine, pairs: pairSeeds(olds, news), seedsBefore: len(olds), seedsAfter: len(news), duration: duration.Seconds(),
+		engine: after.Engine, pairs: pairSeeds(olds, news), seedsBefore: len(olds), seedsAfter: len(news),
+		duration: duration.Seconds(), deadline: deadline.Seconds(),
 	}
 }
 
@@ -105,6 +108,10 @@ func (t changeTest) leftOut() string {
 // judge decides a change whose values are filled in. Where seeds partly overlap there
 // are two tests. Either can fail it, and otherwise the one that covers more stands.
 func (t changeTest) judge(c Change) Change {
+	t.never = t.duration
+	if c.metric == metric.DrainTime {
+		t.never += t.deadline
+	}
 	if len(t.pairs) == 0 {
 		return t.judgeIndependent(c)
 	}
@@ -164,7 +171,7 @@ func (t changeTest) numbers(values ...metric.Value) (sample []float64) {
 		case metric.Known:
 			sample = append(sample, v.Number)
 		case metric.Never:
-			sample = append(sample, t.duration)
+			sample = append(sample, t.never)
 		}
 	}
 	return sample

@@ -208,3 +208,15 @@ func TestWhatWasNotJudgedIsNamedInEveryFormat(t *testing.T) {
 		}
 	}
 }
+
+func TestRechecksThatNoLongerDrainFail(t *testing.T) {
+	for sides, want := range map[[2]string]int{{"9", "never"}: 1, {"9", "20"}: 1, {"9", "10"}: 0, {"never", "100"}: 0} {
+		before, after := figures("1", "drain_time "+sides[0]), figures("1", "drain_time "+sides[1])
+		for _, b := range []*schema.Baseline{before, after} {
+			b.Engine, b.Conditions["deadline"] = results.Sim, "1m"
+		}
+		if c := baseline.Compare(before, after); len(c.Failures) != want || len(c.Unjudged) > 0 {
+			t.Errorf("%v: failed %q, and did not judge %q", sides, c.Failures, c.Unjudged)
+		}
+	}
+}

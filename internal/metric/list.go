@@ -133,7 +133,7 @@ var (
 		inTrial: func(_ *results.Scenario, t *results.Trial) Value { return Number(t.Backlog) },
 	}
 	DrainTime = &Metric{
-		Name: "drain_time", About: "to clear the re-checks", Unit: Seconds, observable: seesLayers,
+		Name: "drain_time", About: "to clear the re-checks", Unit: Seconds, observable: seesLayers, margin: margin{amount: 1, share: 0.25},
 		inTrial: func(s *results.Scenario, t *results.Trial) Value {
 			if t.Rechecks == 0 {
 				return Value{State: NotApplicable}
