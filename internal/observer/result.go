@@ -62,7 +62,7 @@ func (o *Observer) Unanswered(result Result, left time.Time) Result {
 func AnswerOf(status int, header http.Header) results.Answer {
 	reply := client.Reply{Status: status}
 	if !reply.OK() {
-		reply.ReadHeaders(header.Get, time.Now())
+		reply.ReadHTTPHeader(header, time.Now())
 	}
 	return tally.AnswerOf(&reply)
 }
