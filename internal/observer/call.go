@@ -45,6 +45,7 @@ type callRecorder struct {
 	idle    timers.Queue[*call]
 	commits commits
 	waits   waits
+	sequels sequels
 	// sendsLookalikes says that the client has made requests in one call that differ only
 	// in a generated value, with nothing to retry. lookalikes counts those that followed a failure.
 	sendsLookalikes bool
@@ -83,6 +84,7 @@ func (r *callRecorder) receive(a *Attempt) {
 	if c := a.call; c != nil {
 		record = c.record
 		c.open--
+		r.sequels.noteAnswer(result.Answer.OK())
 		if s := a.step; s.latest == a {
 			s.latest = nil
 			s.answer, s.answered = result.Answer, ended

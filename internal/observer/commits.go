@@ -6,10 +6,10 @@ import "time"
 // their attempts to one call.
 type commits struct {
 	byContent recent[commit]
-	// unanswered holds, by shape, when a write last took effect with no answer.
+	// unanswered holds, by form, when a write last took effect with no answer.
 	unanswered recent[time.Duration]
 	// identical counts those that repeat an earlier write. similar counts those that follow
-	// an unanswered write, and differ from it in their trace or in a generated value.
+	// an unanswered write, and differ from it in their trace, a generated value or a number.
 	identical, similar int64
 }
 
@@ -22,7 +22,7 @@ type commit struct {
 func (m *commits) note(a *Attempt, answered bool) {
 	earlier, repeats := m.byContent.get(a.content)
 	repeats = repeats && a.Arrived-earlier.at < retryWindow
-	lost, followsLoss := m.unanswered.get(a.shape)
+	lost, followsLoss := m.unanswered.get(a.form)
 	switch {
 	case a.named && !a.mayRepeat:
 	case repeats && (a.trace == 0 || earlier.trace == 0 || a.trace == earlier.trace):
@@ -32,7 +32,7 @@ func (m *commits) note(a *Attempt, answered bool) {
 	}
 	m.byContent.put(a.content, commit{at: a.Arrived, trace: a.trace})
 	if !answered {
-		m.unanswered.put(a.shape, a.Arrived)
+		m.unanswered.put(a.form, a.Arrived)
 	}
 }
 

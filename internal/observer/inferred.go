@@ -158,7 +158,7 @@ func (j *inferredCalls) find(a *Attempt, names callNames) *call {
 		j.byTrace++
 		return traced
 	}
-	if c = j.byName[names[keyName]]; c != nil {
+	if c := j.byName[names[keyName]]; c != nil {
 		j.byKey++
 		return c
 	}

@@ -267,6 +267,13 @@ func (o *Observer) Finish(at time.Duration) Record {
 	strategy := o.calls.recorder.Finish(at)
 	trial := &strategy.Trials[0]
 	note := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
+	var resent int64
+	if sequels := &o.calls.sequels; sequels.followFailure() && sequels.afterFailure > trial.Retries {
+		joined, resent = false, sequels.afterCommit
+		trial.FurtherSteps, strategy.Timeline.Steps = 0, nil
+		note("After a failure, the client sent a changed request to the same path %s. It does not do so as often after a success, "+
+			"so these may be retries: the figures on retries are unknown, and amplification is from totals.", render.Plural(sequels.afterFailure, "time"))
+	}
 	if trial.FurtherSteps > 0 {
 		note("Beyond each call's first request, the client made %s, such as for another page, a token or a poll. Those are not retries, and amplification is per request.",
 			render.Plural(trial.FurtherSteps, "further request"))
@@ -280,6 +287,7 @@ func (o *Observer) Finish(at time.Duration) Record {
 		note("%s repeated an earlier one, and could not be told from another user's, so there may be more duplicates than were counted. "+
 			"To tell, send one traceparent with all the attempts of a call.", render.Plural(n, "write"))
 	}
+	trial.PossibleDuplicates += resent
 	if o.early > 0 {
 		note("No figure counts the %s before time zero.", render.Plural(o.early, "attempt"))
 	}

@@ -48,10 +48,10 @@ type Request struct {
 // subject is what a request asks for.
 type subject struct {
 	endpoint uint64 // the method, the path and any operation that a header names
-	// content is all that a retry would repeat, and shape that without generated values:
-	// see [request.Digest]. Where calls are inferred, both include the sender.
-	content, shape uint64
-	key            uint64 // a write's idempotency key
+	// content is all that a retry would repeat, shape that without generated values, and form that
+	// without numbers too: see [request.Digest]. Where calls are inferred, all include the sender.
+	content, shape, form uint64
+	key                  uint64 // a write's idempotency key
 
 	safeToRepeat, bodiless bool
 }
@@ -112,7 +112,7 @@ func (c *classifier) Classify(r *http.Request, body []byte) Request {
 		req.invocation = c.hash(cmp.Or(header(r, "Amz-Sdk-Invocation-Id"), header(r, "X-Ms-Client-Request-Id")))
 		scope = mix(scope, c.sender(r))
 	}
-	req.content, req.shape = mix(scope, digest.Content), mix(scope, digest.Shape)
+	req.content, req.shape, req.form = mix(scope, digest.Content), mix(scope, digest.Shape), mix(scope, digest.Form)
 	return req
 }
 

@@ -55,6 +55,7 @@ func (r *callRecorder) fork(s *results.Scenario) *callRecorder {
 		honourKeys:      r.honourKeys,
 		commits:         commits{identical: r.commits.identical, similar: r.commits.similar},
 		waits:           waits{noise: r.waits.noise, series: map[waitKind]*waitSeries{}},
+		sequels:         r.sequels,
 		sendsLookalikes: r.sendsLookalikes,
 		lookalikes:      r.lookalikes,
 	}

@@ -47,8 +47,11 @@ func (s *step) resends(a *Attempt) bool {
 
 // stepOf returns the step of c that an attempt is a retry of, or else a new one.
 func (r *callRecorder) stepOf(c *call, a *Attempt) *step {
-	var lookalike *step
+	var lookalike, previous *step
 	for _, s := range slices.Backward(c.steps) {
+		if previous == nil && s.first.endpoint == a.endpoint {
+			previous = s
+		}
 		switch {
 		case s.first.content == a.content:
 			return r.repeated(c, s, a)
@@ -59,10 +62,14 @@ func (r *callRecorder) stepOf(c *call, a *Attempt) *step {
 			lookalike = s
 		}
 	}
-	// The two differ in a generated value. That is a nonce, unless this client has been
+	// A lookalike differs in a generated value. That is a nonce, unless this client has been
 	// seen to send such requests with nothing to retry: then it may be an item's id.
 	switch s := lookalike; {
+	case previous == nil:
+	case s == nil && previous.failed() && previous.first.form == a.form && r.sequels.neverFollowSuccess():
+		return previous // the client numbers its attempts
 	case s == nil:
+		r.sequels.note(previous)
 	case s.succeeded() || s.latest != nil && a.Arrived-s.latest.Arrived < leaveDelay:
 		r.sendsLookalikes = true
 	case r.sendsLookalikes:

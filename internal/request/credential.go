@@ -30,7 +30,8 @@ func Credential(authorization, query string) string {
 
 // signsAfterColon reports whether a scheme's credentials are KEY:SIGNATURE.
 func signsAfterColon(scheme string) bool {
-	switch scheme = strings.ToLower(scheme); scheme {
+	scheme = strings.ToLower(scheme)
+	switch scheme {
 	case "aws", "goog1", "oss", "acs", "sharedkey", "sharedkeylite":
 		return true
 	}

@@ -16,7 +16,9 @@ type Digest struct {
 	Content uint64
 	// Shape also leaves out every word that looks generated, whatever its field.
 	Shape uint64
-	// Key is the hash of an idempotency key that is sent as a field, or 0. It is in neither of the others.
+	// Form also leaves out every number, such as a page's or a counter of requests.
+	Form uint64
+	// Key is the hash of an idempotency key that is sent as a field, or 0. It is in none of the others.
 	Key uint64
 	// Stamped says that a field that is filled in for each attempt was left out.
 	Stamped bool
@@ -39,10 +41,16 @@ func (d *Digest) AddQuery(query string) {
 // Add reads a body.
 func (d *Digest) Add(text []byte) {
 	role := plainField // of the next word
+	depth := 0         // in braces
 	for end := 0; end < len(text); end++ {
 		if punctuation[text[end]] || text[end] == ':' {
-			if text[end] == '&' || text[end] == ',' {
+			switch text[end] {
+			case '&', ',':
 				role = plainField // the field was empty
+			case '{':
+				depth++
+			case '}':
+				depth--
 			}
 			continue
 		}
@@ -51,6 +59,7 @@ func (d *Digest) Add(text []byte) {
 			hash = (hash ^ uint64(text[end])) * fnvPrime
 		}
 		word, rest := text[start:end], text[end:]
+		end-- // so that what ends the word is read next
 		isQuotedName := bytes.HasPrefix(rest, []byte(`":`))
 		isName := isQuotedName || len(rest) > 1 && rest[0] == '=' && !punctuation[rest[1]]
 		if role != plainField && !isQuotedName {
@@ -64,13 +73,32 @@ func (d *Digest) Add(text []byte) {
 		}
 		if isName {
 			role = roleOf(word)
-		}
-		if role == plainField {
-			d.Content = (d.Content ^ d.Content>>29 ^ hash) * fnvPrime
-			if isName || !looksGenerated(word) {
-				d.Shape = (d.Shape ^ d.Shape>>29 ^ hash) * fnvPrime
+			if depth == 1 && string(word) == "id" && isJSONRPC(text) {
+				role = freshField
 			}
 		}
+		if role == plainField {
+			d.addWord(word, hash, isName)
+		}
+	}
+}
+
+// isJSONRPC looks at the two ends of a body, where the members beside "params" are.
+func isJSONRPC(body []byte) bool {
+	const reach = 128
+	member := []byte(`"jsonrpc"`)
+	return bytes.Contains(body[:min(len(body), reach)], member) || bytes.Contains(body[max(len(body)-reach, 0):], member)
+}
+
+func (d *Digest) addWord(word []byte, hash uint64, isName bool) {
+	extend := func(sum uint64) uint64 { return (sum ^ sum>>29 ^ hash) * fnvPrime }
+	d.Content = extend(d.Content)
+	if !isName && looksGenerated(word) {
+		return
+	}
+	d.Shape = extend(d.Shape)
+	if isName || slices.ContainsFunc(word, func(c byte) bool { return (c < '0' || c > '9') && c != ':' }) {
+		d.Form = extend(d.Form)
 	}
 }
 

@@ -48,6 +48,9 @@ func TestDigest(t *testing.T) {
 		{a: "q=a&_=1&oauth_nonce=1&X-Amz-Date=1", b: "q=a&_=2&oauth_nonce=2&X-Amz-Date=2", sameContent: true, sameShape: true},
 		{a: `{"signature": "a/b==", "ts":1}`, b: `{"signature": "c+d=", "ts":2}`, sameContent: true, sameShape: true},
 		{a: `{"idempotency_key":"a"}`, b: `{"idempotency_key":"b"}`, sameContent: true, sameShape: true},
+		{a: `{"jsonrpc":"2.0","params":{"id":7},"id":1}`, b: `{"jsonrpc":"2.0","params":{"id":7},"id":2}`, sameContent: true, sameShape: true},
+		{a: `{"jsonrpc":"2.0","params":{"id":7},"id":1}`, b: `{"jsonrpc":"2.0","params":{"id":8},"id":1}`},
+		{a: `{"id":1}`, b: `{"id":2}`},
 		{a: `{"at":"2027-01-04T15:00:00Z"}`, b: `{"at":"2027-01-04T15:00:01Z"}`, sameShape: true},
 		{a: "--0a1b2c3d4e5f\r\nfile", b: "--5f4e3d2c1b0a\r\nfile", sameShape: true},
 	} {

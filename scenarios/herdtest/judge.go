@@ -26,10 +26,14 @@ func Judge(run *results.Run) error {
 		for _, f := range findings {
 			failures = append(failures, f.Title)
 		}
-		if run.Strategies[0].Total().Outcomes[results.OK] == 0 {
+		total, lacking := run.Strategies[0].Total(), evidence.Lacking(run, run.Strategies[0])
+		switch {
+		case total.Outcomes[results.OK] == 0:
 			failures = append(failures, "no call succeeded")
-		} else if reason := evidence.Lacking(run, run.Strategies[0]); reason != "" {
-			failures = append(failures, "it "+reason)
+		case lacking != "":
+			failures = append(failures, "it "+lacking)
+		case !run.Strategies[0].Sees.Joined && total.Throttled+total.Failures > 0:
+			failures = append(failures, "its retries could not be told from its other requests, so they were not judged: see the notes below, or give Expect")
 		}
 	}
 	if len(failures) == 0 {

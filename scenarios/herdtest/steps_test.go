@@ -65,6 +65,7 @@ func TestOnlyARepeatOfARequestIsARetry(t *testing.T) {
 		"a token":                {"POST /token grant_type=client_credentials", "GET /items"},
 		"two writes":             {"POST /mail to=a", "POST /mail to=b"},
 		"two events":             {`POST /events {"n":1,"timestamp":1}`, `POST /events {"n":1,"timestamp":2}`},
+		"JSON-RPC":               {`POST /rpc {"jsonrpc":"2.0","id":"{nonce}","method":"a"}`, `POST /rpc {"jsonrpc":"2.0","id":"{nonce}","method":"b"}`},
 		"a nonce":                {"GET /items?nonce={nonce}"},
 		"a nonce of any name":    {`POST /items {"r":"{nonce}"}`},
 		"pages that are signed":  {"GET /items?page=1&X-Amz-Signature={nonce}", "GET /items?page=2&X-Amz-Signature={nonce}"},
@@ -96,7 +97,35 @@ func TestGoingOnToTheNextItemIsNoRetry(t *testing.T) {
 		}
 	})
 	want(t, "retries", run.Strategies[0].Total().Retries, 0)
+	want(t, "joined", run.Strategies[0].Sees.Joined, true)
 	want(t, "findings", kinds(run), "")
+}
+
+func TestARetryWithANewNumberIsARetry(t *testing.T) {
+	var id atomic.Int64
+	scenario := healthy + "provider: {faults: [{kind: lost-response, share: 30%, from: 2s}]}"
+	run, retries := scripted(t, herdtest.Test{Scenario: scenario}, func(s script) {
+		for s.once(fmt.Sprintf(`POST /pay {"sequence":%d}`, id.Add(1))) != nil && pause(s.ctx, 300*time.Millisecond) {
+			s.retries.Add(1)
+		}
+	})
+	want(t, "some retries", retries > 0, true)
+	want(t, "retries", run.Strategies[0].Total().Retries, retries)
+	want(t, "duplicates", run.Strategies[0].Total().Duplicates, retries)
+}
+
+func TestChangedRequestsThatOnlyFollowFailuresLeaveRetriesUnknown(t *testing.T) {
+	run, retries := scripted(t, herdtest.Test{Scenario: lossy}, func(s script) {
+		for region := "a"; s.once("POST /pay region="+region) != nil && pause(s.ctx, 300*time.Millisecond); region += "a" {
+			s.retries.Add(1)
+		}
+	})
+	yours := run.Strategies[0]
+	want(t, "some retries", retries > 0, true)
+	want(t, "joined", yours.Sees.Joined, false)
+	want(t, "duplicates are known", report.Duplicates.Of(&run.Scenario, yours).State == report.Known, false)
+	want(t, "amplification", report.Amplification.Of(&run.Scenario, yours).Number, float64(50+retries)/50)
+	wantError(t, herdtest.Judge(run), "could not be told", "may be retries")
 }
 
 func TestStartingAgainRepeatsEveryPage(t *testing.T) {

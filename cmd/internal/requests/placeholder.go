@@ -33,7 +33,8 @@ var NoPlaceholders = Placeholders{explicit: true}
 // ParsePlaceholders reads "auto", "none" or a list such as "id,email".
 func ParsePlaceholders(text string) (Placeholders, error) {
 	p := NoPlaceholders
-	switch text = strings.ToLower(strings.TrimSpace(text)); text {
+	text = strings.ToLower(strings.TrimSpace(text))
+	switch text {
 	case "auto":
 		return Placeholders{}, nil
 	case "none":
