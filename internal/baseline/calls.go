@@ -19,6 +19,9 @@ const (
 	blocks = 40
 	// blockSignificance is below that for seeds, since blocks are not quite independent.
 	blockSignificance = 1e-5
+	// capSignificance is above that for seeds, since chance seldom piles calls on the highest
+	// number of attempts, and a retry quota leaves few to count.
+	capSignificance = 1e-3
 	// deviations is how many standard deviations chance is taken to reach.
 	deviations = 3.5
 )
@@ -292,5 +295,5 @@ func (t changeTest) capMoved(d difference) bool {
 		return isGross(d.metric, d.was, d.is)
 	}
 	wentOn := tally{hits: sum(higher[most:]), of: sum(higher[most-1:])}
-	return wentOn.chanceAgainst(tally{of: lower[most-1]}) < pairedSignificance
+	return wentOn.chanceAgainst(tally{of: lower[most-1]}) < capSignificance
 }

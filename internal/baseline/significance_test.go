@@ -111,21 +111,35 @@ func TestOneNoisySeedIsJudgedByItsCalls(t *testing.T) {
 			return 1, true
 		}))
 	}
+	byAttempts := func(counts ...int) *schema.Baseline { // of calls with 2 attempts, 3 and so on
+		var attempts []int
+		for i, n := range counts {
+			attempts = append(attempts, slices.Repeat([]int{i + 2}, n)...)
+		}
+		return baseline.New(oneSeed(results.Herdtest, time.Millisecond, func(i int) (int, bool) {
+			if i < len(attempts) {
+				return attempts[i], true
+			}
+			return 1, true
+		}))
+	}
 	older := together(0)
 	older.Strategies[0].Calls = nil
 	for name, test := range map[string]struct {
 		before, after *schema.Baseline
 		want          string
 	}{
-		"40 failures, spread out":          {together(0), every(50), "failed"},
-		"40 in one moment":                 {together(0), together(40), "unjudged"},
-		"8, spread out":                    {together(0), every(250), "unjudged"},
-		"3%, against an older baseline":    {older, every(33), "failed"},
-		"5% together, where none failed":   {together(0), together(100), "failed"},
-		"a breaker stays open for longer":  {together(200), together(300), "unjudged"},
-		"10% become 14%":                   {every(10), every(7), "failed"},
-		"the cap is raised, under a quota": {capped(3, 0), capped(10, 8), "failed"},
-		"one call is unlucky":              {capped(3, 0), capped(10, 1), "unjudged"},
+		"40 failures, spread out":            {together(0), every(50), "failed"},
+		"40 in one moment":                   {together(0), together(40), "unjudged"},
+		"8, spread out":                      {together(0), every(250), "unjudged"},
+		"3%, against an older baseline":      {older, every(33), "failed"},
+		"5% together, where none failed":     {together(0), together(100), "failed"},
+		"a breaker stays open for longer":    {together(200), together(300), "unjudged"},
+		"10% become 14%":                     {every(10), every(7), "failed"},
+		"the cap is raised, under a quota":   {capped(3, 0), capped(10, 8), "failed"},
+		"the AWS SDK, from 3 attempts to 10": {byAttempts(1, 17), byAttempts(1, 3, 1, 5, 1), "failed"},
+		"a longer tail":                      {byAttempts(20, 4), byAttempts(16, 2, 1, 1), "unjudged"},
+		"one call is unlucky":                {capped(3, 0), capped(10, 1), "unjudged"},
 	} {
 		if got := outcome(test.before, test.after); got != test.want {
 			t.Errorf("%s: %s, want %s", name, got, test.want)
