@@ -53,7 +53,7 @@ func (s *Summary) withoutCalls() string {
 	if busiest == nil || busiest.Attempts.Number == 0 {
 		return "No calls were made, so there is nothing to judge."
 	}
-	return fmt.Sprintf("The provider saw %s, at up to %s; it answered %s of them with 429, and other failures numbered %s. Success is unknown, because a provider cannot see how calls end.",
+	return fmt.Sprintf("The provider saw %s, at up to %s; it throttled %s of them, and other failures numbered %s. Success is unknown, because a provider cannot see how calls end.",
 		render.Plural(int64(busiest.Attempts.Number), "attempt"), quote(metric.Peak, busiest), quote(metric.ThrottledShare, busiest),
 		metric.Count.Cell(busiest.Totals["other_failures"]).Text)
 }

@@ -252,7 +252,7 @@ func (e *Expectation) describe(m measurement) string {
 	value := e.Metric.Format(m.value)
 	switch {
 	case m.value.State == metric.Unseen:
-		text = "this kind of run cannot observe " + e.Metric.Name
+		text = "this run could not observe " + e.Metric.Name
 	case m.value.State == metric.NotApplicable:
 		text = "there was no " + e.Metric.Name + " to measure"
 	case m.value.State == metric.Never:

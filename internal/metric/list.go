@@ -124,7 +124,7 @@ var (
 		inSpan: func(s Span) Value { return Quotient(s.Sum(s.Outcomes[results.Degraded]), s.Calls()) },
 	}
 	ThrottledShare = &Metric{
-		Name: "throttled_share", About: "attempts answered 429", Unit: Share, observable: seesAttempts,
+		Name: "throttled_share", About: "attempts throttled", Unit: Share, observable: seesAttempts,
 		inTrial: func(_ *results.Scenario, t *results.Trial) Value { return Quotient(t.Throttled, t.Attempts) },
 		inSpan:  func(s Span) Value { return Quotient(s.Sum(s.Throttled), s.Attempts()) },
 	}
