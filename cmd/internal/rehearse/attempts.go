@@ -1,6 +1,7 @@
 package rehearse
 
 import (
+	"bytes"
 	"hash/maphash"
 	"net/http"
 	"slices"
@@ -37,7 +38,12 @@ type attemptLog struct {
 
 var stepSeed = maphash.MakeSeed()
 
-func (l *attemptLog) add(r *http.Request, mark marks.Mark) {
+// add leaves out an app's request for its own OAuth token, which does not show where
+// the app then uses it.
+func (l *attemptLog) add(r *http.Request, body []byte, mark marks.Mark) {
+	if bytes.Contains(body, []byte("grant_type")) && bytes.Contains(body, []byte("client_credentials")) {
+		return
+	}
 	a := attempt{Mark: mark}
 	if mark == 0 {
 		a.Step = maphash.Comparable(stepSeed, [2]string{r.Method, r.URL.Path})

@@ -60,7 +60,7 @@ func NewRelay(start time.Time) *Relay {
 func (r *Relay) Mark(req *http.Request, body []byte) uint64 {
 	mark := r.marks.Find(req, body)
 	if mark.OfTrial(0) { // the first shard's, an address, or no mark
-		r.attempts.add(req, mark)
+		r.attempts.add(req, body, mark)
 	}
 	if mark.Call() == 0 {
 		return 0

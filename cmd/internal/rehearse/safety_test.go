@@ -69,6 +69,9 @@ func TestAnAppThatIsNotWiredGetsNoTraffic(t *testing.T) {
 			n.ask(1, r.URL.RawQuery, "", nil)
 			w.WriteHeader(http.StatusBadGateway)
 		}, nil, 3, "failed every first call with status 502, though it reached"},
+		"only its token from the fake": {func(n *network, _ http.ResponseWriter, _ *http.Request) {
+			must(n.provider.Load().Post("http://provider.test/token", "", strings.NewReader("grant_type=client_credentials"))).Body.Close()
+		}, nil, 1, "no first call brought"},
 		"a late check at start-up": {elsewhere, []time.Duration{100 * time.Millisecond, 50 * time.Second}, 2, "none when they were repeated"},
 		"a frequent health check":  {elsewhere, []time.Duration{70 * time.Millisecond}, 2, "calls the fake provider by itself"},
 		"a rare health check":      {elsewhere, []time.Duration{1900 * time.Millisecond}, 2, "calls the fake provider by itself"},

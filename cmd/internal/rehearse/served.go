@@ -222,7 +222,7 @@ func (s *servedTrial) callOf(r *http.Request, body []byte) int64 {
 	case mark != 0 && !mark.OfTrial(s.Serial): // an earlier trial's, still retrying
 		return observer.Ignore
 	}
-	s.attempts.add(r, mark)
+	s.attempts.add(r, body, mark)
 	if _, first := mark.FirstCall(); first {
 		return observer.Ignore
 	} else if mark == 0 {
