@@ -16,7 +16,7 @@ import (
 // sentence has a condition on the numbers, and none looks at a strategy's name.
 func (s *Summary) verdict() []string {
 	if len(s.Invalid) > 0 {
-		return []string{"There is no verdict, because the harness did not deliver the scenario."}
+		return []string{"There is no verdict, because the run is not valid."}
 	}
 	ranked := s.ranked()
 	var sentences []string
