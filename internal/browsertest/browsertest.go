@@ -167,11 +167,3 @@ func (tab *Tab) Settle() {
 	tab.t.Helper()
 	Run(tab, chromedp.Evaluate[bool]("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(() => done(true))))", chromedp.EvalAwaitPromise))
 }
-
-// Screenshot saves the whole page as a PNG file.
-func (tab *Tab) Screenshot(path string) {
-	tab.t.Helper()
-	if err := os.WriteFile(path, Run(tab, chromedp.FullScreenshot(100)), 0o666); err != nil {
-		tab.t.Fatal(err)
-	}
-}

@@ -53,7 +53,7 @@ type Figures struct {
 	// Recovered counts the seeds that recovered. It is nil if there was nothing to
 	// recover from.
 	Recovered *int `json:"recovered"`
-	// Meets says whether the expectations hold. It is nil if there are none.
+	// Meets says whether the expectations hold. It is nil if none could be judged.
 	Meets *bool `json:"meets"`
 }
 
@@ -81,6 +81,12 @@ func Summarise(r *Record) *Summary {
 			run.Strategies = append(run.Strategies, &results.Strategy{Name: r.Strategies[j], Sees: results.SeesAll, Trials: cell.Trials, Latency: latency})
 		}
 		judged := expect.Evaluate(run)
+		for _, result := range judged {
+			note := fmt.Sprintf("Not judged at some or all points: %s, since %s.", result.Expectation, result.Detail)
+			if result.Status == expect.Skipped && !slices.Contains(s.Notes, note) {
+				s.Notes = append(s.Notes, note)
+			}
+		}
 		for j, series := range s.Strategies {
 			series.Points = append(series.Points, s.figures(r.values(i), &run.Scenario, run.Strategies[j], judged))
 		}
@@ -109,7 +115,7 @@ func (s *Summary) figures(at []string, scenario *results.Scenario, strategy *res
 		f.Recovered = new(len(slices.DeleteFunc(metric.Recovery.PerSeed(scenario, strategy), neverRecovers)))
 	}
 	for _, result := range judged {
-		if result.Strategy == strategy.Name {
+		if result.Strategy == strategy.Name && result.Status != expect.Skipped {
 			f.Meets = new(result.Status == expect.Passed && (f.Meets == nil || *f.Meets))
 		}
 	}

@@ -63,7 +63,14 @@ func (s *Summary) findTipping(planned []Figures) Tipping {
 	if len(row) < len(planned) {
 		t.coverage = fmt.Sprintf(" at the %d of %d values that were run", len(row), len(planned))
 	}
-	judged := slices.DeleteFunc(slices.Clone(row), func(f Figures) bool { return f.criterion() == "" })
+	criterion := byRecovery
+	if slices.ContainsFunc(row, func(f Figures) bool { return f.criterion() == byExpectations }) {
+		criterion = byExpectations
+	}
+	judged := slices.DeleteFunc(slices.Clone(row), func(f Figures) bool { return f.criterion() != criterion })
+	if criterion == byExpectations && len(judged) < len(row) {
+		t.coverage = fmt.Sprintf(" at the %d of %d values that could be judged", len(judged), len(planned))
+	}
 	if len(judged) > 0 {
 		s.findEdge(&t, judged)
 		if t.Changes > 0 || t.By == byExpectations || !judged[0].passes() {

@@ -110,10 +110,17 @@ func (s *Summary) Headline() string {
 		return fmt.Sprintf("No policy meets the expectations, of %s tried", render.Count(s.Tried))
 	case s.Outcome == Unconfirmed:
 		return "The best policy met the expectations in the search, but not on unseen seeds"
+	case slices.ContainsFunc(s.Scenarios, func(scenario *report.Summary) bool { return slices.ContainsFunc(scenario.Expectations, s.skippedChoice) }):
+		return "Found a policy, but not every expectation could be judged"
 	case !slices.ContainsFunc(s.record.Runs, func(run *results.Run) bool { return len(run.Expect) > 0 }):
 		return "Found a policy, and measured it on seeds that the search never saw"
 	}
 	return "Found a policy that meets the expectations, on seeds that the search never saw"
+}
+
+// skippedChoice reports whether a check on the choice could not be judged.
+func (s *Summary) skippedChoice(result expect.Result) bool {
+	return result.Status == expect.Skipped && result.Strategy == s.record.Name
 }
 
 func (s *Summary) verdict() []string {
@@ -164,6 +171,8 @@ func (s *Summary) describeChoice(run *results.Run, summary *report.Summary) stri
 	for _, result := range summary.Expectations {
 		if result.Status == expect.Failed {
 			sentences += fmt.Sprintf(" It misses %s: %s.", result.Expectation, result.Detail)
+		} else if s.skippedChoice(result) {
+			sentences += fmt.Sprintf(" Not judged: %s, since %s.", result.Expectation, result.Detail)
 		}
 	}
 	return sentences
