@@ -26,7 +26,7 @@ func TestE2EInputPastALimitIsRefused(t *testing.T) {
 	for _, c := range []struct{ limit, command, scenario string }{
 		{"1 MiB", "herdlab sim /dev/zero", ""},
 		{"1 MiB", "herdlab sim --strategy /dev/zero", ""},
-		{"1 MiB", "herdlab audit --baseline /dev/zero -- true {url}", ""},
+		{"512 MiB", "herdlab audit --baseline /dev/zero -- true {url}", ""},
 		{"1 MiB", "herdlab serve --listen 0 --tls-cert /dev/zero --tls-key /dev/zero", ""},
 		{"512 MiB", "herdlab report /dev/zero", ""},
 		{"512 MiB", "truncate -s 10G big.json; herdlab sim --baseline big.json", ""},
