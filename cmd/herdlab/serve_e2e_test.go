@@ -121,7 +121,7 @@ func TestE2EServeWithAFullDisk(t *testing.T) {
 	s.get(s.url, 200)
 	s.await("the log has stopped, but serving and recording go on: write /dev/full: no space left on device")
 	s.get(s.url, 200)
-	if message := s.stop(os.Interrupt, exitInvalid); !strings.Contains(message, "lacks up to 2 lines: no space left") || s.saved("run").Strategies[0].Total().Attempts != 2 {
+	if message := s.stop(os.Interrupt, exitInvalid); !strings.Contains(message, "lacks up to 2 lines: write /dev/full: no space left") || s.saved("run").Strategies[0].Total().Attempts != 2 {
 		t.Error(message)
 	}
 

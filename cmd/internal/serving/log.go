@@ -108,7 +108,7 @@ func (l *attemptLog) drain(w io.Writer) {
 		if failure != nil {
 			l.mu.Lock()
 			l.lost += int64(len(batch))
-			l.err = cmp.Or(errors.Unwrap(failure), failure) // the warning has named the file
+			l.err = failure
 			l.mu.Unlock()
 		}
 	}
