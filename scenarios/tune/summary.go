@@ -110,7 +110,9 @@ func (s *Summary) Headline() string {
 		return fmt.Sprintf("No policy meets the expectations, of %s tried", render.Count(s.Tried))
 	case s.Outcome == Unconfirmed:
 		return "The best policy met the expectations in the search, but not on unseen seeds"
-	case slices.ContainsFunc(s.Scenarios, func(scenario *report.Summary) bool { return slices.ContainsFunc(scenario.Expectations, s.skippedChoice) }):
+	case slices.ContainsFunc(s.Scenarios, func(scenario *report.Summary) bool {
+		return slices.ContainsFunc(scenario.Expectations, s.skippedChoice)
+	}):
 		return "Found a policy, but not every expectation could be judged"
 	case !slices.ContainsFunc(s.record.Runs, func(run *results.Run) bool { return len(run.Expect) > 0 }):
 		return "Found a policy, and measured it on seeds that the search never saw"
