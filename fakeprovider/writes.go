@@ -3,6 +3,8 @@ package fakeprovider
 import (
 	"cmp"
 	"time"
+
+	"github.com/herdlab/herdlab/internal/recent"
 )
 
 // The values of Idempotency.Keys.
@@ -25,8 +27,8 @@ func (i *Idempotency) SetDefaults() { *i = Idempotency{Keys: KeysOptional, TTL: 
 type writes struct {
 	version uint64               // counts commits
 	running map[uint64]uint64    // key to payload
-	records boundedMap[record]   // by key
-	ledger  boundedMap[struct{}] // calls that have committed
+	records recent.Map[record]   // by key
+	ledger  recent.Map[struct{}] // calls that have committed
 }
 
 type record struct {
@@ -53,7 +55,7 @@ func (p *Provider) applyIdempotency(a *Attempt) (answered bool) {
 	}
 	key := scopedKey(a)
 	runningPayload, running := p.writes.running[key]
-	r, recorded := p.writes.records.get(key)
+	r, recorded := p.writes.records.Get(key)
 	switch {
 	case running && runningPayload == a.Payload:
 		p.answer(a, KeyInUse, statusConflict)
@@ -82,36 +84,14 @@ func (p *Provider) commit(a *Attempt) {
 	a.Report.Committed = true
 	a.Response.Signup = w.version
 	if a.holdsKey {
-		w.records.put(scopedKey(a), record{payload: a.Payload, signup: w.version, committed: p.now})
+		w.records.Put(scopedKey(a), record{payload: a.Payload, signup: w.version, committed: p.now}, minKept)
 	}
 	if call := cmp.Or(a.Call, a.Payload); call != 0 {
-		_, a.Report.Duplicate = w.ledger.get(call)
-		w.ledger.put(call, struct{}{})
+		_, a.Report.Duplicate = w.ledger.Get(call)
+		w.ledger.Put(call, struct{}{}, minKept)
 	}
 }
 
 // minKept is how many of the latest idempotency records and ledger entries
 // are sure to be kept. At most twice as many are.
 const minKept = 400_000
-
-// boundedMap is a map that forgets its older half whenever the newer one fills.
-type boundedMap[V any] struct{ newer, older map[uint64]V }
-
-func (r *boundedMap[V]) get(key uint64) (V, bool) {
-	v, ok := r.newer[key]
-	if !ok {
-		v, ok = r.older[key]
-	}
-	return v, ok
-}
-
-func (r *boundedMap[V]) put(key uint64, v V) {
-	if len(r.newer) >= minKept {
-		r.newer, r.older = r.older, r.newer
-		clear(r.newer)
-	}
-	if r.newer == nil {
-		r.newer = map[uint64]V{}
-	}
-	r.newer[key] = v
-}

@@ -22,6 +22,7 @@ var mayImport = map[string]string{
 	"internal/connlimit":  "",
 	"internal/keyhash":    "",
 	"internal/luck":       "",
+	"internal/recent":     "",
 	"internal/process":    "",
 	"internal/request":    "",
 	"internal/schema":     "",
@@ -40,7 +41,7 @@ var mayImport = map[string]string{
 	"client":              "luck settings timers",
 	"internal/harness":    "client",
 	"client/transport":    "client harness request",
-	"fakeprovider":        "keyhash luck settings timers",
+	"fakeprovider":        "keyhash luck recent settings timers",
 	"fakeprovider/server": "attemptid connlimit fakeprovider keyhash request",
 
 	// Records, and what is worked out from them.
@@ -59,7 +60,7 @@ var mayImport = map[string]string{
 	"internal/trials":    "results",
 	"internal/tally":     "client fakeprovider keyhash recorder results scenarios settings",
 	"internal/realtime":  "attemptid client fakeprovider harness recorder results scenarios server sockets tally transport",
-	"internal/observer":  "attemptid client fakeprovider keyhash realtime recorder render request results server tally timers",
+	"internal/observer":  "attemptid client fakeprovider keyhash realtime recent recorder render request results server tally timers",
 	"internal/service":   "expect facade fakeprovider guard metric observer recorder render results scenarios server settings simulator sockets",
 	"internal/simulator": "client fakeprovider recorder results scenarios schema tally",
 

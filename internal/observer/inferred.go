@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/recent"
+
 	"github.com/herdlab/herdlab/internal/render"
 	"github.com/herdlab/herdlab/results"
 )
@@ -28,7 +30,7 @@ type inferredCalls struct {
 	byName    map[uint64]*call // by what the client said: see callNames
 	byRequest map[uint64]*call // the latest call with each content
 	// failedShapes holds when a request with a generated value in it last failed.
-	failedShapes recent[time.Duration]
+	failedShapes recent.Map[time.Duration]
 	begun        int64
 
 	// The retries that were joined, by what joined them.
@@ -69,7 +71,7 @@ func (j *inferredCalls) handle(e event) {
 		j.receive(e.attempt)
 		j.awaitRetry(e.attempt)
 		if a := e.attempt; a.shape != a.content && !a.result.Answer.OK() {
-			j.failedShapes.put(a.shape, a.result.Ended)
+			j.failedShapes.Put(a.shape, a.result.Ended, generation)
 		}
 	} else {
 		j.join(e.attempt)
@@ -172,7 +174,7 @@ func (j *inferredCalls) find(a *Attempt, names callNames) *call {
 // attempt can be taken for its retry.
 func (j *inferredCalls) findRepeated(a *Attempt) *call {
 	if !a.afterFailure {
-		if failed, ok := j.failedShapes.get(a.shape); ok && a.history != nil && a.invocation == 0 && a.Arrived-failed < retryWindow {
+		if failed, ok := j.failedShapes.Get(a.shape); ok && a.history != nil && a.invocation == 0 && a.Arrived-failed < retryWindow {
 			j.similar++
 		}
 		return nil

@@ -3,6 +3,8 @@ package observer
 import (
 	"time"
 
+	"github.com/herdlab/herdlab/internal/recent"
+
 	"github.com/herdlab/herdlab/internal/recorder"
 	"github.com/herdlab/herdlab/results"
 )
@@ -20,7 +22,7 @@ const (
 // another user who wants the same thing. Nobody retries a success, so how often
 // requests come again after one shows how often that is chance.
 type repeats struct {
-	histories recent[*requestHistory]
+	histories recent.Map[*requestHistory]
 	// Distinct requests that succeeded, and those of them that soon came again.
 	successes, afterSuccess int64
 	// Failures, the repeats that followed one, and those repeats that would be findings as retries.
@@ -42,11 +44,11 @@ type requestHistory struct {
 }
 
 func (r *repeats) historyOf(content uint64) *requestHistory {
-	h, ok := r.histories.get(content)
+	h, ok := r.histories.Get(content)
 	if !ok {
 		h = new(requestHistory)
 	}
-	r.histories.put(content, h)
+	r.histories.Put(content, h, generation)
 	return h
 }
 

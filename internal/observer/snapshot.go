@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/herdlab/herdlab/internal/recent"
+
 	"github.com/herdlab/herdlab/results"
 )
 
@@ -26,8 +28,8 @@ func (j *inferredCalls) fork(s *results.Scenario) *inferredCalls {
 	f.callRecorder = j.callRecorder.fork(s)
 	f.byName = map[uint64]*call{}
 	f.byRequest = map[uint64]*call{}
-	f.failedShapes = recent[time.Duration]{}
-	f.repeats.histories = recent[*requestHistory]{}
+	f.failedShapes = recent.Map[time.Duration]{}
+	f.repeats.histories = recent.Map[*requestHistory]{}
 	f.delayed = make([]event, 0, len(j.delayed))
 	f.oldest = 0
 
